@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+)
+
+// JobID is a job's id as squeue prints it: 12, 12_3 or 12_[4-9].
+type JobID string
+
+// JobState is a job's state as squeue prints it.
+type JobState string
+
+// The states of a job that has not started.
+const (
+	Pending     JobState = "PENDING"
+	Configuring JobState = "CONFIGURING"
+)
+
+// Job is a job that has not ended.
+type Job struct {
+	ID         JobID
+	State      JobState
+	Partitions []string
+	Nodes      hostlist.Set // allocated to it
+	Required   hostlist.Set // named by its owner
+	Reason     string
+}
+
+// Started reports whether the job has processes on its nodes, be they
+// running, suspended or completing.
+func (j Job) Started() bool {
+	return !slices.Contains([]JobState{Pending, Configuring}, j.State)
+}
+
+// Busy returns the nodes on which a job has started.
+func Busy(jobs []Job) hostlist.Set {
+	busy := hostlist.Set{}
+	for _, job := range jobs {
+		if job.Started() {
+			for name := range job.Nodes {
+				busy.Add(name)
+			}
+		}
+	}
+	return busy
+}

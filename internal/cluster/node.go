@@ -1,0 +1,108 @@
+// Package cluster holds Slurm's view of nodes and jobs, as plain values.
+package cluster
+
+import (
+	"strings"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+)
+
+// Flags is the state of a node. An idle, healthy node has none.
+type Flags uint32
+
+// The parts of a node's state that matter to power saving.
+const (
+	Allocated Flags = 1 << iota
+	Completing
+	Down
+	Drain
+	NotResponding
+	InvalidReg
+	PowerUpAsked
+	PoweringUp
+	PowerDownAsked
+	PoweringDown
+	PoweredDown
+	Rebooting
+	Reserved
+	Cloud
+)
+
+var flagsByWord = map[string]Flags{
+	"allocated": Allocated, "mixed": Allocated, "completing": Completing,
+	"down": Down, "drain": Drain, "fail": Drain,
+	"not_responding": NotResponding, "unknown": NotResponding, "future": NotResponding,
+	"invalid_reg": InvalidReg, "cloud": Cloud,
+	"power_up": PowerUpAsked, "powering_up": PoweringUp,
+	"power_down": PowerDownAsked, "powering_down": PoweringDown, "powered_down": PoweredDown,
+	"reboot_requested": Rebooting, "reboot_issued": Rebooting,
+	"reserved": Reserved, "maintenance": Reserved,
+}
+
+// ParseFlags reads a state such as idle+cloud+powered_down.
+func ParseFlags(state string) Flags {
+	var flags Flags
+	for word := range strings.SplitSeq(strings.ToLower(state), "+") {
+		flags |= flagsByWord[word]
+	}
+	return flags
+}
+
+// Reasons with a fixed wording.
+const (
+	ReasonPrefix        = "slurm-tfe: " // starts every reason that we write
+	ReasonResumeTimeout = "ResumeTimeout reached"
+	ReasonNotResponding = "Not responding"
+)
+
+// Node is a node as Slurm shows it.
+type Node struct {
+	Flags  Flags
+	State  string // Slurm's words for Flags
+	Reason string
+}
+
+// Nodes holds every node that Slurm shows.
+type Nodes map[hostlist.Name]Node
+
+// Is reports whether the node has any of the flags.
+func (n Node) Is(flags Flags) bool { return n.Flags&flags != 0 }
+
+// Off reports whether Slurm is powering the node down, or has done so.
+func (n Node) Off() bool { return n.Is(PoweringDown|PoweredDown) && !n.Is(PoweringUp) }
+
+// On reports whether Slurm takes the node to have a VM, healthy or not.
+func (n Node) On() bool { return !n.Is(PoweringUp | PoweringDown | PoweredDown) }
+
+// Registered reports whether the node's slurmd has joined, and answers.
+func (n Node) Registered() bool { return n.On() && !n.Is(NotResponding|InvalidReg) }
+
+// TimedOut reports whether Slurm gave the node up at ResumeTimeout.
+func (n Node) TimedOut() bool {
+	return n.Is(Down) && strings.HasPrefix(n.Reason, ReasonResumeTimeout)
+}
+
+// Author is who took a node out of service.
+type Author int
+
+// The authors of a drain or a down.
+const (
+	Nobody Author = iota
+	Us
+	Slurm
+	Person
+)
+
+// ClosedBy returns who drained the node or set it down. A reason that is not
+// known to be ours or Slurm's counts as a person's.
+func (n Node) ClosedBy() Author {
+	switch {
+	case !n.Is(Down | Drain):
+		return Nobody
+	case strings.HasPrefix(n.Reason, ReasonPrefix):
+		return Us
+	case n.Is(InvalidReg), n.TimedOut(), n.Reason == ReasonNotResponding, n.Reason == "POWER_DOWN_ASAP":
+		return Slurm
+	}
+	return Person
+}

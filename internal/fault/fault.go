@@ -1,0 +1,96 @@
+// Package fault describes what went wrong in the form that people read: the
+// cause, its evidence and the next step.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Kind sorts causes by what can be done about them. The values are stored in
+// the journal, and appear in --json output and metrics.
+type Kind string
+
+// Causes on this machine.
+const (
+	Usage    Kind = "usage"    // a bad command line
+	Settings Kind = "settings" // a bad setting or settings file
+	Slurm    Kind = "slurm"    // Slurm is absent, silent or unwilling
+)
+
+// Causes that keep a request from the workspace.
+const (
+	Outage    Kind = "outage"    // no usable answer from the service
+	Blocked   Kind = "blocked"   // a lock, or a run that is not ours to move
+	Token     Kind = "token"     // the token is rejected
+	Forbidden Kind = "forbidden" // no permission, or a wrong id
+	Workspace Kind = "workspace" // the pool variable or the addresses are unusable
+)
+
+// Causes that keep a node from coming up.
+const (
+	Capacity      Kind = "capacity"      // the cloud's quota or stock
+	Transient     Kind = "transient"     // likely to pass on another try
+	Credentials   Kind = "credentials"   // the cloud or an SSH server refuses them
+	Configuration Kind = "configuration" // the Terraform code is broken
+	Missing       Kind = "missing"       // main.tf has no such node
+	Abandoned     Kind = "abandoned"     // a person discarded or cancelled the run
+	OldVM         Kind = "old_vm"        // a VM from before Slurm's request is in the way
+	Timeout       Kind = "timeout"       // slurmd did not register in time
+	Registration  Kind = "registration"  // slurmd registered less than slurm.conf says
+	Unknown       Kind = "unknown"
+)
+
+// Passes reports whether waiting can help.
+func (k Kind) Passes() bool { return k == Outage || k == Blocked }
+
+// StopsAll reports whether any other node would fail in the same way.
+func (k Kind) StopsAll() bool {
+	return slices.Contains([]Kind{Outage, Blocked, Token, Forbidden, Workspace, Credentials, Configuration}, k)
+}
+
+// Cause is an error that a person can act on.
+type Cause struct {
+	Kind     Kind     `json:"kind"`
+	Text     string   `json:"text"`
+	Evidence []string `json:"evidence,omitempty"`
+	Next     string   `json:"next,omitempty"`
+}
+
+// New returns a cause whose text is formatted as by fmt.Sprintf.
+func New(kind Kind, format string, args ...any) *Cause {
+	return &Cause{Kind: kind, Text: fmt.Sprintf(format, args...)}
+}
+
+func (c *Cause) Error() string { return c.Text }
+
+// WithNext returns a copy of c that names the next step.
+func (c *Cause) WithNext(format string, args ...any) *Cause {
+	out := *c
+	out.Next = fmt.Sprintf(format, args...)
+	return &out
+}
+
+// WithEvidence returns a copy of c with one more line of evidence.
+func (c *Cause) WithEvidence(format string, args ...any) *Cause {
+	out := *c
+	out.Evidence = append(slices.Clip(c.Evidence), fmt.Sprintf(format, args...))
+	return &out
+}
+
+// Of returns the cause in err. An error that has none is of kind Unknown.
+func Of(err error) *Cause {
+	if err == nil {
+		return nil
+	}
+	if c, ok := errors.AsType[*Cause](err); ok {
+		return c
+	}
+	return &Cause{Kind: Unknown, Text: err.Error()}
+}
+
+// Is reports whether err has a cause of one of the kinds.
+func Is(err error, kinds ...Kind) bool {
+	return err != nil && slices.Contains(kinds, Of(err).Kind)
+}

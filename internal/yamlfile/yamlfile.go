@@ -1,0 +1,155 @@
+// Package yamlfile reads the top-level keys of a YAML file with their lines.
+// It decodes no value that is not asked for, so a key that is none of our
+// business can hold anything.
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+)
+
+// maxAliases is how many aliases one reading follows.
+const maxAliases = 10_000
+
+// Entry is a key of a mapping, with its value.
+type Entry struct {
+	Key   string
+	Where string // file:line
+	// Anchored is set if other values can refer to this one.
+	Anchored bool
+
+	path  string
+	value *yaml.Node
+}
+
+// Parse returns the entries of the file's top-level mapping, in order, those
+// that "<<" merges in included. The path is for messages.
+func Parse(path, content string) ([]Entry, error) {
+	var entries []Entry
+	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return entries, nil
+		} else if err != nil {
+			return nil, syntaxError(path, content, err)
+		}
+		root := doc.Content[0]
+		switch {
+		case root.Tag == "!!null":
+			continue
+		case root.Kind != yaml.MappingNode:
+			return nil, bad(fmt.Sprintf("%s:%d", path, root.Line), "expected lines of the form key: value")
+		case entries != nil:
+			return nil, bad(fmt.Sprintf("%s:%d", path, root.Line), "a second YAML document starts here; remove the --- above it")
+		}
+		budget := maxAliases
+		var err error
+		if entries, err = flatten(path, root, &budget); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func syntaxError(path, content string, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	where := path
+	if rest, ok := strings.CutPrefix(message, "line "); ok {
+		line, cause, _ := strings.Cut(rest, ": ")
+		where, message = path+":"+line, cause
+	}
+	if strings.HasPrefix(message, "unknown anchor") { // it would quote a value that starts with a star
+		message = "a value starts with *, but no anchor has that name"
+	}
+	if strings.Contains(content, "\n\t") || strings.HasPrefix(content, "\t") {
+		message += " (YAML takes no tabs for indenting)"
+	}
+	return bad(where, "not valid YAML: "+message)
+}
+
+func bad(where, message string) error {
+	return fault.New(fault.Settings, "%s: %s", where, message).WithNext("correct the file")
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func flatten(path string, mapping *yaml.Node, budget *int) ([]Entry, error) {
+	var own, merged []Entry
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		key, value := mapping.Content[i], resolve(mapping.Content[i+1])
+		where := fmt.Sprintf("%s:%d", path, key.Line)
+		if key.Tag != "!!merge" {
+			own = append(own, Entry{Key: resolve(key).Value, Where: where, Anchored: mapping.Content[i+1].Anchor != "", path: path, value: value})
+			continue
+		}
+		sources := []*yaml.Node{value}
+		if value.Kind == yaml.SequenceNode {
+			sources = value.Content
+		}
+		for _, source := range sources {
+			if *budget -= 1 + len(resolve(source).Content)/2; *budget < 0 {
+				return nil, bad(where, fmt.Sprintf("its aliases expand to more than %d keys", maxAliases))
+			}
+			entries, err := flatten(path, resolve(source), budget)
+			if err != nil {
+				return nil, err
+			}
+			merged = append(merged, entries...)
+		}
+	}
+	seen := map[string]bool{}
+	for _, e := range own {
+		seen[e.Key] = true
+	}
+	for _, e := range merged { // a mapping's own keys win, then the first merged
+		if !seen[e.Key] {
+			seen[e.Key] = true
+			own = append(own, e)
+		}
+	}
+	return own, nil
+}
+
+// Strings returns the value as it was typed: nothing for null, one string for a
+// scalar, and one for each item of a list.
+func (e Entry) Strings() ([]string, error) {
+	items := []*yaml.Node{e.value}
+	if e.value.Kind == yaml.SequenceNode {
+		items = e.value.Content
+	}
+	var values []string
+	size := 0
+	for _, item := range items {
+		item = resolve(item)
+		if item.Kind != yaml.ScalarNode {
+			return nil, bad(e.Where, e.Key+" takes text, not a mapping or a nested list; put a value with braces or brackets in quotes")
+		}
+		if size += len(item.Value); size > 1<<20 {
+			return nil, bad(e.Where, e.Key+" is larger than 1 MB")
+		}
+		if value := strings.TrimSpace(item.Value); item.Tag != "!!null" && value != "" {
+			values = append(values, value)
+		}
+	}
+	return values, nil
+}
+
+// Children returns the entries of a value that is a mapping.
+func (e Entry) Children() []Entry {
+	if e.value.Kind != yaml.MappingNode {
+		return nil
+	}
+	budget := maxAliases
+	entries, _ := flatten(e.path, e.value, &budget) // too large is as good as absent
+	return entries
+}
