@@ -1,0 +1,114 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+)
+
+// Config is the settings, with slurm.conf and what was learnt in reading them.
+type Config struct {
+	Settings
+	Origins map[Key]Origin
+	Slurm   *slurm.Conf `json:"-"` // nil if there is no slurm.conf
+
+	Files         []string       // settings files that were read
+	Unreadable    []string       // settings files that this user may not read
+	HieraProblems []*fault.Cause // those that did not stop the loading
+	SpawnTimeout  time.Duration  // JupyterHub's, if hiera sets it
+}
+
+// Require returns an error unless the settings name a workspace and a token.
+func (c *Config) Require() error {
+	var cause *fault.Cause
+	switch {
+	case c.Token == "":
+		cause = fault.New(fault.Settings, "no API token is set").
+			WithNext("set token or token_file in slurm-tfe.yaml, TFE_TOKEN in env.secrets, or tfe_token in data.yaml")
+	case c.Workspace == "":
+		cause = fault.New(fault.Settings, "no workspace is set").
+			WithNext("set workspace in slurm-tfe.yaml, TFE_WORKSPACE in env.secrets, or tfe_workspace in data.yaml")
+	default:
+		return nil
+	}
+	for _, path := range c.Files {
+		cause = cause.WithEvidence("read: %s", path)
+	}
+	for _, path := range c.Unreadable {
+		cause = cause.WithEvidence("not readable: %s", path).WithNext("run as root or as the Slurm user")
+	}
+	return cause
+}
+
+// BaseURL returns the URL that stands for the API's root.
+func (c *Config) BaseURL() string { return cmp.Or(c.ProxyURL, c.APIURL) }
+
+func (c *Config) checkScheme() error {
+	key := KeyProxyURL
+	if c.ProxyURL == "" {
+		key = "api_url"
+	}
+	if u, err := url.Parse(c.BaseURL()); err != nil || c.AllowHTTP || tfe.Private(u) {
+		return err
+	}
+	return fault.New(fault.Settings, "%s: %s is plain http, which would expose the token", c.Origins[key], key).
+		WithNext("use https, or set allow_http: true on a network that you trust")
+}
+
+// Service returns what is needed to reach the workspace.
+func (c *Config) Service() tfe.Options {
+	return tfe.Options{
+		BaseURL: c.BaseURL(), Strict: c.ProxyURL != "",
+		Token: string(c.Token), TokenOrigin: string(c.Origins[KeyToken]),
+		Workspace: c.Workspace, PoolVariable: c.PoolVariable, InstanceAddress: c.InstanceAddress,
+		CAFile: c.CAFile, HTTPSProxy: string(c.HTTPSProxy), AllowHTTP: c.AllowHTTP,
+	}
+}
+
+// Policy returns what the decision needs to know.
+func (c *Config) Policy() pool.Policy {
+	keep, _ := hostlist.Expand(c.Keep...) // Load has checked it
+	p := pool.Policy{
+		PollInterval: c.PollInterval, GiveUpAfter: c.GiveUpAfter, HoldOff: c.HoldOff, OrphanGrace: c.OrphanGrace,
+		Keep: keep, ExtraTargets: c.ExtraTargets,
+	}
+	if c.Slurm != nil {
+		p.Excluded = c.Slurm.Excluded
+	}
+	return p
+}
+
+// PoolLock returns the path of the lock that slurm-autoscale-tfe takes too.
+func (c *Config) PoolLock() string {
+	dir := c.StateDir
+	if c.Slurm != nil {
+		dir = c.Slurm.StateSaveLocation
+	}
+	return filepath.Join(dir, "autoscale_tfe_pool.lock")
+}
+
+// Secrets returns the strings that must appear in no output.
+func (c *Config) Secrets() []string {
+	secrets := []string{string(c.Token)}
+	if u, err := url.Parse(string(c.HTTPSProxy)); err == nil {
+		password, _ := u.User.Password()
+		secrets = append(secrets, password)
+	}
+	return secrets
+}
+
+// TokenPath returns the file that the token was read from, if any.
+func (c *Config) TokenPath() string {
+	if path, _, ok := strings.Cut(string(c.Origins[KeyToken]), ":"); ok {
+		return path
+	}
+	return ""
+}

@@ -1,0 +1,94 @@
+package slurm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// commandTimeout bounds a command. Slurm's clients retry for about this long.
+const commandTimeout = 10 * time.Second
+
+// usualDirs is where Slurm's commands are when PATH does not say, as in a hook.
+var usualDirs = []string{"/opt/software/slurm/bin", "/usr/bin", "/usr/local/bin", "/opt/slurm/bin", "/usr/local/slurm/bin"}
+
+// Client runs Slurm's commands.
+type Client struct {
+	conf   *Conf
+	binDir string
+}
+
+// NewClient returns a client for the cluster that conf describes. A nil conf
+// means that there is none, and every call fails. With an empty binDir the
+// commands are looked for in PATH and the usual places.
+func NewClient(conf *Conf, binDir string) *Client {
+	return &Client{conf: conf, binDir: binDir}
+}
+
+// Check returns an error if Slurm is absent, as opposed to silent.
+func (c *Client) Check() error {
+	_, err := c.find("sinfo")
+	return err
+}
+
+func (c *Client) find(command string) (string, error) {
+	if c.conf == nil { // a client with no slurm.conf would ask DNS for one
+		return "", fault.New(fault.Slurm, "there is no slurm.conf").WithNext("set SLURM_CONF to its path")
+	}
+	dirs := []string{c.binDir}
+	if c.binDir == "" {
+		dirs = append(filepath.SplitList(os.Getenv("PATH")), usualDirs...)
+	}
+	for _, dir := range dirs {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		if path, err := exec.LookPath(filepath.Join(dir, command)); err == nil {
+			return path, nil
+		}
+	}
+	return "", fault.New(fault.Slurm, "cannot find Slurm's %s in %s", command, cmp.Or(c.binDir, "PATH or the usual places")).
+		WithNext("set slurm_bin_dir to the folder that holds it")
+}
+
+// environment is built from nothing: the token must not reach a command, and a
+// user's SINFO_* or SQUEUE_* must not filter its output.
+func (c *Client) environment() []string {
+	env := []string{"SLURM_CONF=" + c.conf.Path, "LC_ALL=C"}
+	for _, name := range []string{"LD_LIBRARY_PATH", "SLURM_SACK_SOCKET", "TZ"} {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+func (c *Client) run(ctx context.Context, command string, args ...string) (string, error) {
+	path, err := c.find(command)
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = c.environment(), "/", &stdout, &stderr
+	cmd.WaitDelay = 100 * time.Millisecond
+	switch err := cmd.Run(); {
+	case err == nil:
+		return stdout.String(), nil
+	case ctx.Err() != nil || strings.Contains(stderr.String(), "Unable to contact slurm controller"):
+		return stdout.String(), fault.New(fault.Slurm, "slurmctld does not answer").WithNext("systemctl status slurmctld")
+	default:
+		complaint := cmp.Or(text.Line(stderr.String()), text.Line(stdout.String()), err.Error())
+		return stdout.String(), fault.New(fault.Slurm, "%s: %s", command, text.Clip(complaint, 300))
+	}
+}

@@ -1,0 +1,217 @@
+// Package slurm reads slurm.conf, and runs Slurm's commands.
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
+)
+
+// Conf is what slurm.conf says. It is read from the file, not asked of
+// slurmctld, so that a request can be recorded while slurmctld is silent.
+type Conf struct {
+	Path              string
+	User              string
+	StateSaveLocation string
+	LogFile           string // slurmctld's
+	Controllers       []string
+
+	ResumeProgram, SuspendProgram, ResumeFailProgram string
+
+	ResumeTimeout time.Duration
+	Suspends      bool // SuspendTime is set, for the cluster or a partition
+	SlurmdPort    int
+
+	Nodes      hostlist.Set
+	CloudNodes hostlist.Set
+	Excluded   hostlist.Set // SuspendExcNodes, but for those with a count
+}
+
+// ConfPath returns where Slurm's own commands look for slurm.conf.
+func ConfPath(getenv func(string) string) string {
+	const usual, configless = "/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf"
+	if path := getenv("SLURM_CONF"); path != "" {
+		if abs, err := filepath.Abs(path); err == nil {
+			return abs
+		}
+		return path
+	}
+	if _, err := os.Stat(usual); err != nil {
+		if _, err := os.Stat(configless); err == nil {
+			return configless
+		}
+	}
+	return usual
+}
+
+// ReadConf reads slurm.conf and the files that it includes. If slurm.conf
+// itself is absent, the error is fs.ErrNotExist.
+func ReadConf(path string) (*Conf, error) {
+	content, err := safefile.ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	p := confParser{dir: filepath.Dir(path), values: map[string]setting{}}
+	if err := p.parse(path, content, 0); err != nil {
+		return nil, err
+	}
+	return p.conf(path)
+}
+
+type setting struct{ value, where string }
+
+// A record is one NodeName, NodeSet or PartitionName line.
+type record struct {
+	kind   string
+	fields map[string]string
+	where  string
+}
+
+type confParser struct {
+	dir         string
+	values      map[string]setting // the last value wins, as in Slurm
+	records     []record
+	controllers []string
+	files       int
+}
+
+const maxIncludes = 1000
+
+var (
+	pairPattern    = regexp.MustCompile(`([A-Za-z0-9_.]+)\s*=\s*(?:"([^"]*)"|(\S*))`)
+	includePattern = regexp.MustCompile(`(?i)^include\s+(.+)$`)
+	commentPattern = regexp.MustCompile(`(^|[^\\])#.*`)
+)
+
+func (p *confParser) parse(path, content string, depth int) error {
+	number, line := 0, ""
+	for raw := range strings.SplitSeq(content, "\n") {
+		number++
+		if strings.Contains(raw, "#") {
+			raw = strings.ReplaceAll(commentPattern.ReplaceAllString(raw, "$1"), `\#`, "#")
+		}
+		line += strings.TrimRight(raw, " \t")
+		var continued bool
+		if line, continued = strings.CutSuffix(line, `\`); continued {
+			continue
+		}
+		where := fmt.Sprintf("%s:%d", path, number)
+		if m := includePattern.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
+			if err := p.include(strings.Trim(m[1], `"`), where, depth); err != nil {
+				return err
+			}
+		} else {
+			p.take(pairPattern.FindAllStringSubmatch(line, -1), where)
+		}
+		line = ""
+	}
+	return nil
+}
+
+func (p *confParser) include(pattern, where string, depth int) error {
+	pattern = strings.ReplaceAll(pattern, "%c", p.values["clustername"].value)
+	if !filepath.IsAbs(pattern) {
+		pattern = filepath.Join(p.dir, pattern)
+	}
+	paths := []string{pattern}
+	if strings.Contains(pattern, "*") {
+		paths, _ = filepath.Glob(pattern) // a bad pattern matches nothing
+	}
+	for _, path := range paths {
+		if p.files++; p.files > maxIncludes || depth > 20 {
+			return badConf(where, "its includes go round in a circle")
+		}
+		content, err := safefile.ReadText(path)
+		if err != nil {
+			return badConf(where, "cannot include: %v", err)
+		}
+		if err := p.parse(path, content, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *confParser) take(pairs [][]string, where string) {
+	var current *record
+	for _, m := range pairs {
+		key, value := strings.ToLower(m[1]), m[2]+m[3]
+		if current == nil && slices.Contains([]string{"nodename", "nodeset", "partitionname", "downnodes"}, key) {
+			p.records = append(p.records, record{kind: key, fields: map[string]string{}, where: where})
+			current = &p.records[len(p.records)-1]
+		}
+		switch {
+		case current != nil:
+			current.fields[key] = value
+		case key == "slurmctldhost" || key == "controlmachine" || key == "backupcontroller":
+			host, _, _ := strings.Cut(value, "(")
+			p.controllers = append(p.controllers, host)
+		default:
+			p.values[key] = setting{value, where}
+		}
+	}
+}
+
+func (p *confParser) conf(path string) (*Conf, error) {
+	c := &Conf{
+		Path:              path,
+		User:              cmp.Or(p.values["slurmuser"].value, "root"),
+		StateSaveLocation: cmp.Or(p.values["statesavelocation"].value, "/var/spool"),
+		LogFile:           p.values["slurmctldlogfile"].value,
+		Controllers:       p.controllers,
+		ResumeProgram:     p.values["resumeprogram"].value,
+		SuspendProgram:    p.values["suspendprogram"].value,
+		ResumeFailProgram: p.values["resumefailprogram"].value,
+		Suspends:          isTime(p.values["suspendtime"].value),
+	}
+	timeout, err := p.number("ResumeTimeout", 60)
+	if err != nil {
+		return nil, err
+	}
+	if c.SlurmdPort, err = p.number("SlurmdPort", 6818); err != nil {
+		return nil, err
+	}
+	for _, r := range p.records {
+		if r.kind == "partitionname" {
+			c.Suspends = c.Suspends || isTime(r.fields["suspendtime"])
+			own, _ := strconv.Atoi(r.fields["resumetimeout"]) // 0 if it has none
+			timeout = max(timeout, own)
+		}
+	}
+	c.ResumeTimeout = time.Duration(timeout) * time.Second
+	return c, p.nodes(c)
+}
+
+func isTime(value string) bool {
+	seconds, err := strconv.Atoi(value)
+	return err == nil && seconds >= 0
+}
+
+func (p *confParser) number(key string, fallback int) (int, error) {
+	s, ok := p.values[strings.ToLower(key)]
+	if !ok {
+		return fallback, nil
+	}
+	if strings.EqualFold(s.value, "infinite") || strings.EqualFold(s.value, "unlimited") {
+		return 1<<16 - 1, nil
+	}
+	n, err := strconv.ParseUint(s.value, 10, 31)
+	if err != nil {
+		return 0, badConf(s.where, "%s is %q, not a whole number", key, s.value)
+	}
+	return int(n), nil
+}
+
+func badConf(where, format string, args ...any) error {
+	return fault.New(fault.Settings, "%s: %s", where, fmt.Sprintf(format, args...)).WithNext("correct that line")
+}

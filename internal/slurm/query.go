@@ -1,0 +1,192 @@
+package slurm
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// Nodes returns every node, in one query.
+func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
+	// Without -N, nodes that are alike share a line, which is much faster.
+	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
+	if err != nil {
+		return nil, err
+	}
+	nodes := parseNodes(out)
+	if len(nodes) == 0 {
+		return nil, ErrNoNodes
+	}
+	return nodes, nil
+}
+
+// ErrNoNodes is an empty answer, which proves nothing about any node.
+var ErrNoNodes = fault.New(fault.Slurm, "Slurm shows no nodes").WithNext(HiddenHint)
+
+// HiddenHint is the next step when Slurm does not show its cloud nodes.
+const HiddenHint = "on Slurm 22.05, add PrivateData=cloud to slurm.conf; each node also needs a partition"
+
+var statePattern = regexp.MustCompile(`^[a-z_]+(\+[a-z_]+)*$`)
+
+func parseNodes(out string) cluster.Nodes {
+	nodes := cluster.Nodes{}
+	for line := range strings.Lines(out) {
+		fields := strings.SplitN(line, "|", 3)
+		if len(fields) < 3 || !statePattern.MatchString(fields[1]) {
+			continue // an empty partition, or the rest of a reason with a line break
+		}
+		reason := text.Line(fields[2])
+		if reason == "none" {
+			reason = ""
+		}
+		node := cluster.Node{Flags: cluster.ParseFlags(fields[1]), State: fields[1], Reason: reason}
+		for name := range names(fields[0]) {
+			nodes[name] = node
+		}
+	}
+	return nodes
+}
+
+// names reads a hostlist that Slurm printed. A name that we could not safely
+// put in an address is left out, and so is never targeted.
+func names(list string) hostlist.Set {
+	set, _ := hostlist.Expand(list)
+	return set
+}
+
+// Jobs returns every job that has not ended.
+func (c *Client) Jobs(ctx context.Context) ([]cluster.Job, error) {
+	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--format=%i|%T|%P|%N|%n|%r")
+	if err != nil {
+		return nil, err
+	}
+	return parseJobs(out)
+}
+
+var jobIDPattern = regexp.MustCompile(`^[0-9][0-9_+,:%.\[\]-]*$`)
+
+func parseJobs(out string) ([]cluster.Job, error) {
+	var jobs []cluster.Job
+	for line := range strings.Lines(out) {
+		f := strings.SplitN(line, "|", 6)
+		if len(f) < 6 || !jobIDPattern.MatchString(f[0]) {
+			// Skipping a line could hide a running job.
+			return nil, fault.New(fault.Slurm, "cannot read squeue's line %q", text.Clip(line, 80))
+		}
+		jobs = append(jobs, cluster.Job{
+			ID: cluster.JobID(f[0]), State: cluster.JobState(text.Line(f[1])), Partitions: strings.Split(f[2], ","),
+			Nodes: names(f[3]), Required: names(f[4]), Reason: text.Line(f[5]),
+		})
+	}
+	return jobs, nil
+}
+
+// Partitions returns the nodes of each partition.
+func (c *Client) Partitions(ctx context.Context) (map[string]hostlist.Set, error) {
+	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--format=%R|%N")
+	partitions := map[string]hostlist.Set{}
+	for line := range strings.Lines(out) {
+		name, list, _ := strings.Cut(line, "|")
+		partitions[name] = partitions[name].Union(names(list))
+	}
+	return partitions, err
+}
+
+// field returns a value from a line of scontrol -o, if it holds no space. The
+// first match counts: free text, which can mimic a field, comes later.
+func field(line, key string) string {
+	_, rest, _ := strings.Cut(" "+line, " "+key+"=")
+	value, _, _ := strings.Cut(strings.TrimRight(rest, "\n"), " ")
+	return text.Line(value)
+}
+
+// Endpoint is where slurmctld reaches a node's slurmd.
+type Endpoint struct {
+	Host string
+	Port int
+}
+
+// Endpoints returns where the nodes are reached.
+func (c *Client) Endpoints(ctx context.Context, nodes hostlist.Set) (map[hostlist.Name]Endpoint, error) {
+	out, err := c.run(ctx, "scontrol", "--oneliner", "--all", "show", "node", nodes.String())
+	if err != nil {
+		return nil, err
+	}
+	return parseEndpoints(out, c.conf.SlurmdPort), nil
+}
+
+func parseEndpoints(out string, usualPort int) map[hostlist.Name]Endpoint {
+	endpoints := map[hostlist.Name]Endpoint{}
+	for line := range strings.Lines(out) {
+		line, _, _ = strings.Cut(line, " State=")
+		e := Endpoint{Host: field(line, "NodeAddr"), Port: usualPort}
+		if port, err := strconv.Atoi(field(line, "Port")); err == nil {
+			e.Port = port
+		}
+		if e.Host != "" {
+			endpoints[hostlist.Name(field(line, "NodeName"))] = e
+		}
+	}
+	return endpoints
+}
+
+// Reservation is a present or future reservation of nodes.
+type Reservation struct {
+	Name        string
+	Nodes       hostlist.Set
+	Start, End  time.Time
+	Active      bool
+	Maintenance bool
+}
+
+// Reservations returns all reservations.
+func (c *Client) Reservations(ctx context.Context) ([]Reservation, error) {
+	out, err := c.run(ctx, "scontrol", "--oneliner", "show", "reservation")
+	return parseReservations(out), err
+}
+
+func parseReservations(out string) []Reservation {
+	var all []Reservation
+	for line := range strings.Lines(out) {
+		if name := field(line, "ReservationName"); name != "" {
+			all = append(all, Reservation{
+				Name: name, Nodes: names(field(line, "Nodes")),
+				Start: parseTime(field(line, "StartTime")), End: parseTime(field(line, "EndTime")),
+				Active: field(line, "State") == "ACTIVE", Maintenance: strings.Contains(field(line, "Flags"), "MAINT"),
+			})
+		}
+	}
+	return all
+}
+
+func parseTime(s string) time.Time {
+	t, _ := time.ParseInLocation("2006-01-02T15:04:05", s, time.Local) // zero for "Unknown"
+	return t
+}
+
+var pingPattern = regexp.MustCompile(`Slurmctld\(\w+\) at (\S+) is UP`)
+
+// InCharge returns the controller that is in charge, and whether that is the
+// given host. A lone controller is in charge without being asked.
+func (c *Client) InCharge(ctx context.Context, host string) (controller string, self bool, err error) {
+	if c.conf == nil || len(c.conf.Controllers) < 2 {
+		return host, true, nil
+	}
+	out, err := c.run(ctx, "scontrol", "ping") // it fails if any controller is down
+	m := pingPattern.FindStringSubmatch(out)
+	if m == nil {
+		if err == nil {
+			err = fault.New(fault.Slurm, "no slurmctld answers").WithNext("scontrol ping")
+		}
+		return "", false, err
+	}
+	short := func(name string) string { name, _, _ = strings.Cut(name, "."); return name }
+	return m[1], m[1] == "localhost" || strings.EqualFold(short(m[1]), short(host)), nil
+}

@@ -1,0 +1,66 @@
+package slurm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// State is a value of scontrol's state=.
+type State string
+
+// The states that we set.
+const (
+	Drain          State = "drain"
+	Undrain        State = "undrain"
+	Down           State = "down"
+	Idle           State = "idle"
+	Resume         State = "resume"
+	PowerUp        State = "power_up"
+	PowerDownForce State = "power_down_force"
+)
+
+// namesPerCall keeps a hostlist under the kernel's limit on one argument.
+const namesPerCall = 500
+
+// SetState sets the state of the nodes. The reason goes only with the states
+// that keep one.
+func (c *Client) SetState(ctx context.Context, nodes hostlist.Set, state State, reason string) error {
+	for chunk := range slices.Chunk(nodes.Sorted(), namesPerCall) {
+		for _, name := range chunk {
+			if err := name.Check(); err != nil {
+				return fault.New(fault.Usage, "node %q: %v", name, err)
+			}
+		}
+		args := []string{"update", "nodename=" + hostlist.Of(chunk...).String(), "state=" + string(state)}
+		if state == Drain || state == Down || state == PowerDownForce {
+			// scontrol strips one quote from each end, so these protect any in the text.
+			args = append(args, `reason="`+text.Line(reason)+`"`)
+		}
+		if _, err := c.run(ctx, "scontrol", args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// TellJob puts a message in the job's AdminComment, which leaves the owner's own
+// comment alone, and on the terminal of an interactive job.
+func (c *Client) TellJob(ctx context.Context, job cluster.JobID, message string) error {
+	message = text.Line(message)
+	if _, err := c.run(ctx, "scontrol", "update", "jobid="+string(job), "admincomment="+message); err != nil {
+		return err
+	}
+	_, _ = c.run(ctx, "scontrol", "notify", string(job), message) // only some jobs have a terminal
+	return nil
+}
+
+// ReleaseJob ends the wait that Slurm puts on a requeued job.
+func (c *Client) ReleaseJob(ctx context.Context, job cluster.JobID) error {
+	_, err := c.run(ctx, "scontrol", "update", "jobid="+string(job), "starttime=now")
+	return err
+}

@@ -1,0 +1,141 @@
+package tfe
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// Cloud is one of Magic Castle's providers.
+type Cloud struct {
+	Name         string
+	InstanceType string
+	// Credentials lists the sets of environment variables, any one of which will do.
+	Credentials [][]string
+}
+
+// Clouds lists the providers whose instances are found without instance_address.
+var Clouds = []Cloud{
+	{"OpenStack", "openstack_compute_instance_v2", [][]string{
+		{"OS_AUTH_URL", "OS_APPLICATION_CREDENTIAL_ID", "OS_APPLICATION_CREDENTIAL_SECRET"},
+		{"OS_AUTH_URL", "OS_USERNAME", "OS_PASSWORD", "OS_PROJECT_ID"},
+	}},
+	{"AWS", "aws_instance", [][]string{{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}}},
+	{"Azure", "azurerm_linux_virtual_machine", [][]string{{"ARM_CLIENT_ID", "ARM_CLIENT_SECRET", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID"}}},
+	{"GCP", "google_compute_instance", [][]string{{"GOOGLE_CLOUD_KEYFILE_JSON"}}},
+	{"Incus", "incus_instance", nil},
+}
+
+// CloudOf returns the provider of the instances at the address.
+func CloudOf(instance pool.Address) (Cloud, bool) {
+	a, err := parseAddress(string(instance))
+	if err != nil {
+		return Cloud{}, false
+	}
+	return a.cloud()
+}
+
+func (a address) cloud() (Cloud, bool) {
+	if i := slices.IndexFunc(Clouds, func(c Cloud) bool { return c.InstanceType == a.kind() }); i >= 0 {
+		return Clouds[i], true
+	}
+	return Cloud{}, false
+}
+
+// isProvisioner reports whether the address is that of a resource that sends the
+// inventory to the Puppet server.
+func (a address) isProvisioner() bool {
+	return a.kind() == "terraform_data" && len(a) > 2 && a[len(a)-3].name == "provision"
+}
+
+type listed struct {
+	address address
+	version pool.StateVersion
+}
+
+// Inventory lists the workspace's resources, and finds the VMs and the addresses
+// among them.
+func (c *Client) Inventory(ctx context.Context) (pool.Inventory, error) {
+	type attributes struct {
+		Address string            `json:"address"`
+		Version pool.StateVersion `json:"modified-by-state-version-id"`
+	}
+	var resources []listed
+	err := eachPage(ctx, c, c.workspacePath("/resources"), func(r resource[attributes]) {
+		if a, err := parseAddress(r.Attributes.Address); err == nil && (len(a) == 2 || a[len(a)-3].name != "data") {
+			resources = append(resources, listed{a, r.Attributes.Version})
+		}
+	})
+	if isStatus(err, http.StatusNotFound) {
+		if _, err := c.Workspace(ctx); err != nil {
+			return pool.Inventory{}, err
+		}
+	} else if err != nil {
+		return pool.Inventory{}, err
+	}
+	if len(resources) == 0 { // it lags, so this may pass
+		return pool.Inventory{}, fault.New(fault.Outage, "the workspace lists no resources").
+			WithNext("apply the cluster in this workspace once; if that is done, check the workspace id")
+	}
+	return discover(resources, c.opts.InstanceAddress)
+}
+
+func discover(resources []listed, configured pool.Address) (pool.Inventory, error) {
+	template, err := instanceTemplate(resources, configured)
+	if err != nil {
+		return pool.Inventory{}, err
+	}
+	inventory := pool.Inventory{
+		Addresses: pool.Addresses{Instance: template.target()},
+		VMs:       hostlist.Set{}, Versions: map[hostlist.Name]pool.StateVersion{},
+	}
+	provisioners, versions := map[pool.Address]bool{}, map[pool.StateVersion]bool{}
+	for _, r := range resources {
+		if name, ok := template.match(r.address); ok {
+			inventory.VMs.Add(name)
+			inventory.Versions[name], versions[r.version] = r.version, true
+		}
+		if r.address.isProvisioner() && slices.Equal(r.address[:len(r.address)-3], template.modules()) {
+			provisioners[r.address.withKey("").target()] = true
+		}
+	}
+	if len(inventory.VMs) == 0 {
+		// With a wrong instance address, the provisioner converges the whole cluster.
+		return pool.Inventory{}, fault.New(fault.Workspace, "no resource in the workspace matches instance_address %s", configured).
+			WithNext("compare it with terraform state list; the resource needs at least one instance")
+	}
+	if len(versions) < 2 { // the service does not tell the VMs apart
+		inventory.Versions = nil
+	}
+	inventory.Addresses.Provisioners = slices.Sorted(maps.Keys(provisioners))
+	return inventory, nil
+}
+
+func instanceTemplate(resources []listed, configured pool.Address) (address, error) {
+	if configured != "" {
+		return parseAddress(string(configured))
+	}
+	found := map[string]address{}
+	for _, r := range resources {
+		if _, ok := r.address.cloud(); ok && r.address.last().name == "instances" && r.address.last().key != "" && !r.address.last().index {
+			template := r.address.withKey(pool.NodePlaceholder)
+			found[string(template.target())] = template
+		}
+	}
+	candidates := slices.Sorted(maps.Keys(found))
+	switch len(candidates) {
+	case 0:
+		return nil, fault.New(fault.Workspace, "cannot find the instances among the workspace's resources").
+			WithNext(`set instance_address, such as module.NAME.TYPE.NAME["{node}"]`)
+	case 1:
+		return found[candidates[0]], nil
+	}
+	return nil, fault.New(fault.Workspace, "the workspace holds several clusters: %s", strings.Join(candidates, ", ")).
+		WithNext("set instance_address to the one that is this cluster's")
+}

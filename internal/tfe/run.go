@@ -1,0 +1,185 @@
+package tfe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// Run is a run of the workspace, ours or not.
+type Run struct {
+	ID          pool.RunID
+	Status      pool.RunStatus
+	Message     string
+	Created     time.Time
+	FromGit     bool
+	Targeted    bool
+	Speculative bool
+	NeedsPerson bool
+
+	plan, apply string
+}
+
+const markPrefix = "[slurm-tfe "
+
+// Ours reports whether slurm-tfe, or the program that it replaces, queued it.
+func (r Run) Ours() bool { return strings.HasPrefix(r.Message, "Slurm ") }
+
+func (r Run) has(mark pool.Mark) bool {
+	return strings.Contains(r.Message, markPrefix+string(mark)+"]")
+}
+
+type runAttributes struct {
+	Status    pool.RunStatus `json:"status"`
+	Message   string         `json:"message"`
+	Source    string         `json:"source"`
+	CreatedAt time.Time      `json:"created-at"`
+	AutoApply bool           `json:"auto-apply"`
+	PlanOnly  bool           `json:"plan-only"`
+	Targets   []string       `json:"target-addrs"`
+	Actions   struct {
+		IsConfirmable bool `json:"is-confirmable"`
+	} `json:"actions"`
+}
+
+func (c *Client) toRun(r resource[runAttributes]) Run {
+	a := r.Attributes
+	waits := a.Status == "policy_override" || a.Status == "planned_and_saved" ||
+		strings.HasSuffix(string(a.Status), "_awaiting_decision") || a.Actions.IsConfirmable && !a.AutoApply
+	return Run{
+		ID: pool.RunID(c.clean(r.ID)), Status: pool.RunStatus(c.clean(string(a.Status))), Message: c.clean(a.Message), Created: a.CreatedAt,
+		FromGit: a.Source == "tfe-configuration-version", Targeted: len(a.Targets) > 0, Speculative: a.PlanOnly, NeedsPerson: waits,
+		plan: r.Relationships["plan"].Data.ID, apply: r.Relationships["apply"].Data.ID,
+	}
+}
+
+// CreateRun queues the run that the action describes. It sends the request once.
+// After an error of kind Outage the run may exist: Sight finds it by its mark.
+func (c *Client) CreateRun(ctx context.Context, a pool.Action) (pool.RunID, error) {
+	type runVariable struct {
+		Key   string `json:"key"`
+		Value string `json:"value"`
+	}
+	type attributes struct {
+		Message   string         `json:"message"`
+		Targets   []pool.Address `json:"target-addrs"`
+		AutoApply bool           `json:"auto-apply"`
+		Variables []runVariable  `json:"variables"`
+	}
+	if len(a.Nodes) == 0 || len(a.Targets) < len(a.Nodes) {
+		return "", fault.New(fault.Workspace, "refusing a run that targets no node: it would converge the whole cluster")
+	}
+	value, err := c.format(a.Pool)
+	if err != nil {
+		return "", err
+	}
+	doc, err := send[resource[runAttributes]](ctx, c, http.MethodPost, "runs", resource[attributes]{
+		Type: "runs",
+		Attributes: attributes{
+			Message: fmt.Sprintf("Slurm %s %s%s]", a.Reason, markPrefix, a.Mark),
+			Targets: a.Targets, AutoApply: true,
+			// The run carries its pool, so an edit just before it cannot change what it does.
+			Variables: []runVariable{{Key: c.opts.PoolVariable, Value: value}},
+		},
+		Relationships: map[string]relation{"workspace": {reference{Type: "workspaces", ID: c.opts.Workspace}}},
+	})
+	if err != nil {
+		return "", err
+	}
+	if doc.Data.ID == "" {
+		return "", c.outage("the new run has no id")
+	}
+	return c.toRun(*doc.Data).ID, nil
+}
+
+// Run reads one run.
+func (c *Client) Run(ctx context.Context, id pool.RunID) (Run, error) {
+	doc, err := get[resource[runAttributes]](ctx, c, "runs/"+url.PathEscape(string(id)))
+	if err != nil {
+		return Run{}, err
+	}
+	if doc.Data.ID == "" {
+		return Run{}, c.outage("the reply about %s is empty", id)
+	}
+	return c.toRun(*doc.Data), nil
+}
+
+// RecentRuns returns the newest runs, newest first. Behind the proxy it returns
+// ErrHidden.
+func (c *Client) RecentRuns(ctx context.Context) ([]Run, error) {
+	return optional(c, RunList, func() ([]Run, error) {
+		doc, err := get[[]resource[runAttributes]](ctx, c, c.workspacePath("/runs?page%5Bsize%5D=100"))
+		if err != nil {
+			return nil, err
+		}
+		var runs []Run
+		for _, r := range *doc.Data {
+			runs = append(runs, c.toRun(r))
+		}
+		return runs, nil
+	})
+}
+
+// Sight returns where a run of ours stands. One with no id is looked for by its
+// mark.
+func (c *Client) Sight(ctx context.Context, ours pool.Run) (pool.Sighting, error) {
+	run, err := c.find(ctx, ours)
+	if err != nil {
+		return pool.Sighting{}, err
+	}
+	seen := pool.Sighting{ID: run.ID, Status: run.Status}
+	if run.NeedsPerson {
+		seen.Blocker = fmt.Sprintf("our run %s waits for a person (%s)", run.ID, run.Status)
+	}
+	if run.ID != "" && run.Status != pool.RunPending {
+		return seen, nil
+	}
+	ws, err := c.Workspace(ctx)
+	if err != nil {
+		return seen, err
+	}
+	occupant, err := c.Occupant(ctx, ws, run.ID)
+	switch {
+	case run.ID == "" && occupant.Run.has(ours.Mark):
+		return pool.Sighting{ID: occupant.Run.ID, Status: occupant.Run.Status}, nil
+	case run.ID == "" && occupant.Text == "" && ws.Locked:
+		occupant.Text = "the workspace is locked"
+	}
+	seen.Blocker = occupant.Text
+	return seen, err
+}
+
+// find returns the run, or an empty one if it cannot be seen.
+func (c *Client) find(ctx context.Context, ours pool.Run) (Run, error) {
+	if ours.ID != "" {
+		run, err := c.Run(ctx, ours.ID)
+		if isStatus(err, http.StatusNotFound) { // if the whole workspace is gone, the next call says so
+			return Run{}, nil
+		}
+		return run, err
+	}
+	// The run list has a low rate limit of its own, and current-run can stand in.
+	if time.Since(c.listed) < listInterval {
+		return Run{}, nil
+	}
+	c.listed = time.Now()
+	runs, err := c.RecentRuns(ctx)
+	if i := slices.IndexFunc(runs, func(r Run) bool { return r.has(ours.Mark) }); i >= 0 {
+		return runs[i], nil
+	}
+	if errors.Is(err, ErrHidden) {
+		err = nil
+	}
+	return Run{}, err
+}
+
+// listInterval keeps to half of the 30 listings a minute that the service allows.
+const listInterval = 4 * time.Second

@@ -1,0 +1,117 @@
+package tfe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// Workspace is the workspace's own state and settings.
+type Workspace struct {
+	Name         string
+	Organization string
+	AutoApply    bool
+	// Locker is "a user" or "a team", with its id, if a person has locked it.
+	Locker     string
+	Locked     bool
+	CurrentRun pool.RunID
+	// Permissions is nil if the service does not show them.
+	Permissions *Permissions
+}
+
+// Permissions is what the token may do in the workspace.
+type Permissions struct {
+	QueueRun       bool `json:"can-queue-run"`
+	Apply          bool `json:"can-queue-apply"`
+	UpdateVariable bool `json:"can-update-variable"`
+}
+
+// Workspace reads the workspace.
+func (c *Client) Workspace(ctx context.Context) (Workspace, error) {
+	type attributes struct {
+		Name        string       `json:"name"`
+		AutoApply   bool         `json:"auto-apply"`
+		Locked      bool         `json:"locked"`
+		Permissions *Permissions `json:"permissions"`
+	}
+	doc, err := get[resource[attributes]](ctx, c, c.workspacePath(""))
+	if err != nil {
+		return Workspace{}, err
+	}
+	a, related := doc.Data.Attributes, doc.Data.Relationships
+	ws := Workspace{
+		Name: c.clean(a.Name), Organization: c.clean(related["organization"].Data.ID),
+		AutoApply: a.AutoApply, Locked: a.Locked, Permissions: a.Permissions,
+		CurrentRun: pool.RunID(c.clean(related["current-run"].Data.ID)),
+	}
+	if by := related["locked-by"].Data; a.Locked && by.Type != "runs" {
+		ws.Locker = cmp.Or(c.clean(by.ID), "a person")
+	}
+	c.Memory.Organization, c.Memory.Name = ws.Organization, ws.Name
+	return ws, nil
+}
+
+// Occupant is who has the workspace, other than a given run.
+type Occupant struct {
+	Text string // empty if nobody
+	// NeedsPerson is set if only a person can free the workspace.
+	NeedsPerson bool
+	Run         Run // the current run, which may have ended
+}
+
+// Occupant returns who keeps runs other than the given one from starting.
+func (c *Client) Occupant(ctx context.Context, ws Workspace, ours pool.RunID) (Occupant, error) {
+	var o Occupant
+	if ws.CurrentRun != "" && ws.CurrentRun != ours {
+		var err error
+		if o.Run, err = c.Run(ctx, ws.CurrentRun); err != nil {
+			return o, err
+		}
+	}
+	switch {
+	case ws.Locker != "":
+		o.Text, o.NeedsPerson = "the workspace is locked by "+ws.Locker, true
+	case o.Run.ID == "" || o.Run.Status.Final():
+	case o.Run.NeedsPerson:
+		o.Text, o.NeedsPerson = fmt.Sprintf("the workspace is blocked by %s, which waits for a person", o.Run.ID), true
+	default:
+		o.Text = fmt.Sprintf("the workspace is busy with %s", o.Run.ID)
+	}
+	return o, nil
+}
+
+const (
+	pageSize = 100 // the most that the service gives
+	maxPages = 1000
+)
+
+// eachPage visits every item of a list. It pages by number, because the links
+// in a reply lead past the proxy.
+func eachPage[T any](ctx context.Context, c *Client, path string, visit func(T)) error {
+	seen, total := 0, 0
+	for page := 1; page <= maxPages; page++ {
+		query := url.Values{"page[number]": {fmt.Sprint(page)}, "page[size]": {fmt.Sprint(pageSize)}}
+		doc, err := get[[]T](ctx, c, path+"?"+query.Encode())
+		if err != nil {
+			return err
+		}
+		for _, item := range *doc.Data {
+			visit(item)
+		}
+		seen += len(*doc.Data)
+		pagination := doc.Meta.Pagination
+		if page == 1 {
+			total = pagination.TotalCount
+		}
+		if pagination.TotalCount != total || pagination.NextPage == 0 && seen < total {
+			return c.outage("a list changed while it was being read") // an item may have slipped between pages
+		}
+		if pagination.NextPage == 0 {
+			return nil
+		}
+	}
+	return c.outage("a list has more than %d items", maxPages*pageSize)
+}
