@@ -17,8 +17,9 @@ import (
 // Config is the settings, with slurm.conf and what was learnt in reading them.
 type Config struct {
 	Settings
-	Origins map[Key]Origin
-	Slurm   *slurm.Conf `json:"-"` // nil if there is no slurm.conf
+	Origins   map[Key]Origin
+	SlurmConf string      // where slurm.conf is, or would be
+	Slurm     *slurm.Conf `json:"-"` // nil if there is no slurm.conf
 
 	Files         []string       // settings files that were read
 	Unreadable    []string       // settings files that this user may not read

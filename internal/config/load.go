@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -29,7 +28,7 @@ const (
 // Sources is what a program was started with.
 type Sources struct {
 	File    string // from --config
-	Flags   *pflag.FlagSet
+	Flags   map[Key]string
 	Environ []string
 }
 
@@ -52,7 +51,7 @@ func Load(from Sources) (*Config, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		l.fail(err)
 	}
-	l.Slurm = conf
+	l.Slurm, l.SlurmConf = conf, confPath
 
 	dir := filepath.Dir(confPath)
 	environment, err := environmentLayer(from.Environ)
@@ -90,9 +89,6 @@ func (l *loader) fail(err error) {
 }
 
 func (l *loader) readFile(path string, required bool, parse func(path, content string) (layer, error)) layer {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
 	content, err := safefile.ReadText(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !required:
@@ -179,9 +175,7 @@ func (s spec) normalizeAll(e entry) ([]string, error) {
 			return nil, err
 		}
 		if s.path && !filepath.IsAbs(value) {
-			if value, err = filepath.Abs(filepath.Join(e.dir, value)); err != nil {
-				return nil, err
-			}
+			value = absolute(filepath.Join(e.dir, value))
 		}
 		checked = append(checked, value)
 	}

@@ -59,15 +59,38 @@ func AddFlags(flags *pflag.FlagSet) {
 	}
 }
 
-func flagLayer(flags *pflag.FlagSet) layer {
+// NewSources returns what bears on the settings among a program's flags and
+// environment.
+func NewSources(file string, flags *pflag.FlagSet, environ []string) Sources {
+	from := Sources{Flags: map[Key]string{}}
+	if file != "" {
+		from.File = absolute(file)
+	}
+	for _, s := range specs {
+		if flag := flags.Lookup(s.key.Flag()); flag != nil && flag.Changed {
+			from.Flags[s.key] = flag.Value.String()
+		}
+	}
+	known := append(envNames(), "SLURM_CONF", "HOME", "XDG_STATE_HOME")
+	for _, pair := range environ {
+		if name, _, _ := strings.Cut(pair, "="); slices.Contains(known, name) || strings.HasPrefix(name, envPrefix) {
+			from.Environ = append(from.Environ, pair)
+		}
+	}
+	return from
+}
+
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+func flagLayer(flags map[Key]string) layer {
 	l := layer{}
 	for _, s := range specs {
-		if flags == nil {
-			break
-		}
-		if flag := flags.Lookup(s.key.Flag()); flag != nil && flag.Changed {
-			l.set(s, flag.Value.String(), Origin("flag --"+flag.Name), "")
-		}
+		l.set(s, flags[s.key], Origin("flag --"+s.key.Flag()), "")
 	}
 	return l
 }

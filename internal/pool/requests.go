@@ -55,12 +55,8 @@ func (d *decider) refuse(name hostlist.Name, cause *fault.Cause) {
 }
 
 func (d *decider) admitWithoutSlurm(r Request, name hostlist.Name) {
-	goal := Down
-	if r.Verb == Resume {
-		goal = Up
-	}
 	w := d.Work[name]
-	if w.Goal != goal {
+	if goal := r.Verb.Goal(); w.Goal != goal {
 		w = d.turn(w, goal)
 	}
 	w.NoSlurm, w.Force, w.NotBefore = true, r.Force, time.Time{}

@@ -58,6 +58,14 @@ const (
 	Reconcile  Verb = "reconcile"
 )
 
+// Goal returns where the verb takes a node.
+func (v Verb) Goal() Goal {
+	if v == Resume {
+		return Up
+	}
+	return Down
+}
+
 // RequestID names a request. IDs sort in the order in which they were made.
 type RequestID string
 

@@ -232,7 +232,7 @@ func (t trial) survived(name hostlist.Name, w *Work) {
 	if w.Goal == Up {
 		t.fail(name, w, cause)
 	} else {
-		t.noteCause(Failed, name, t.run.ID, cause)
+		t.noteCause(Refused, name, t.run.ID, cause)
 	}
 	w.advance(Release)
 }

@@ -1,0 +1,144 @@
+// Package journal keeps slurm-tfe's state on disk, and the locks around it.
+//
+// The state folder holds journal.json, which only the follower writes, and
+// requests/, where each hook leaves one file for the follower to take.
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+)
+
+// Version is the format that this release writes. A change that an older
+// release would misread takes a new number, and a migration in decode.
+const Version = 1
+
+// Journal is the content of journal.json.
+type Journal struct {
+	Version int `json:"version"`
+	// Workspace and InstanceAddress are the settings under which the state was learnt.
+	Workspace       string       `json:"workspace"`
+	InstanceAddress pool.Address `json:"instance_address,omitempty"`
+
+	State   pool.State `json:"state"`
+	Service tfe.Memory `json:"service"`
+	// Taken lists the requests that are in State, though their files may remain.
+	Taken   []pool.RequestID `json:"taken,omitempty"`
+	Totals  Totals           `json:"totals"`
+	History []pool.Event     `json:"history,omitempty"`
+}
+
+// Store is the state folder.
+type Store struct {
+	dir     string
+	written []byte      // what Save last wrote
+	seen    fs.FileInfo // the file that Changed last saw
+}
+
+// NewStore returns the store in dir, which need not exist.
+func NewStore(dir string) *Store { return &Store{dir: dir} }
+
+// Path returns the path of journal.json.
+func (s *Store) Path() string { return filepath.Join(s.dir, "journal.json") }
+
+// The journal holds no secret, and lets any user see what a node waits for.
+const (
+	dirMode  = 0o755
+	fileMode = 0o644
+)
+
+// Create makes the folder, if it is missing.
+func (s *Store) Create() error {
+	if err := os.MkdirAll(s.inbox(), dirMode); err != nil {
+		return s.unwritable(err)
+	}
+	return nil
+}
+
+func (s *Store) unwritable(err error) error {
+	next := "free some space, or set state_dir"
+	if errors.Is(err, fs.ErrPermission) {
+		next = "run as root or as the Slurm user, who must own " + s.dir
+	}
+	return fault.New(fault.Unknown, "cannot write the journal: %v", err).WithNext("%s", next)
+}
+
+// ErrUnusable marks a journal that is damaged, or comes from a later release.
+var ErrUnusable = errors.New("unusable journal")
+
+// Load reads the journal. One that does not exist is empty.
+func (s *Store) Load() (Journal, error) {
+	data, err := os.ReadFile(s.Path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return Journal{Version: Version}, nil
+	} else if err != nil {
+		return Journal{Version: Version}, err
+	}
+	j, err := decode(data)
+	if err != nil {
+		return Journal{Version: Version}, fmt.Errorf("%w %s: %w", ErrUnusable, s.Path(), err)
+	}
+	return j, nil
+}
+
+func decode(data []byte) (Journal, error) {
+	var j Journal
+	err := json.Unmarshal(data, &j)
+	switch {
+	case j.Version > Version:
+		return j, fmt.Errorf("a later release wrote it, in format %d", j.Version)
+	case err != nil:
+		return j, err
+	case j.Version < 1:
+		return j, errors.New("it has no format version")
+	}
+	return j, j.State.Check()
+}
+
+// SetAside moves an unusable journal out of the way, and returns where to.
+func (s *Store) SetAside(now time.Time) (string, error) {
+	path := s.Path() + "." + now.UTC().Format("20060102T150405")
+	return path, os.Rename(s.Path(), path)
+}
+
+// Save writes the journal atomically, unless the file already holds it. It
+// reports whether it wrote.
+func (s *Store) Save(j Journal) (bool, error) {
+	data, err := json.Marshal(j)
+	if err != nil {
+		return false, err
+	}
+	if !s.Changed() && bytes.Equal(data, s.written) {
+		return false, nil
+	}
+	s.written = nil
+	if err := writeFile(s.Path(), data); err != nil {
+		return false, s.unwritable(err)
+	}
+	s.written = data
+	s.Changed()
+	return true, nil
+}
+
+func writeFile(path string, data []byte) error {
+	return renameio.WriteFile(path, data, fileMode, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+// Changed reports whether the file may have changed since the last call.
+func (s *Store) Changed() bool {
+	old := s.seen
+	s.seen, _ = os.Stat(s.Path()) // nil if it is missing
+	return old == nil || s.seen == nil || !os.SameFile(old, s.seen) || !old.ModTime().Equal(s.seen.ModTime()) || old.Size() != s.seen.Size()
+}

@@ -1,0 +1,118 @@
+// Package metrics writes the file that node_exporter's textfile collector reads.
+package metrics
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+const (
+	prefix      = "slurm_tfe_"
+	lastContact = "last_api_success_timestamp_seconds"
+)
+
+// Sample is what the metrics are made from.
+type Sample struct {
+	Journal journal.Journal
+	Nodes   cluster.Nodes
+	Contact time.Time // zero if this process has had none
+	Now     time.Time
+}
+
+// Write replaces the file atomically.
+func Write(path string, s Sample) error {
+	registry := prometheus.NewRegistry()
+	if err := registry.Register(s.collect(previousContact(path))); err != nil {
+		return err
+	}
+	return prometheus.WriteToTextfile(path, registry)
+}
+
+// previousContact reads the last contact back from the file. The journal does
+// not hold it, as a reconcile with nothing to mend does not write the journal.
+func previousContact(path string) float64 {
+	old, _ := os.ReadFile(path)
+	_, rest, _ := strings.Cut(string(old), "\n"+prefix+lastContact+" ")
+	value, _, _ := strings.Cut(rest, "\n")
+	seconds, _ := strconv.ParseFloat(value, 64) // 0 for never
+	return seconds
+}
+
+// A list is a collector of values that are already known.
+type list []prometheus.Metric
+
+func (list) Describe(chan<- *prometheus.Desc) {}
+
+func (l list) Collect(out chan<- prometheus.Metric) {
+	for _, m := range l {
+		out <- m
+	}
+}
+
+func (l *list) add(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+	*l = append(*l, prometheus.MustNewConstMetric(prometheus.NewDesc(prefix+name, help, nil, labels), kind, value))
+}
+
+func (s Sample) collect(contact float64) list {
+	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
+	var l list
+	state, totals := s.Journal.State, s.Journal.Totals
+
+	counts := map[pool.Phase]float64{}
+	for _, phase := range state.Phases(s.Nodes) {
+		counts[phase]++
+	}
+	for _, phase := range pool.Phases {
+		l.add(gauge, "nodes", "Nodes in each phase.", counts[phase], prometheus.Labels{"phase": string(phase)})
+	}
+	for goal, age := range s.oldestPending() {
+		l.add(gauge, "oldest_pending_request_age_seconds", "Age of the oldest request that no run has served.", age.Seconds(),
+			prometheus.Labels{"goal": string(goal)})
+	}
+	for status, n := range totals.Runs {
+		l.add(counter, "runs_total", "Our runs, by their last status.", float64(n), prometheus.Labels{"outcome": string(status)})
+	}
+	for cause, n := range totals.Failures {
+		l.add(counter, "failures_total", "Nodes that could not be brought up.", float64(n), prometheus.Labels{"cause": string(cause)})
+	}
+	l.add(gauge, "orphans", "Nodes that Slurm does not want, with a VM or in the pool.", float64(len(state.Orphans)), nil)
+	l.add(gauge, "holds", "Nodes that are held after failures.", float64(len(state.Holds)), nil)
+
+	usable := 1.0
+	if state.Trouble != nil {
+		usable = 0
+	}
+	l.add(gauge, "workspace_usable", "0 if the last use of the workspace failed.", usable, nil)
+	if !s.Contact.IsZero() {
+		contact = max(contact, float64(s.Contact.Unix()))
+	}
+	l.add(gauge, lastContact, "When the API last answered well; 0 for never.", contact, nil)
+
+	buckets := map[float64]uint64{}
+	for _, bound := range journal.ReadyBuckets {
+		buckets[float64(bound)] = totals.Ready[bound]
+	}
+	ready := prometheus.NewDesc(prefix+"time_to_ready_seconds", "Time from a resume until slurmd registered.", nil, nil)
+	return append(l, prometheus.MustNewConstHistogram(ready, totals.ReadyCount, totals.ReadySeconds, buckets))
+}
+
+func (s Sample) oldestPending() map[pool.Goal]time.Duration {
+	oldest := map[pool.Goal]time.Duration{pool.Up: 0, pool.Down: 0}
+	for _, r := range s.Journal.State.Requests {
+		oldest[r.Verb.Goal()] = max(oldest[r.Verb.Goal()], s.Now.Sub(r.At))
+	}
+	for _, w := range s.Journal.State.Work {
+		if w.Step == pool.Check || w.Step == pool.Build || w.Step == pool.Destroy {
+			oldest[w.Goal] = max(oldest[w.Goal], s.Now.Sub(w.Since))
+		}
+	}
+	return oldest
+}

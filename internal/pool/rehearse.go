@@ -1,0 +1,38 @@
+package pool
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+)
+
+// After returns the snapshot as it would be once Slurm has carried out the
+// action. With it a dry run sees past the steps that only ask Slurm.
+func (s Snapshot) After(a Action) Snapshot {
+	nodes := maps.Clone(s.Nodes.Value)
+	for name := range a.Nodes {
+		n, known := nodes[name]
+		switch a.Kind {
+		case Drain:
+			n.Flags, n.Reason = n.Flags|cluster.Drain, a.Reason
+		case SetDown:
+			n.Flags, n.Reason = n.Flags|cluster.Down, a.Reason
+		case Undrain:
+			n.Flags &^= cluster.Drain
+		case SetIdle, SetResume:
+			n.Flags &^= cluster.Drain | cluster.Down
+		case PowerUp:
+			n.Flags = n.Flags&^cluster.PoweredDown | cluster.PoweringUp
+		case ForceDown:
+			n.Flags = n.Flags&cluster.Cloud | cluster.PoweringDown
+			s.Jobs.Value = slices.DeleteFunc(slices.Clone(s.Jobs.Value), func(j cluster.Job) bool { return j.Nodes.Has(name) })
+		case Probe, TellJob, ReleaseJob, WritePool, QueueRun:
+		}
+		if known {
+			nodes[name] = n
+		}
+	}
+	s.Nodes.Value = nodes
+	return s
+}
