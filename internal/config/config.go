@@ -113,3 +113,10 @@ func (c *Config) TokenPath() string {
 	}
 	return ""
 }
+
+// TokenFromHiera reports whether hiera supplied the token.
+func (c *Config) TokenFromHiera() bool {
+	return strings.HasSuffix(string(c.Origins[KeyToken]), hieraSuffix)
+}
+
+const hieraSuffix = ", hiera"

@@ -223,7 +223,7 @@ func (l *loader) hieraLayer(secrets layer) layer {
 		switch {
 		case unset(s.key):
 			l.fail(err)
-			values.set(s, plain, Origin(value.Where+", hiera"), "")
+			values.set(s, plain, Origin(value.Where+hieraSuffix), "")
 		case err != nil:
 			l.HieraProblems = append(l.HieraProblems, fault.Of(err))
 		case strings.TrimRight(plain, "/") != strings.TrimRight(secret.values[0], "/"):

@@ -46,13 +46,14 @@ type Post struct {
 }
 
 func (s *Store) bellPath() string { return filepath.Join(s.dir, "follower.bell") }
+func (s *Store) lockPath() string { return filepath.Join(s.dir, "follower.lock") }
 
 // TakePost makes the caller the follower. It returns nil if there is one.
 func (s *Store) TakePost() (*Post, error) {
 	if err := s.Create(); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(s.dir, "follower.lock"), flock.SetPermissions(fileMode))
+	lock := flock.New(s.lockPath(), flock.SetPermissions(fileMode))
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, s.unwritable(err)
 	} else if !locked {
@@ -148,3 +149,21 @@ func (s *Store) Ring(message []byte) bool {
 
 // Followed reports whether a follower is running.
 func (s *Store) Followed() bool { return s.Ring(nil) }
+
+// File is a file in the state folder, and the access(2) mode that its user needs.
+type File struct {
+	Path   string
+	Access uint32
+}
+
+// Files returns the files that the Slurm user must be able to use.
+func (s *Store) Files() []File {
+	return []File{
+		{s.inbox(), unix.R_OK | unix.W_OK | unix.X_OK}, {s.Path(), unix.R_OK},
+		{s.lockPath(), unix.R_OK}, {s.bellPath(), unix.R_OK | unix.W_OK},
+	}
+}
+
+// Usable reports whether this user could be the follower, or ring it. That can
+// hold even when nothing more fits on the disk.
+func (s *Store) Usable() bool { return unix.Access(s.dir, unix.R_OK|unix.W_OK|unix.X_OK) == nil }

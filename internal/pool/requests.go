@@ -14,12 +14,18 @@ const hookDelay = 10 * time.Second
 // admitRequests turns requests into work, in order, as Slurm confirms them.
 func (d *decider) admitRequests() {
 	var waiting []Request
+	recovering := hostlist.Set{} // a rebuild's resume must not overtake its recover
 	for _, r := range d.Requests {
 		if r.Verb == Reconcile {
 			d.reconcile()
 			continue
 		}
-		r.Nodes = r.Nodes.Filter(func(name hostlist.Name) bool { return !d.admit(r, name) })
+		r.Nodes = r.Nodes.Filter(func(name hostlist.Name) bool { 
+			return r.Rebuild && recovering.Has(name) || !d.admit(r, name)
+		})
+		if r.Verb == Recover {
+			recovering = recovering.Union(r.Nodes)
+		}
 		if len(r.Nodes) > 0 {
 			waiting = append(waiting, r)
 		}
@@ -86,6 +92,8 @@ func (d *decider) turn(w Work, goal Goal) Work {
 func (d *decider) admitResume(r Request, name hostlist.Name, n cluster.Node) bool {
 	w, exists := d.Work[name]
 	switch {
+	case r.Rebuild && w.Goal == Down: // recover is still clearing its old VM away
+		return false
 	case n.Is(cluster.PoweringUp):
 		// A repeat changes nothing. But reconcile can beat the hook to a node, and
 		// then it has adopted a VM that is older than Slurm's request.

@@ -183,7 +183,7 @@ func (s *State) Accept(r Request) Event {
 		switch {
 		case r.NoSlurm:
 			s.Requests[i].Nodes = earlier.Nodes.Without(r.Nodes)
-		case earlier.Verb != r.Verb:
+		case earlier.Verb.Goal() != r.Verb.Goal():
 			s.Requests[i].Nodes = earlier.Nodes.Filter(func(n hostlist.Name) bool {
 				return !earlier.Ask.Has(n) || !r.Ask.Has(n)
 			})

@@ -95,7 +95,7 @@ func (t trial) judgeBuild(name hostlist.Name, w *Work) {
 	case !known && t.run.Status == RunApplied && !t.report.Known() && t.waited(listLag):
 		t.built(name, w) // ResumeTimeout covers the doubt
 	case !known && (!t.seen.Inventory.Asked || t.run.Status.Succeeded() || !t.report.Known()):
-	case known && !inventory.Addresses.Equal(t.run.Addresses):
+	case known && inventory.Addresses.Instance != t.run.Addresses.Instance:
 		t.retry(name, w, fault.New(fault.Transient, "the workspace's addresses have changed"))
 	case inventory.VMs.Has(name):
 		t.judgeListed(name, w, inventory)
@@ -204,7 +204,7 @@ func (t trial) judgeDestroy(name hostlist.Name, w *Work) {
 		switch {
 		case !known:
 			return
-		case !inventory.Addresses.Equal(t.run.Addresses):
+		case inventory.Addresses.Instance != t.run.Addresses.Instance:
 			cause = fault.New(fault.Transient, "the workspace's addresses have changed")
 		case !inventory.VMs.Has(name) && (t.run.Status.Succeeded() || t.waited(1)):
 			t.destroyed(name, w, t.run)

@@ -48,6 +48,12 @@ func (a address) cloud() (Cloud, bool) {
 	return Cloud{}, false
 }
 
+// isMagicCastle reports whether the address is that of one of its instances.
+func (a address) isMagicCastle() bool {
+	_, known := a.cloud()
+	return known && a.last().name == "instances" && a.last().key != "" && !a.last().index
+}
+
 // isProvisioner reports whether the address is that of a resource that sends the
 // inventory to the Puppet server.
 func (a address) isProvisioner() bool {
@@ -113,6 +119,12 @@ func discover(resources []listed, configured pool.Address) (pool.Inventory, erro
 	if len(versions) < 2 { // the service does not tell the VMs apart
 		inventory.Versions = nil
 	}
+	if len(provisioners) == 0 && template.isMagicCastle() {
+		// A run that fails after destroying the provisioner, to replace it, leaves it
+		// out of the state. It must still go in the next run.
+		usual := append(slices.Clone(template.modules()), segment{name: "provision"}, segment{name: "terraform_data"}, segment{name: "deploy_puppetserver_files"})
+		provisioners[usual.target()] = true
+	}
 	inventory.Addresses.Provisioners = slices.Sorted(maps.Keys(provisioners))
 	return inventory, nil
 }
@@ -123,7 +135,7 @@ func instanceTemplate(resources []listed, configured pool.Address) (address, err
 	}
 	found := map[string]address{}
 	for _, r := range resources {
-		if _, ok := r.address.cloud(); ok && r.address.last().name == "instances" && r.address.last().key != "" && !r.address.last().index {
+		if r.address.isMagicCastle() {
 			template := r.address.withKey(pool.NodePlaceholder)
 			found[string(template.target())] = template
 		}

@@ -27,9 +27,9 @@ import (
 const (
 	defaultTimeout = 20 * time.Second
 	maxReply       = 16 << 20
-	// requestsPerSecond is a third of the service's limit, which others share.
+	// requestsPerSecond is half of the service's limit, which others share.
 	// go-tfe keeps to two thirds of what the ping's reply names.
-	requestsPerSecond = 10
+	requestsPerSecond = 15
 )
 
 // Private reports whether what is sent to u is hidden from the network.

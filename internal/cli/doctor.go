@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check all that scaling depends on",
+		Long: `Check the settings, the token, the workspace, slurm.conf and the Slurm user's
+files, and show where each setting came from. It changes nothing. It exits 1 if
+something stops scaling or breaks the workspace; warnings leave it at 0.`,
+		Args: cobra.NoArgs,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, _ *session, cmd *cobra.Command, _ []string) error {
+		checkup := c.Doctor(cmd.Context())
+		if !*asJSON {
+			printCheckup(a.out, checkup)
+		} else if err := printJSON(a.out, checkup); err != nil {
+			return err
+		}
+		if !checkup.Healthy {
+			return errReported
+		}
+		return nil
+	})
+	return cmd
+}
+
+var levelColours = map[diagnose.Level]colour{diagnose.OK: green, diagnose.Warn: yellow, diagnose.Fail: red, diagnose.Unknown: faint}
+
+func printCheckup(out *screen, checkup diagnose.Checkup) {
+	var rows []row
+	var defaults []string
+	for _, s := range checkup.Settings {
+		if s.Origin == config.Default {
+			defaults = append(defaults, fmt.Sprintf("%s=%s", s.Key, s.Value))
+		} else {
+			rows = append(rows, row{plain, []string{string(s.Key), fmt.Sprintf("%s (%s)", s.Value, s.Origin)}})
+		}
+	}
+	out.table(append(rows, row{plain, []string{"by default", strings.Join(defaults, " ")}}))
+	out.println("")
+
+	count := map[diagnose.Level]int{}
+	for _, f := range checkup.Findings {
+		count[f.Level]++
+		label := pad(out.paint(levelColours[f.Level], string(f.Level)), 8) + pad(strings.ReplaceAll(string(f.Code), "_", " "), 14)
+		printFinding(out, label, 22, f)
+	}
+	out.println("")
+	if checkup.Healthy {
+		out.say("Nothing stops scaling; %s.", text.Count(count[diagnose.Warn], "warning"))
+	} else {
+		out.say("%s to mend; %s.", text.Count(count[diagnose.Fail], "failure"), text.Count(count[diagnose.Warn], "warning"))
+	}
+}

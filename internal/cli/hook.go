@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+const (
+	// hookPatience keeps a hook under 5 s, with room to start and to exit.
+	hookPatience = 4500 * time.Millisecond
+	// slurmPatience is the part of that for which a hook waits for Slurm. Some
+	// versions do not answer while they wait for the hook.
+	slurmPatience = 2500 * time.Millisecond
+)
+
+type hookOptions struct {
+	verb                         pool.Verb
+	wait, noSlurm, force, dryRun bool
+}
+
+var hookHelp = map[pool.Verb][2]string{
+	pool.Resume: {"Give nodes their VMs", `Slurm's ResumeProgram. It adds the nodes to the pool, queues a run, and sees
+them through until slurmd has registered. By hand, it first asks Slurm to power
+the nodes up.`},
+	pool.Suspend: {"Destroy the VMs of nodes", `Slurm's SuspendProgram. It takes the nodes out of the pool, queues a run, and
+keeps them drained until their VMs are gone. By hand, it first asks Slurm to
+power the nodes down, and refuses a node that has a job.`},
+	pool.ResumeFail: {"Clear away nodes that did not come up", `Slurm's ResumeFailProgram. It probes and destroys the VMs of nodes that reached
+ResumeTimeout, then returns the nodes to service.`},
+}
+
+func (a *app) hookCommand(verb pool.Verb) *cobra.Command {
+	opts := hookOptions{verb: verb}
+	cmd := &cobra.Command{
+		Use:   string(a.program) + " HOSTLIST...",
+		Short: hookHelp[verb][0],
+		Long: hookHelp[verb][1] + `
+
+The work is done by a follower in the background, so it goes on when this
+program ends. Exit status: 0 done, 1 failed, 2 bad usage or settings.`,
+		Example:           "  " + string(a.program) + " 'node[1-3]' gpu1",
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.withSession(func(s *session, cmd *cobra.Command, args []string) error {
+			if !cmd.Flags().Changed("wait") {
+				opts.wait = a.out.terminal
+			}
+			err := s.hook(cmd.Context(), opts, args)
+			if err != nil && !opts.dryRun && !errors.Is(err, errReported) { // under Slurm, the log is all that anyone sees
+				cause := fault.Of(err)
+				s.log.Error().Str("nodes", text.Clip(text.Line(strings.Join(args, " ")), 200)).Str("next", cause.Next).Msg(cause.Text)
+			}
+			return err
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&opts.wait, "wait", false, "watch until the end (the default on a terminal)")
+	flags.BoolVar(&opts.noSlurm, "no-slurm", false, "change the workspace alone, when slurmctld is down or absent")
+	flags.BoolVar(&opts.dryRun, "dry-run", false, "print the pool change and the targets, and change nothing")
+	if verb != pool.Resume {
+		flags.BoolVar(&opts.force, "force", false, "take a node even if it has a job, which Slurm requeues")
+	}
+	return cmd
+}
+
+var errNoNode = fault.New(fault.Usage, "no node is named").WithNext("give a hostlist, such as 'node[1-3]'")
+
+func (s *session) hook(ctx context.Context, opts hookOptions, args []string) error {
+	names, badName := hostlist.Expand(args...)
+	if len(names) == 0 {
+		return cmp.Or[error](badName, errNoNode)
+	}
+	agent, err := s.agent()
+	if err != nil {
+		return cmp.Or(badName, err)
+	}
+	defer agent.Close()
+
+	r := journal.NewRequest(opts.verb, time.Now())
+	r.Nodes, r.Force, r.NoSlurm = names, opts.force, opts.noSlurm
+	// An error here can leave some nodes in the request, and those are served.
+	objection := s.vet(ctx, &r, badName)
+	switch {
+	case len(r.Nodes) == 0 || objection != nil && opts.dryRun:
+		return objection
+	case opts.dryRun:
+		return s.dryRun(ctx, agent, r)
+	}
+	w, err := s.submit(r)
+	if err != nil {
+		return err
+	}
+	if fault.Is(objection, fault.Slurm) {
+		return objection
+	}
+	if objection != nil {
+		opts.wait = false
+	}
+	return cmp.Or(objection, w.watch(ctx, opts.wait))
+}
+
+const noSlurmHint = "--no-slurm changes the workspace without it"
+
+// vet checks the request against Slurm, and leaves in it the nodes to serve.
+func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error {
+	names := r.Nodes
+	r.Nodes = nil
+	if r.NoSlurm {
+		if err := cmp.Or(badName, s.declared(names)); err != nil {
+			return err
+		}
+		r.Nodes = names
+		return nil
+	}
+	if err := s.slurm.Check(); err != nil {
+		return cmp.Or[error](badName, fault.Of(err).WithNext("%s; or %s", fault.Of(err).Next, noSlurmHint))
+	}
+	ctx, cancel := context.WithTimeout(ctx, slurmPatience)
+	defer cancel()
+	nodes, err := s.slurm.Nodes(ctx)
+	if err != nil {
+		// With nobody to ask, the request only makes the follower look later.
+		r.Nodes = names.Filter(s.cfg.Slurm.Nodes.Has)
+		if bad := cmp.Or(badName, s.declared(names)); bad != nil && len(r.Nodes) == 0 {
+			return bad
+		}
+		return fault.Of(err).WithEvidence("the request is recorded, and goes on if Slurm turns out to have made it").
+			WithNext("%s; or %s", cmp.Or(fault.Of(err).Next, "check Slurm"), noSlurmHint)
+	}
+
+	underWay := names.Filter(func(name hostlist.Name) bool { return powering(nodes[name], r.Verb) })
+	if err := cmp.Or(badName, slurm.CheckKnown(names, nodes, s.cfg.Slurm)); err != nil {
+		if r.Nodes = underWay; len(underWay) > 0 {
+			return fault.Of(err).WithEvidence("going on with %s, which Slurm is already powering", underWay)
+		}
+		return err
+	}
+	if r.Ask = names.Without(underWay); len(r.Ask) > 0 {
+		if err := s.mustBeInCharge(ctx); err != nil {
+			return err
+		}
+	}
+	r.Nodes = names
+	return nil
+}
+
+// powering reports whether Slurm already takes the node where the verb does.
+func powering(n cluster.Node, verb pool.Verb) bool {
+	if verb == pool.Resume {
+		return n.Is(cluster.PoweringUp)
+	}
+	return n.Off() && !n.Is(cluster.Allocated|cluster.PowerUpAsked)
+}
+
+// declared returns an error for names that slurm.conf, if there is one, lacks.
+func (s *session) declared(names hostlist.Set) error {
+	if s.cfg.Slurm == nil || len(s.cfg.Slurm.Nodes) == 0 {
+		return nil
+	}
+	if unknown := names.Without(s.cfg.Slurm.Nodes); len(unknown) > 0 {
+		return fault.New(fault.Usage, "%s has no node %s", s.cfg.SlurmConf, text.Clip(unknown.String(), 200)).WithNext("check the names")
+	}
+	return nil
+}
+
+func (s *session) mustBeInCharge(ctx context.Context) error {
+	host, _ := os.Hostname()
+	controller, self, err := s.slurm.InCharge(ctx, host)
+	if err == nil && !self {
+		return &notInCharge{fault.New(fault.Slurm, "%s is the controller in charge", controller).WithNext("run this on %s", controller)}
+	}
+	return err
+}
+
+type notInCharge struct{ *fault.Cause }
+
+func (e *notInCharge) Unwrap() error { return e.Cause }

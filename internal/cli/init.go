@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hiera"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Create the pool variable, and print the lines to add",
+		Long: `Create the pool variable if the workspace lacks it, and print the lines for
+slurm.conf, data.yaml and main.tf. It never overwrites anything.`,
+		Args: cobra.NoArgs,
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing")
+	cmd.RunE = a.withSession(func(s *session, cmd *cobra.Command, _ []string) error {
+		s.printSetUp()
+		return s.ensurePool(cmd.Context(), *dryRun)
+	})
+	return cmd
+}
+
+func (s *session) printSetUp() {
+	dir := "/usr/bin"
+	if self, err := os.Executable(); err == nil {
+		dir = filepath.Dir(self)
+	}
+	name := s.cfg.PoolVariable
+	_, _ = fmt.Fprintf(s.out, `# slurm.conf
+ResumeProgram=%s
+SuspendProgram=%s
+ResumeFailProgram=%s
+
+# data.yaml (encrypt the token with eyaml)
+%s: ENC[PKCS7,...]
+%s: %s
+`, filepath.Join(dir, string(Resume)), filepath.Join(dir, string(Suspend)), filepath.Join(dir, string(ResumeFail)),
+		hiera.Token, hiera.Workspace, cmp.Or(s.cfg.Workspace, "ws-..."))
+	if name != "pool" {
+		_, _ = fmt.Fprintf(s.out, "%s: %s\n", hiera.PoolVariable, name)
+	}
+	_, _ = fmt.Fprintf(s.out, `
+# main.tf, at the top
+variable %q { description = "Slurm's cloud nodes that have a VM" }
+
+# main.tf, in the cluster's module, whose nodes get tags = ["node", "pool"]
+pool      = var.%s
+hieradata = file("data.yaml")
+
+`, name, name)
+}
+
+func (s *session) ensurePool(ctx context.Context, dryRun bool) error {
+	if err := cmp.Or(s.cfgErr, s.cfg.Require()); err != nil {
+		return err
+	}
+	cloud, err := tfe.New(s.cfg.Service(), s.log)
+	if err != nil {
+		return err
+	}
+	defer cloud.Close()
+	name := s.cfg.PoolVariable
+	switch exists, err := cloud.HasPool(ctx); {
+	case err != nil:
+		return err
+	case exists:
+		s.out.say("# The workspace already has the variable %s; it is left as it is.", name)
+		_, err := cloud.ReadPool(ctx)
+		return err
+	case dryRun:
+		s.out.say("# This would create the variable %s in the workspace.", name)
+		return nil
+	}
+	if err := cloud.CreatePool(ctx); err != nil {
+		return err
+	}
+	s.out.say("# Created the variable %s in the workspace, with the value [].", name)
+	return nil
+}

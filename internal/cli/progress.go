@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// A standing is how far a request has come for one node.
+type standing struct {
+	word string // a phase, or how it ended
+	note string
+	run  pool.RunID
+
+	reached bool // the request has got to the workspace, or never will
+	ended   bool
+	failure failure
+}
+
+// A failure is a cause that can be compared.
+type failure struct {
+	kind       fault.Kind
+	text, next string
+}
+
+func (s standing) failed() bool { return s.failure.text != "" }
+
+// A group is the nodes that stand alike.
+type group struct {
+	standing
+	nodes hostlist.Set
+}
+
+// progress reads from the journal where the nodes of a request stand.
+func progress(j journal.Journal, r pool.Request, giveUpAfter time.Duration) []group {
+	pending := hostlist.Set{}
+	if i := slices.IndexFunc(j.State.Requests, func(p pool.Request) bool { return p.ID == r.ID }); i >= 0 {
+		pending = j.State.Requests[i].Nodes
+	}
+	ends := endings(j.History, r)
+	var groups []group
+	for _, name := range r.Nodes.Sorted() {
+		w, working := j.State.Work[name]
+		var s standing
+		switch {
+		case pending.Has(name):
+			s = standing{word: string(pool.PhaseRequested)}
+			if j.State.Trouble != nil {
+				s.note = j.State.Trouble.Cause.Text
+			}
+		case working && w.Step != pool.Retain && (w.Goal == r.Verb.Goal() || r.Verb == pool.Recover) && ends[name].Kind != pool.Refused:
+			s = underWay(j.State, w, giveUpAfter)
+		default:
+			s = ended(ends[name], r.Verb)
+		}
+		if i := slices.IndexFunc(groups, func(g group) bool { return g.standing == s }); i >= 0 {
+			groups[i].nodes.Add(name)
+		} else {
+			groups = append(groups, group{s, hostlist.Of(name)})
+		}
+	}
+	return groups
+}
+
+// endings returns, for each node, the event that best tells how the request ended.
+func endings(history []pool.Event, r pool.Request) map[hostlist.Name]pool.Event {
+	weight := map[pool.EventKind]int{pool.Spared: 1, pool.Ready: 2, pool.Failed: 2, pool.Dropped: 2, pool.Refused: 2}
+	if r.Verb != pool.Resume {
+		weight = map[pool.EventKind]int{pool.Lifted: 1, pool.Off: 1, pool.Dropped: 1, pool.Spared: 2, pool.Refused: 3}
+	}
+	if r.Verb == pool.Recover {
+		weight[pool.Ready] = 1
+	}
+	ends := map[hostlist.Name]pool.Event{}
+	for _, e := range history {
+		if e.At.Before(r.At) || weight[e.Kind] == 0 {
+			continue
+		}
+		for name := range e.Nodes {
+			if weight[e.Kind] >= weight[ends[name].Kind] {
+				ends[name] = e
+			}
+		}
+	}
+	return ends
+}
+
+func ended(e pool.Event, verb pool.Verb) standing {
+	if e.Kind == "" {
+		e = pool.Event{Kind: pool.Dropped, Text: "a later request took its place"}
+	}
+	s := standing{word: string(e.Kind), note: e.Text, run: e.Run, reached: true, ended: true}
+	if e.Kind == pool.Failed || e.Kind == pool.Refused || e.Kind == pool.Dropped {
+		s.note, s.failure = "", failure{e.Cause, e.Text, e.Next}
+	}
+	if verb != pool.Resume {
+		s.run = ""
+	}
+	return s
+}
+
+func underWay(state pool.State, w pool.Work, giveUpAfter time.Duration) standing {
+	s := standing{word: string(state.PhaseOfWork(w)), run: w.LastRun}
+	own, inFlight := state.RunOf(w), state.InFlight()
+	if own != nil {
+		s.run = own.ID
+	}
+	switch {
+	case w.Step == pool.Boot || w.Step == pool.Release || w.Snag != nil:
+		s.reached = true
+	case w.Synced && own != nil:
+		s.reached = own.ID != ""
+	case w.Synced:
+		s.reached = inFlight != nil && inFlight.ID != ""
+	}
+
+	obstacle, since := w.Snag, time.Now()
+	switch {
+	case w.Step == pool.Boot || w.Step == pool.Release:
+	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
+		obstacle, since = state.Trouble.Cause, state.Trouble.Since
+	case inFlight != nil && inFlight.Blocker != "":
+		obstacle, since = fault.New(fault.Blocked, "%s", inFlight.Blocker), inFlight.Sent
+	}
+	if obstacle == nil {
+		return s
+	}
+	s.note = obstacle.Text
+	// A suspend is never given up, so a watcher would wait for ever.
+	mayPass := obstacle.Kind.Passes() && time.Since(since) < giveUpAfter || obstacle == w.Snag && w.Tries < 3
+	if w.Goal == pool.Down && w.Step != pool.Release && !mayPass {
+		s.note, s.reached, s.ended = "", true, true
+		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "slurm-tfe status")}
+	}
+	return s
+}

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/agent"
+	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+func (a *app) reconcileCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reconcile",
+		Short: "Restart stalled work, and mend drift",
+		Long: `Compare Slurm, the pool and the VMs. Build the nodes that Slurm is waiting for,
+destroy VMs that it has not wanted for orphan_grace, and lift holds that are over.
+With nothing to mend, it writes nothing and queues no run. A timer runs it every
+minute.`,
+		Args: cobra.NoArgs,
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "print what it would do, and change nothing")
+	cmd.RunE = a.withSession(func(s *session, cmd *cobra.Command, _ []string) error {
+		err := s.reconcile(cmd.Context(), *dryRun)
+		if standby, ok := errors.AsType[*notInCharge](err); ok {
+			a.out.say("%s, so there is nothing to do here.", standby.Text)
+			return nil
+		}
+		if err != nil && !*dryRun {
+			s.log.Error().Str("next", fault.Of(err).Next).Msg("reconcile: " + err.Error())
+		}
+		return err
+	})
+	return cmd
+}
+
+func (s *session) reconcile(ctx context.Context, dryRun bool) error {
+	a, err := s.agent()
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	if err := s.mustBeInCharge(ctx); err != nil {
+		return err
+	}
+
+	// Only the follower writes, so this is a rehearsal. If it finds anything, the
+	// follower compares again and acts.
+	j, damaged := s.store.Load()
+	waiting, _ := s.store.Requests()
+	request := journal.NewRequest(pool.Reconcile, time.Now())
+	r, unknown := s.rehearse(ctx, a, append(waiting, request)...)
+	if unknown == nil && !r.Seen.Inventory.Known() && r.After.Trouble != nil {
+		unknown = r.After.Trouble.Cause
+	}
+	if unknown == nil && (dryRun || s.out.terminal || len(r.Events)+len(r.Actions) > 0) {
+		s.printRehearsal(r)
+	}
+	if dryRun {
+		s.printGrace(r)
+		return unknown
+	}
+
+	switch {
+	case unknown == nil && (damaged != nil || drifted(r)):
+		if _, err := s.submit(request); err != nil {
+			return err
+		}
+		s.awaitTaken(ctx, request)
+		j, _ = s.store.Load()
+	case !j.State.Idle() || len(waiting) > 0:
+		if err := agent.Wake(s.store, agent.Handoff{Config: s.cfg, Sources: s.sources}); err != nil {
+			return err
+		}
+	}
+	if j.State.Trouble = nil; unknown != nil {
+		j.State.Trouble = &pool.Trouble{Cause: fault.Of(unknown)}
+	}
+	if err := a.WriteMetrics(j, r.Seen); err != nil && unknown == nil {
+		return fault.New(fault.Unknown, "cannot write metrics_file: %v", err).WithNext("let the Slurm user write in its folder")
+	}
+	return unknown
+}
+
+// drifted reports whether the comparison found anything that the journal lacks.
+func drifted(r agent.Rehearsal) bool {
+	stale := r.Before.Addresses.Instance != "" && !r.Before.Addresses.Equal(r.Seen.Inventory.Value.Addresses)
+	return stale || len(r.Actions)+len(r.Events) > 0 || len(r.After.Holds) > len(r.Before.Holds) ||
+		!maps.EqualFunc(r.Before.Orphans, r.After.Orphans, time.Time.Equal)
+}
+
+func (s *session) awaitTaken(ctx context.Context, r pool.Request) {
+	for start := time.Now(); s.store.Waiting(r.ID) && ctx.Err() == nil && time.Since(start) < hookPatience; {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (s *session) printGrace(r agent.Rehearsal) {
+	byEnd := map[string]hostlist.Set{}
+	for name, since := range r.After.Orphans {
+		end := diagnose.Clock(since.Add(s.cfg.OrphanGrace))
+		byEnd[end] = byEnd[end].Union(hostlist.Of(name))
+	}
+	for _, end := range slices.Sorted(maps.Keys(byEnd)) {
+		s.out.say("In grace until %s: %s", end, byEnd[end])
+	}
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"os/user"
+	"strconv"
+	"syscall"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/agent"
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/logs"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+)
+
+// A session is a command's settings, and what is made from them.
+type session struct {
+	*app
+	cfg     *config.Config
+	cfgErr  error // the settings are usable as far as they could be read
+	sources config.Sources
+	log     zerolog.Logger
+	slurm   *slurm.Client
+	store   *journal.Store
+}
+
+// open loads the settings. Root then becomes the Slurm user for good, so every
+// file that it makes is that user's, and no link can lead it where that user
+// could not go.
+func (a *app) open(cmd *cobra.Command) (*session, error) {
+	s := &session{app: a, sources: config.NewSources(a.configFile, cmd.Flags(), a.environ)}
+	s.cfg, s.cfgErr = config.Load(s.sources)
+	a.out.secrets, a.errOut.secrets = s.cfg.Secrets(), s.cfg.Secrets()
+	if os.Geteuid() == 0 {
+		if s.cfg.Slurm == nil && s.cfgErr != nil && fileExists(s.cfg.SlurmConf) {
+			return nil, s.cfgErr // we cannot tell who the Slurm user is, so we write nothing
+		}
+		if err := becomeSlurmUser(s.cfg.Slurm); err != nil {
+			return nil, err
+		}
+	}
+	s.log = logs.New(s.cfg, string(a.program))
+	s.slurm = slurm.NewClient(s.cfg.Slurm, s.cfg.SlurmBinDir)
+	s.store = journal.NewStore(s.cfg.StateDir)
+	return s, nil
+}
+
+func fileExists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func becomeSlurmUser(conf *slurm.Conf) error {
+	if conf == nil {
+		return nil
+	}
+	u, err := user.Lookup(conf.User)
+	if err != nil {
+		u, err = user.LookupId(conf.User)
+	}
+	var uid, gid int
+	var groups []int
+	if err == nil {
+		uid, _ = strconv.Atoi(u.Uid)
+		gid, _ = strconv.Atoi(u.Gid)
+		ids, _ := u.GroupIds() // with none, its own group is enough
+		for _, id := range ids {
+			if group, err := strconv.Atoi(id); err == nil {
+				groups = append(groups, group)
+			}
+		}
+	} else if uid, gid, err = ownerOf(conf.StateSaveLocation); err != nil || uid == 0 {
+		// A static program cannot ask LDAP, but slurmctld must own this folder.
+		return fault.New(fault.Settings, "cannot find SlurmUser %s", conf.User).WithNext("run this as that user")
+	}
+	if uid == 0 {
+		return nil
+	}
+	if err := errors.Join(syscall.Setgroups(groups), syscall.Setgid(gid), syscall.Setuid(uid)); err != nil {
+		return fault.New(fault.Settings, "cannot become %s: %v", conf.User, err).WithNext("run this as that user")
+	}
+	return nil
+}
+
+func ownerOf(path string) (uid, gid int, err error) {
+	var stat syscall.Stat_t
+	err = syscall.Stat(path, &stat)
+	return int(stat.Uid), int(stat.Gid), err
+}
+
+// agent returns an agent, for a command that needs all its settings.
+func (s *session) agent() (*agent.Agent, error) {
+	if s.cfgErr != nil {
+		return nil, s.cfgErr
+	}
+	return agent.New(s.cfg, s.log)
+}
+
+// withSession makes a command's RunE.
+func (a *app) withSession(run func(*session, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := a.open(cmd)
+		if err != nil {
+			return err
+		}
+		return run(s, cmd, args)
+	}
+}
+
+// withCluster makes the RunE of a command that only reports.
+func (a *app) withCluster(run func(*diagnose.Cluster, *session, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return a.withSession(func(s *session, cmd *cobra.Command, args []string) error {
+		c := diagnose.Open(s.cfg, s.cfgErr)
+		defer c.Close()
+		return run(c, s, cmd, args)
+	})
+}
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }

@@ -1,0 +1,187 @@
+// Package diagnose works out what status, doctor, why and history report. It
+// changes nothing. A source that cannot be reached is marked unknown, and the
+// rest is still reported.
+package diagnose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+// The levels.
+const (
+	OK      Level = "ok"
+	Warn    Level = "warn"
+	Fail    Level = "fail"
+	Unknown Level = "unknown"
+)
+
+// Code names a check of doctor, or a cause that why found.
+type Code string
+
+// Finding is a fact, its evidence, and the next thing to do about it.
+type Finding struct {
+	Code     Code         `json:"code"`
+	Level    Level        `json:"level"`
+	Nodes    hostlist.Set `json:"nodes,omitempty"`
+	Text     string       `json:"text"`
+	Evidence []string     `json:"evidence,omitempty"`
+	Next     string       `json:"next,omitempty"`
+}
+
+func finding(code Code, level Level, format string, args ...any) Finding {
+	return Finding{Code: code, Level: level, Text: fmt.Sprintf(format, args...)}
+}
+
+func (f Finding) next(format string, args ...any) Finding {
+	f.Next = fmt.Sprintf(format, args...)
+	return f
+}
+
+func (f Finding) with(evidence ...string) Finding {
+	for _, line := range evidence {
+		if line != "" {
+			f.Evidence = append(f.Evidence[:len(f.Evidence):len(f.Evidence)], line)
+		}
+	}
+	return f
+}
+
+// failure turns an error into a finding. What is hidden is unknown, not wrong.
+func failure(code Code, level Level, err error) Finding {
+	if errors.Is(err, tfe.ErrHidden) {
+		level = Unknown
+	}
+	cause := fault.Of(err)
+	return Finding{Code: code, Level: level, Text: cause.Text, Evidence: cause.Evidence, Next: cause.Next}
+}
+
+// Gap is a source that could not be read.
+type Gap struct {
+	Source string `json:"source"`
+	Reason string `json:"reason"`
+}
+
+// Cluster is the sources that a diagnosis reads.
+type Cluster struct {
+	cfg      *config.Config
+	policy   pool.Policy
+	slurm    *slurm.Client
+	store    *journal.Store
+	cloud    *tfe.Client // nil with cloudErr
+	cloudErr error
+
+	listed    time.Time
+	inventory pool.Fact[pool.Inventory]
+}
+
+// Open returns the cluster that the settings describe. cfgErr is the error of
+// loading them, if any; the workspace is then left alone.
+func Open(cfg *config.Config, cfgErr error) *Cluster {
+	c := &Cluster{cfg: cfg, policy: cfg.Policy(), slurm: slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir), store: journal.NewStore(cfg.StateDir)}
+	if c.cloudErr = cfgErr; c.cloudErr == nil {
+		c.cloudErr = cfg.Require()
+	}
+	if c.cloudErr == nil {
+		service := cfg.Service()
+		service.Timeout = 5 * time.Second // a person is waiting
+		c.cloud, c.cloudErr = tfe.New(service, zerolog.Nop())
+	}
+	return c
+}
+
+// Close frees the connections.
+func (c *Cluster) Close() {
+	if c.cloud != nil {
+		c.cloud.Close()
+	}
+}
+
+// journal loads the journal. Where there is neither a journal nor a token, this
+// is not the controller, and the lack of one says nothing.
+func (c *Cluster) journal() pool.Fact[journal.Journal] {
+	j, err := c.store.Load()
+	if _, statErr := os.Stat(c.store.Path()); err == nil && statErr != nil && c.cloud == nil {
+		err = errors.New("this machine has no journal")
+	}
+	waiting, _ := c.store.Requests()
+	j.State.Requests = append(j.State.Requests, waiting...)
+	if c.cloud != nil && j.Workspace == c.cfg.Workspace && c.cloud.Memory.Organization == "" {
+		c.cloud.Memory = j.Service
+	}
+	return pool.Learn(j, err)
+}
+
+// workspace returns the pool and the VMs. The resource list is slow, so it is
+// read again only when the journal has changed, or after a while.
+func (c *Cluster) workspace(ctx context.Context) (pool.Fact[hostlist.Set], pool.Fact[pool.Inventory]) {
+	if c.cloud == nil {
+		return pool.Learn(hostlist.Set(nil), c.cloudErr), pool.Learn(pool.Inventory{}, c.cloudErr)
+	}
+	names := pool.Learn(c.cloud.ReadPool(ctx))
+	if names.Err != nil && names.Err.Kind != fault.Workspace {
+		return names, pool.Learn(pool.Inventory{}, names.Err)
+	}
+	if c.store.Changed() || time.Since(c.listed) > 30*time.Second {
+		c.inventory, c.listed = pool.Learn(c.cloud.Inventory(ctx)), time.Now()
+	}
+	return names, c.inventory
+}
+
+func (c *Cluster) link(j journal.Journal, id pool.RunID) string {
+	memory := j.Service
+	if c.cloud != nil && c.cloud.Memory.Organization != "" {
+		memory = c.cloud.Memory
+	}
+	return memory.RunLink(c.cfg.Service(), id)
+}
+
+func gaps(sources ...Gap) []Gap {
+	known := []Gap{}
+	for _, g := range sources {
+		if g.Reason != "" {
+			known = append(known, g)
+		}
+	}
+	return known
+}
+
+func gap(source string, err *fault.Cause) Gap {
+	if err == nil {
+		return Gap{}
+	}
+	return Gap{Source: source, Reason: err.Text}
+}
+
+// Span writes a duration as people say it: 45s, 3m10s, 2h5m.
+func Span(d time.Duration) string {
+	d = max(d, 0).Round(time.Second)
+	if d >= time.Hour {
+		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return d.String()
+}
+
+// Clock writes a time briefly: with its date only if that is not today's.
+func Clock(t time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format("Jan 2 15:04")
+}

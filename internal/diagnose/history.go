@@ -1,0 +1,92 @@
+package diagnose
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// History is what has happened, and how long nodes have taken.
+type History struct {
+	Events []pool.Event `json:"events"`
+	Kinds  []KindTimes  `json:"kinds"`
+}
+
+// KindTimes is how long the nodes of one kind took to come up.
+type KindTimes struct {
+	Kind  hostlist.Kind `json:"kind"`
+	Count int           `json:"count"`
+	Queue Spread        `json:"queue"`
+	Apply Spread        `json:"apply"`
+	Boot  Spread        `json:"boot"`
+	Total Spread        `json:"total"`
+}
+
+// Spread sums up some durations.
+type Spread struct {
+	Median float64 `json:"median_seconds"`
+	P95    float64 `json:"p95_seconds"`
+}
+
+// History returns the last events of the nodes, or of all nodes if there are
+// none. A limit of 0 is no limit. The times cover the whole history.
+func (c *Cluster) History(nodes hostlist.Set, limit int) (History, error) {
+	j, err := c.store.Load()
+	if err != nil {
+		return History{}, err
+	}
+	h := History{Events: []pool.Event{}, Kinds: kindTimes(j.History)}
+	for _, e := range j.History {
+		if len(nodes) > 0 {
+			e.Nodes = e.Nodes.Filter(nodes.Has)
+		}
+		if len(nodes) == 0 || len(e.Nodes) > 0 {
+			h.Events = append(h.Events, e)
+		}
+	}
+	if limit > 0 {
+		h.Events = h.Events[max(len(h.Events)-limit, 0):]
+	}
+	if len(nodes) > 0 {
+		h.Kinds = slices.DeleteFunc(h.Kinds, func(k KindTimes) bool {
+			return len(nodes.Filter(func(n hostlist.Name) bool { return n.Kind() == k.Kind })) == 0
+		})
+	}
+	return h, nil
+}
+
+func kindTimes(events []pool.Event) []KindTimes {
+	timings := map[hostlist.Kind][]pool.Timing{}
+	for _, e := range events {
+		if e.Kind == pool.Ready && e.Timing != (pool.Timing{}) {
+			for name := range e.Nodes {
+				timings[name.Kind()] = append(timings[name.Kind()], e.Timing)
+			}
+		}
+	}
+	kinds := []KindTimes{}
+	for _, kind := range slices.Sorted(maps.Keys(timings)) {
+		all := timings[kind]
+		kinds = append(kinds, KindTimes{
+			Kind: kind, Count: len(all),
+			Queue: spread(all, func(t pool.Timing) float64 { return t.Queue }),
+			Apply: spread(all, func(t pool.Timing) float64 { return t.Apply }),
+			Boot:  spread(all, func(t pool.Timing) float64 { return t.Boot }),
+			Total: spread(all, pool.Timing.Total),
+		})
+	}
+	return kinds
+}
+
+func spread(timings []pool.Timing, part func(pool.Timing) float64) Spread {
+	values := make([]float64, len(timings))
+	for i, t := range timings {
+		values[i] = part(t)
+	}
+	slices.Sort(values)
+	n := len(values)
+	return Spread{Median: (values[(n-1)/2] + values[n/2]) / 2, P95: values[int(math.Ceil(0.95*float64(n)))-1]}
+}
