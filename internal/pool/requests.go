@@ -20,7 +20,7 @@ func (d *decider) admitRequests() {
 			d.reconcile()
 			continue
 		}
-		r.Nodes = r.Nodes.Filter(func(name hostlist.Name) bool { 
+		r.Nodes = r.Nodes.Filter(func(name hostlist.Name) bool {
 			return r.Rebuild && recovering.Has(name) || !d.admit(r, name)
 		})
 		if r.Verb == Recover {

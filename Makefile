@@ -1,0 +1,46 @@
+# Every target installs the tools that it lacks, and says so first: see scripts/tools.
+
+VERSION ?= $(shell scripts/version)
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/bin:$(PATH)
+
+PROGRAMS := slurm-tfe slurm-tfe-resume slurm-tfe-suspend slurm-tfe-resume-fail
+# $(call go-build,FOLDER) builds the four static programs into FOLDER.
+go-build = CGO_ENABLED=0 go build -trimpath -o $(1)/ \
+	-ldflags '-s -w -X github.com/slurm-tfe/slurm-tfe/internal/cli.version=$(VERSION)' ./cmd/...
+
+FUZZTIME ?= 30s
+
+.PHONY: build demo test lint bench fuzz clean
+
+build:
+	$(call go-build,bin)
+
+demo: build
+	@scripts/tools slurm
+	@go build -o $(TOOLS)/demo ./test/demo
+	@exec $(TOOLS)/demo -bin bin
+
+# The labs mostly wait, so more of them than there are cores run side by side.
+test:
+	@scripts/tools slurm
+	@scripts/tools --optional tofu eyaml sshd $(PACKAGING_TOOLS)
+	@scripts/test -race -parallel 8 -timeout 14m ./...
+
+lint:
+	@scripts/tools golangci-lint actionlint
+	golangci-lint run ./...
+	go vet ./...
+	actionlint
+
+bench: build
+	@scripts/tools slurm
+	go run ./test/bench -bin bin
+
+fuzz:
+	@scripts/fuzz $(FUZZTIME)
+
+clean:
+	rm -rf bin dist
+
+include packaging/packaging.mk

@@ -1,0 +1,185 @@
+// Package lab runs a whole cluster on loopback: a real slurmctld, a real slurmd
+// for each VM, and a stand-in for the workspace. It needs no root and no munge,
+// and has its own SLURM_CONF, so it never reaches a real cluster.
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/test/workspace"
+)
+
+// Options describes a lab. The zero value, with BinDir, is a small quick one.
+type Options struct {
+	BinDir string // holds the four programs
+
+	Nodes    string   // hostlist of the cloud nodes; default node[1-4]
+	Static   string   // hostlist of the nodes in SuspendExcNodes, which always have VMs
+	Unbuilt  string   // hostlist of nodes that Slurm has and main.tf lacks
+	Conf     []string // more lines for slurm.conf
+	Settings map[string]string
+	NoHooks  bool       // Slurm calls /bin/true in their place
+	User     *user.User // runs Slurm; default: whoever runs the lab
+
+	Proxy     bool // the settings name the strict proxy
+	Tofu      bool // OpenTofu is the engine
+	Workspace workspace.Options
+	BootTime  time.Duration
+}
+
+// Lab is a running lab.
+type Lab struct {
+	Dir       string
+	Workspace *workspace.Server
+	VMs       *VMs
+	Opts      Options
+
+	ports     *portBlock
+	slurmctld *process
+}
+
+// Start starts a lab in a new temporary folder.
+func Start(ctx context.Context, opts Options) (l *Lab, err error) {
+	opts.Nodes = cmp.Or(opts.Nodes, "node[1-4]")
+	if opts.User == nil {
+		if opts.User, err = user.Current(); err != nil {
+			return nil, err
+		}
+	}
+	l = &Lab{Opts: opts}
+	if l.Dir, err = os.MkdirTemp("", "slurm-tfe-lab-"); err != nil {
+		return nil, err
+	}
+	l.VMs = newVMs(l)
+	if err := l.start(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *Lab) start(ctx context.Context) (err error) {
+	if l.ports, err = reservePorts(); err != nil {
+		return err
+	}
+	for _, dir := range []string{"", "etc", "state", "log", "spool", "run", "jobs"} {
+		if err := errors.Join(os.MkdirAll(l.Path(dir), 0o755), os.Chmod(l.Path(dir), 0o755), l.give(l.Path(dir))); err != nil {
+			return err
+		}
+	}
+	if err := l.WriteFile("etc/slurm.conf", l.slurmConf()); err != nil {
+		return err
+	}
+
+	opts := l.Opts.Workspace
+	opts.Shape.Static = append([]string{"mgmt1", "login1"}, names(l.Opts.Static)...)
+	opts.Shape.Pool, opts.OnVMs = names(l.Opts.Nodes), l.VMs.sync
+	opts.RunTime = cmp.Or(opts.RunTime, 300*time.Millisecond)
+	if l.Opts.Tofu {
+		opts.Engine = &workspace.Tofu{Dir: l.Path("tofu")}
+	}
+	if l.Workspace, err = workspace.Start(opts); err != nil {
+		return err
+	}
+	// As on a Magic Castle controller, the token and the workspace are in env.secrets.
+	secrets := fmt.Sprintf("export TFE_TOKEN=%s\nexport TFE_WORKSPACE=%s\nexport TFE_VAR_POOL=pool\n", workspace.Token, workspace.ID)
+	if l.Opts.Proxy {
+		secrets += "export TFE_PROXY_URL=" + l.Workspace.ProxyURL() + "\n"
+	}
+	if err := errors.Join(l.WriteFile("etc/env.secrets", secrets), os.Chmod(l.Path("etc/env.secrets"), 0o600), l.Configure(nil)); err != nil {
+		return err
+	}
+	if err := l.StartSlurmctld(ctx); err != nil {
+		return err
+	}
+	l.VMs.start()
+	return nil
+}
+
+// Configure changes some settings in slurm-tfe.yaml.
+func (l *Lab) Configure(changes map[string]string) error {
+	bin, err := slurmBinDir()
+	if err != nil {
+		return err
+	}
+	settings := map[string]string{
+		"api_url": l.Workspace.APIURL(), "poll_interval": "200ms", "log_level": "debug", "slurm_bin_dir": bin,
+		"ssh_port": fmt.Sprint(l.SSHPort()), "hiera_files": l.Path("etc/*.eyaml"),
+	}
+	maps.Copy(settings, l.Opts.Settings)
+	maps.Copy(settings, changes)
+	l.Opts.Settings = settings
+	var yaml strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(&yaml, "%s: %s\n", key, settings[key])
+	}
+	return l.WriteFile("etc/slurm-tfe.yaml", yaml.String())
+}
+
+// Path returns the path of a file in the lab.
+func (l *Lab) Path(name string) string { return filepath.Join(l.Dir, name) }
+
+// SSHPort returns the port that the settings give for the nodes' SSH servers.
+// Nothing listens there unless a test does.
+func (l *Lab) SSHPort() int { return l.ports.first + 2 }
+
+// WriteFile writes a file in the lab, atomically, for the Slurm user.
+func (l *Lab) WriteFile(name, content string) error {
+	temporary := l.Path(name + ".new")
+	if err := errors.Join(os.WriteFile(temporary, []byte(content), 0o644), l.give(temporary)); err != nil {
+		return err
+	}
+	return os.Rename(temporary, l.Path(name))
+}
+
+// ReadFile returns a file of the lab, or nothing if it cannot be read.
+func (l *Lab) ReadFile(name string) string {
+	data, _ := os.ReadFile(l.Path(name))
+	return string(data)
+}
+
+// Log returns slurm_resume.log.
+func (l *Lab) Log() string { return l.ReadFile("log/slurm_resume.log") }
+
+// Close ends every process of the lab, and removes its files.
+func (l *Lab) Close() error {
+	l.slurmctld.kill()
+	l.VMs.close()
+	err := l.killStragglers()
+	if l.Workspace != nil {
+		l.Workspace.Close()
+	}
+	if l.ports != nil {
+		l.ports.release()
+	}
+	return errors.Join(err, os.RemoveAll(l.Dir))
+}
+
+func names(list string) []string {
+	set, _ := hostlist.Expand(list)
+	var out []string
+	for _, name := range set.Sorted() {
+		out = append(out, string(name))
+	}
+	return out
+}
+
+// Await polls until done is true, and reports whether it became so in time.
+func Await(ctx context.Context, limit time.Duration, done func() bool) bool {
+	for start := time.Now(); !done(); time.Sleep(min(max(time.Since(start)/10, 20*time.Millisecond), 250*time.Millisecond)) {
+		if ctx.Err() != nil || time.Since(start) > limit {
+			return false
+		}
+	}
+	return true
+}

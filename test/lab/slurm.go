@@ -1,0 +1,143 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Find returns the path of a program, which for a daemon may be in an sbin that
+// an ordinary user's PATH lacks.
+func Find(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		if path, err := exec.LookPath("/usr/sbin/" + program); err == nil {
+			return path, nil
+		}
+	}
+	return path, err
+}
+
+func slurmBinDir() (string, error) {
+	sinfo, err := Find("sinfo")
+	return filepath.Dir(sinfo), err
+}
+
+func (l *Lab) slurmNodes() []string {
+	return slices.Concat(names(l.Opts.Nodes), names(l.Opts.Static), names(l.Opts.Unbuilt))
+}
+
+func (l *Lab) slurmConf() string {
+	hook := func(name string) string {
+		if l.Opts.NoHooks {
+			return "/bin/true"
+		}
+		return filepath.Join(l.Opts.BinDir, name)
+	}
+	lines := []string{
+		"ClusterName=lab", "SlurmctldHost=localhost(127.0.0.1)", fmt.Sprint("SlurmctldPort=", l.ports.first+1),
+		"CommunicationParameters=NoCtldInAddrAny,NoInAddrAny",
+		"SlurmUser=" + l.Opts.User.Username, "SlurmdUser=" + l.Opts.User.Username,
+		"AuthType=auth/none", "CredType=cred/none", "ProctrackType=proctrack/pgid", "MailProg=/bin/true", "MpiDefault=none",
+		"SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU", "SlurmdParameters=config_overrides",
+		"StateSaveLocation=" + l.Path("state"), "SlurmdSpoolDir=" + l.Path("spool/%n"),
+		"SlurmctldPidFile=" + l.Path("run/slurmctld.pid"), "SlurmdPidFile=" + l.Path("run/%n.pid"),
+		"SlurmctldLogFile=" + l.Path("log/slurmctld.log"), "SlurmdLogFile=" + l.Path("log/slurmd-%n.log"),
+		"SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=1",
+		"SlurmctldParameters=idle_on_node_suspend,power_save_interval=1",
+		"ReturnToService=2", "PrivateData=cloud", "KillWait=1",
+		"ResumeRate=0", "SuspendRate=0", "SuspendTime=600", "SuspendTimeout=2", "ResumeTimeout=300",
+		"ResumeProgram=" + hook("slurm-tfe-resume"), "SuspendProgram=" + hook("slurm-tfe-suspend"),
+		"ResumeFailProgram=" + hook("slurm-tfe-resume-fail"),
+	}
+	if dir := os.Getenv("LAB_SLURM_PLUGINS"); dir != "" { // a Slurm that is unpacked, not installed
+		lines = append(lines, "PluginDir="+dir)
+	}
+	if l.Opts.Static != "" {
+		lines = append(lines, "SuspendExcNodes="+l.Opts.Static)
+	}
+	for _, name := range l.slurmNodes() {
+		lines = append(lines, fmt.Sprintf("NodeName=%s NodeHostname=%[1]s NodeAddr=127.0.0.1 Port=%d CPUs=1 State=CLOUD", name, l.SlurmdPort(name)))
+	}
+	lines = append(lines, "PartitionName=all Nodes=ALL Default=YES")
+	return strings.Join(append(lines, l.Opts.Conf...), "\n") + "\n"
+}
+
+// SlurmdPort returns the port of a node's slurmd. In a very large lab the later
+// nodes share the last port, and cannot boot.
+func (l *Lab) SlurmdPort(name string) int {
+	const others = 3
+	return l.ports.first + min(others+slices.Index(l.slurmNodes(), name), portsPerLab-1)
+}
+
+// StartSlurmctld starts the controller, and waits until it answers.
+func (l *Lab) StartSlurmctld(ctx context.Context) (err error) {
+	if l.slurmctld, err = l.daemon("slurmctld", "-D", "-i", "-f", l.Path("etc/slurm.conf")); err != nil {
+		return err
+	}
+	// It answers a moment before its power saving runs.
+	if !Await(ctx, time.Minute, func() bool {
+		if !listening(l.ports.first + 1) {
+			return false
+		}
+		_, err := l.Slurm(ctx, "scontrol", "ping")
+		return err == nil
+	}) {
+		return fmt.Errorf("slurmctld did not start:\n%s", l.ReadFile("log/slurmctld.log"))
+	}
+	return nil
+}
+
+// StopSlurmctld stops the controller, which saves its state.
+func (l *Lab) StopSlurmctld() { l.slurmctld.signal(syscall.SIGTERM) }
+
+// Env returns the environment of a command in the lab.
+func (l *Lab) Env() []string {
+	return []string{"SLURM_CONF=" + l.Path("etc/slurm.conf"), "PATH=" + l.Opts.BinDir + ":" + os.Getenv("PATH"), "HOME=" + l.Path("jobs")}
+}
+
+// Command returns one of our programs or Slurm's, set up to run in the lab.
+func (l *Lab) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	if strings.HasPrefix(program, "slurm-tfe") {
+		program = filepath.Join(l.Opts.BinDir, program)
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env, cmd.Dir = l.Env(), l.Path("jobs")
+	return cmd
+}
+
+// Slurm runs one of Slurm's commands as the Slurm user, and returns its output.
+func (l *Lab) Slurm(ctx context.Context, program string, args ...string) (string, error) {
+	cmd := l.Command(ctx, program, args...)
+	cmd.SysProcAttr = As(l.Opts.User)
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%s %s: %s%s", program, strings.Join(args, " "), out, exit.Stderr)
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+// Node returns a node's state and reason, such as "idle+cloud+drain|broken". It
+// asks Slurm in its own way, so that it does not share the product's mistakes.
+func (l *Lab) Node(ctx context.Context, name string) string {
+	out, _ := l.Slurm(ctx, "sinfo", "-h", "-N", "-n", name, "-O", "StateComplete:|,Reason:")
+	return out
+}
+
+// Submit submits a batch job, whose output goes to jobs/ID.out, and returns its id.
+func (l *Lab) Submit(ctx context.Context, script string, args ...string) (string, error) {
+	return l.Slurm(ctx, "sbatch", append([]string{"--parsable", "--output=" + l.Path("jobs/%j.out"), "--wrap=" + script}, args...)...)
+}
+
+// Job returns a job's state and nodes, such as "RUNNING|node1".
+func (l *Lab) Job(ctx context.Context, id string) string {
+	out, _ := l.Slurm(ctx, "squeue", "-h", "-t", "all", "-j", id, "-o", "%T|%N")
+	return out
+}

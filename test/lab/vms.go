@@ -1,0 +1,115 @@
+package lab
+
+import (
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+// VMs runs a slurmd for each VM of the workspace that is a Slurm node.
+type VMs struct {
+	lab *Lab
+
+	mu      sync.Mutex
+	started bool
+	vms     map[string]*vm
+	stuck   map[string]bool
+}
+
+type vm struct {
+	id     string
+	slurmd *process
+}
+
+func newVMs(l *Lab) *VMs { return &VMs{lab: l, vms: map[string]*vm{}, stuck: map[string]bool{}} }
+
+// Stick keeps slurmd from starting on the nodes' VMs, until Boot.
+func (v *VMs) Stick(list string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, name := range names(list) {
+		v.stuck[name] = true
+	}
+}
+
+// Boot starts or restarts slurmd on the nodes' VMs, and lets their next VMs boot.
+func (v *VMs) Boot(list string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, name := range names(list) {
+		delete(v.stuck, name)
+		if machine := v.vms[name]; machine != nil {
+			v.boot(name, machine)
+		}
+	}
+}
+
+// Crash kills slurmd on a node's VM.
+func (v *VMs) Crash(name string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.vms[name].slurmd.kill()
+}
+
+func (v *VMs) boot(name string, machine *vm) {
+	if !v.started || v.stuck[name] || v.vms[name] != machine {
+		return
+	}
+	machine.slurmd.kill()
+	spool := v.lab.Path("spool/" + name)
+	_ = os.RemoveAll(spool)
+	_ = os.Mkdir(spool, 0o755)
+	_ = v.lab.give(spool)
+	// -b makes it report a fresh boot. A failure shows as a node that never joins.
+	args := []string{"-D", "-b", "-f", v.lab.Path("etc/slurm.conf"), "-N", name}
+	if stepd := os.Getenv("LAB_SLURMSTEPD"); stepd != "" {
+		args = append(args, "-d", stepd)
+	}
+	machine.slurmd, _ = v.lab.daemon("slurmd", args...)
+}
+
+// start boots the VMs that existed before Slurm did.
+func (v *VMs) start() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.started = true
+	for name, machine := range v.vms {
+		v.boot(name, machine)
+	}
+}
+
+func (v *VMs) sync(ids map[string]string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for name, machine := range v.vms {
+		if ids[name] != machine.id {
+			machine.slurmd.kill()
+			delete(v.vms, name)
+		}
+	}
+	nodes := v.lab.slurmNodes()
+	for name, id := range ids {
+		if v.vms[name] != nil || !slices.Contains(nodes, name) {
+			continue
+		}
+		machine := &vm{id: id}
+		v.vms[name] = machine
+		if v.started {
+			time.AfterFunc(v.lab.Opts.BootTime, func() {
+				v.mu.Lock()
+				defer v.mu.Unlock()
+				v.boot(name, machine)
+			})
+		}
+	}
+}
+
+func (v *VMs) close() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.started = false
+	for _, machine := range v.vms {
+		machine.slurmd.kill()
+	}
+}
