@@ -27,7 +27,7 @@ func (d *decider) fail(name hostlist.Name, w *Work, cause *fault.Cause) {
 	next := d.turn(*w, Down)
 	next.Cause, next.Returning, next.NoSlurm = cause, !w.NoSlurm, w.NoSlurm
 	// A name that never reached the pool has no VM of our making.
-	if w.Step == Check || w.Step == Build && !w.Offered {
+	if w.Step == Check && !w.OldVM || w.Step == Build && !w.Offered {
 		next.Step, next.Young = Release, false
 	}
 	*w = next

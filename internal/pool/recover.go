@@ -32,11 +32,12 @@ func (d *decider) admitRecover(r Request, name hostlist.Name, n cluster.Node) bo
 		return false
 	}
 	w, working := d.Work[name]
+	d.rememberClosure(n, &w) // which powering down may just have cleared
 	protected := static || d.Keep.Has(name)
 	healthy := n.Registered() && n.ClosedBy() != cluster.Us
 	switch {
-	case n.ClosedBy() == cluster.Person && !r.Force:
-		d.refuse(name, fault.New(fault.Slurm, "a person took it out of service: %s", n.Reason).
+	case w.Closure != nil && !r.Force:
+		d.refuse(name, fault.New(fault.Slurm, "a person took it out of service: %s", w.Closure.Reason).
 			WithNext("slurm-tfe recover --force %s", name))
 		return true
 	case n.Is(cluster.Rebooting):

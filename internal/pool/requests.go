@@ -84,7 +84,9 @@ func (d *decider) turn(w Work, goal Goal) Work {
 				next.Step, next.Young, next.Gone = Build, false, false
 			}
 		}
-	case Check, Retain:
+	case Check:
+		next.OldVM = w.OldVM || w.Goal == Down
+	case Retain:
 	}
 	return next
 }
@@ -219,7 +221,7 @@ func (d *decider) lateSuspend(r Request, name hostlist.Name, n cluster.Node) boo
 	case exists && w.Goal == Up && r.At.After(w.Since):
 		w.Lapsed = true
 		d.Work[name] = w
-	case !exists && n.Off(): // a job has landed, and the resume is yet to come
+	case !exists && !n.On(): // Slurm wants it again, but its old VM is still to go
 		d.Work[name] = d.turn(w, Down)
 		return true
 	}

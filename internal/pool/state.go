@@ -133,7 +133,7 @@ type Work struct {
 	Lapsed    bool `json:"lapsed,omitempty"`    // a suspend came since: the next resume is new
 	Rerun     bool `json:"rerun,omitempty"`     // a run besides its own may have built its VM
 	Offered   bool `json:"offered,omitempty"`   // its name may have reached the pool
-	OldVM     bool `json:"old_vm,omitempty"`    // it had a VM while it was powered down
+	OldVM     bool `json:"old_vm,omitempty"`    // it may have a VM from before this request
 	Override  bool `json:"override,omitempty"`  // a person's drain is to be lifted
 	Hurried   bool `json:"-"`                   // the last step was cut short to see its drain
 	Young     bool `json:"young,omitempty"`     // its old VM never registered, so it still might

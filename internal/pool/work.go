@@ -51,10 +51,13 @@ func (d *decider) align(name hostlist.Name, n cluster.Node, w *Work) {
 	case n.Is(cluster.PoweringUp):
 		d.note(Dropped, name, "Slurm wants it again")
 		*w = d.turn(*w, Up)
-	case n.On() && n.ClosedBy() != cluster.Us && !n.Is(cluster.PowerDownAsked) && w.Mark == "" && !w.Gone:
-		// Its slurmd registered before our drain. SuspendTime applies again.
-		d.note(Dropped, name, "Slurm has it as up again")
-		d.leaveRunning(w)
+	case n.On() && !n.Is(cluster.PowerDownAsked) && w.Mark == "" && !w.Gone:
+		// Its slurmd has registered. If that was before our drain, SuspendTime
+		// applies again.
+		if busy, _ := d.busy(); n.ClosedBy() != cluster.Us || busy.Has(name) {
+			d.note(Dropped, name, "Slurm has it as up again")
+			d.leaveRunning(w)
+		}
 	}
 }
 
@@ -72,7 +75,7 @@ func (d *decider) check(name hostlist.Name, w *Work) bool {
 	}
 	hasVM := pool.Has(name)
 	// The resource list is slow, so a plain resume or suspend does without it.
-	doubt := w.Adopted || w.NoSlurm || !hasVM && (w.Goal == Down || d.Excluded.Has(name))
+	doubt := w.Adopted || w.NoSlurm || !hasVM && (w.Goal == Down || w.OldVM || d.Excluded.Has(name))
 	if doubt || d.Addresses.Instance == "" || d.seen.Inventory.Asked {
 		inventory, ok := d.inventory()
 		if !ok {
@@ -91,7 +94,7 @@ func (d *decider) check(name hostlist.Name, w *Work) bool {
 		}
 		hasVM = hasVM || listed
 	}
-	switch hasVM = hasVM || w.OldVM; {
+	switch {
 	case w.Goal == Down && hasVM:
 		w.advance(Destroy)
 	case w.Goal == Down:

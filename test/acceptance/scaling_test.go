@@ -54,19 +54,19 @@ func TestAProvisionerWithNoInstanceAmongTheTargetsReplacesTheManagementNode(t *t
 			if name == "tofu" {
 				need.Programs(t, "tofu")
 			}
-			shape := workspace.Shape{Module: "m", InstanceType: "aws_instance", Static: []string{"mgmt1"}, Pool: []string{"node1"}}
-			apply := func(commit int, targets ...string) string {
-				result, err := engine.Apply(t.Context(), workspace.Job{Shape: shape, Pool: []string{"node1"}, Commit: commit, Targets: targets})
+			shape := workspace.Shape{Module: "m", InstanceType: "aws_instance", Static: []string{"mgmt1"}, Pool: []string{"node1", "node2"}}
+			apply := func(commit, nodes int, targets ...string) string {
+				result, err := engine.Apply(t.Context(), workspace.Job{Shape: shape, Pool: shape.Pool[:nodes], Commit: commit, Targets: targets})
 				if err != nil || result.Failed {
 					t.Fatal(err, result.Log)
 				}
 				return result.Resources[shape.Instance("mgmt1")].ID
 			}
-			first := apply(0)
-			if apply(1, shape.Instance("node1"), shape.Provisioner()) != first {
+			first := apply(0, 0)
+			if apply(1, 1, shape.Instance("node1"), shape.Provisioner()) != first {
 				t.Error("exact targets replaced mgmt1")
 			}
-			if apply(1, `module.m.aws_instance.mistyped["node1"]`, shape.Provisioner()) == first {
+			if apply(1, 2, `module.m.aws_instance.mistyped["node2"]`, shape.Provisioner()) == first {
 				t.Error("a mistyped instance left mgmt1 alone")
 			}
 		})

@@ -30,6 +30,16 @@ func slurmBinDir() (string, error) {
 	return filepath.Dir(sinfo), err
 }
 
+// unpacked returns a path in the Slurm that scripts/tools has unpacked for a user
+// who is not root, or nothing if the lab uses an installed one.
+func unpacked(path string) string {
+	bin, _ := slurmBinDir()
+	if _, err := os.Stat(filepath.Join(bin, "../slurm/usr/sbin/slurmd")); err != nil {
+		return ""
+	}
+	return filepath.Join(bin, "../slurm", path)
+}
+
 func (l *Lab) slurmNodes() []string {
 	return slices.Concat(names(l.Opts.Nodes), names(l.Opts.Static), names(l.Opts.Unbuilt))
 }
@@ -57,8 +67,8 @@ func (l *Lab) slurmConf() string {
 		"ResumeProgram=" + hook("slurm-tfe-resume"), "SuspendProgram=" + hook("slurm-tfe-suspend"),
 		"ResumeFailProgram=" + hook("slurm-tfe-resume-fail"),
 	}
-	if dir := os.Getenv("LAB_SLURM_PLUGINS"); dir != "" { // a Slurm that is unpacked, not installed
-		lines = append(lines, "PluginDir="+dir)
+	if plugins, _ := filepath.Glob(unpacked("usr/lib/*/slurm-wlm")); len(plugins) > 0 {
+		lines = append(lines, "PluginDir="+plugins[0])
 	}
 	if l.Opts.Static != "" {
 		lines = append(lines, "SuspendExcNodes="+l.Opts.Static)

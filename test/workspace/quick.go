@@ -54,14 +54,17 @@ func (r *quickRun) converge() {
 	narrowed := slices.ContainsFunc(r.Targets, func(t string) bool { _, ok := shape.instanceName(t); return ok })
 
 	provisioner, inventory := fmt.Sprintf("%s[%q]", shape.Provisioner(), shape.Static[0]), strings.Join(wanted, ",")
+	// OpenTofu plans the other instances in any case, but applies their changes
+	// only on the way to a change of the provisioner.
+	all = slices.DeleteFunc(all, func(name string) bool {
+		pulledIn := provisions && !narrowed && r.outdated(provisioner, inventory)
+		return len(r.Targets) > 0 && !pulledIn && !slices.Contains(r.Targets, shape.Instance(name))
+	})
 	if provisions && r.outdated(provisioner, inventory) {
 		r.destroy(provisioner, "")
 	}
 	for _, name := range all {
 		address, flavor := shape.Instance(name), ""
-		if !slices.Contains(r.Targets, address) && (narrowed || !provisions) {
-			continue
-		}
 		if slices.Contains(shape.Static, name) {
 			flavor = fmt.Sprint(r.Commit)
 		}

@@ -1,0 +1,227 @@
+package acceptance
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/test/lab"
+	"github.com/slurm-tfe/slurm-tfe/test/workspace"
+)
+
+const (
+	noQuota    = "Quota exceeded for cores: Requested 8, but already used 96 of 100 cores"
+	sshDropped = "wait: remote command exited without exit status or exit signal"
+	sshDenied  = "timeout - last error: SSH authentication failed (tf@10.0.0.5:22): ssh: unable to authenticate"
+)
+
+// cause returns the pattern for a failure's cause, which the proxy hides.
+func (c *cluster) cause(message string) string {
+	if c.Opts.Proxy {
+		return `run run-Lab\d+ errored`
+	}
+	return regexp.QuoteMeta(message)
+}
+
+// bootTogether asks for the nodes, in one hook call.
+func (c *cluster) bootTogether(nodes string) { c.update(nodes, "power_up") }
+
+func TestAFailedNodeGoesBackWithItsCauseAndTheOthersCarryOn(t *testing.T) {
+	t.Parallel()
+	for name, tainted := range map[string]bool{"nothing made": false, "tainted": true} {
+		t.Run(name, func(t *testing.T) {
+			eachEngine(t, lab.Options{}, func(c *cluster) {
+				const message = "Error creating server: the flavor's disk is too small"
+				c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: message, Tainted: tainted})
+				c.bootTogether("node[1-2]")
+				c.awaitRun(1, "errored")
+				first := c.vm("node1")
+				c.awaitNode("node2", `drain.*powered_down.*\|slurm-tfe: `+c.cause(message)+` \(held until`)
+				c.awaitNode("node1", up)
+				c.awaitVMs("node1")
+				if c.vm("node1") != first {
+					c.t.Error("node1 was rebuilt")
+				}
+				matches(c.t, "node3", c.node("node3"), usable)
+				// The failed run destroyed the provisioner, to replace it, and got no further.
+				if runs := c.ws.Runs(); !slices.Contains(runs[len(runs)-1].Targets, c.ws.Shape().Provisioner()) {
+					c.t.Error("the last run left the provisioner out")
+				}
+			})
+		})
+	}
+}
+
+func TestQuotaHoldsTheKindAndTheJobMovesToAnother(t *testing.T) {
+	c := start(t, lab.Options{Nodes: "big[1-3],small1"})
+	c.ws.Edit(func(s *workspace.Settings) { s.TextLogs = true })
+	c.ws.Fail(workspace.Create("big1"), workspace.Failure{Message: noQuota})
+	c.update("big3", "drain", "mine")
+	job := c.submit("true")
+	c.awaitJob(job, `\|small1`)
+	c.awaitLog("release_job: ")
+	c.awaitNode("big2", `drain.*\|slurm-tfe: Quota exceeded.*held until`)
+	matches(t, "big3", c.node("big3"), `\|mine$`)
+	c.run("scontrol show job", job).exits(0, "AdminComment=slurm-tfe: big1 could not start: Quota exceeded")
+	c.awaitVMs("small1")
+	c.awaitNode("big1", "held until")
+	c.run("slurm-tfe status").exits(0, `^held +big\[1-2\] +no +no`, `^held +big\[1-2\] until .*: Quota exceeded`)
+}
+
+func TestAJobWithANodeThatWasUpKeepsSlurmsWait(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.bringUp("node1")
+	c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: noQuota})
+	job := c.submit("true", "-N2", "-w", "node[1-2]")
+	c.awaitNode("node2", "held until")
+	c.run("slurm-tfe why", job).exits(0, "node2: slurm-tfe holds it")
+	if strings.Contains(c.Log(), "release_job") {
+		t.Error("the wait was skipped")
+	}
+}
+
+func TestHoldsLiftByThemselves(t *testing.T) {
+	c := start(t, lab.Options{Settings: settings{"hold_off": "3s"}})
+	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: noQuota, Times: 1})
+	job := c.submit("true", "-w", "node1")
+	c.awaitLog(`held: for 3s: Quota.* nodes=node\[1-4\]`)
+	c.awaitNode("node1", up)
+	c.awaitNode("node4", usable)
+	c.awaitJob(job, `\|node1`)
+	c.settled("node1")
+}
+
+func TestNodesThatKeepTimingOutAreHeldLongerAndLonger(t *testing.T) {
+	c := start(t, lab.Options{Conf: []string{"ResumeTimeout=3"}, Settings: settings{"hold_off": "1s"}})
+	c.VMs.Stick("node1")
+	for range 3 {
+		c.run("slurm-tfe-resume --wait node1").exits(1, "ResumeTimeout")
+		c.settled()
+		c.awaitNode("node1", usable)
+	}
+	holds := regexp.MustCompile(`held: for (\w+): .* nodes=(\S+)`).FindAllStringSubmatch(c.Log(), -1)
+	if len(holds) != 2 || holds[0][1]+" "+holds[0][2] != "1s node1" || holds[1][1]+" "+holds[1][2] != "2s node[1-4]" {
+		t.Errorf("the holds are %q; want none, then 1s on node1, then 2s on its kind", holds)
+	}
+}
+
+func TestACloudsServerErrorIsRetriedABoundedNumberOfTimes(t *testing.T) {
+	const message = "Expected HTTP response code [202], but got 503 instead"
+	c := start(t, lab.Options{})
+	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: message, Tainted: true, Times: 2})
+	c.bringUp("node1")
+	c.wantRuns(3)
+
+	c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: message})
+	c.run("slurm-tfe-resume --wait node2").exits(1, "got 503")
+	c.awaitNode("node2", "held until")
+	c.wantRuns(3 + 3 + 1) // the last destroys any remains
+}
+
+func TestADroppedProvisionerIsRetriedAndTheVMKept(t *testing.T) {
+	eachEngine(t, lab.Options{}, func(c *cluster) {
+		c.VMs.Stick("node1")
+		c.ws.Fail(workspace.Provision, workspace.Failure{Message: sshDropped, Times: 1})
+		c.update("node1", "power_up")
+		c.awaitRun(1, "errored")
+		first := c.vm("node1")
+		c.awaitRun(2, "applied")
+		c.VMs.Boot("node1")
+		c.awaitNode("node1", up)
+		c.settled("node1")
+		if c.wantRuns(2); c.vm("node1") != first {
+			c.t.Error("the VM was thrown away")
+		}
+	})
+}
+
+func TestAProvisionerThatIsDeniedCostsNoVM(t *testing.T) {
+	eachRoute(t, lab.Options{}, func(c *cluster) {
+		c.VMs.Stick("node1")
+		c.ws.Fail(workspace.Provision, workspace.Failure{Message: sshDenied})
+		c.update("node1", "power_up")
+		c.awaitLog("WRN follower waiting: " + c.cause(sshDenied))
+		c.run("slurm-tfe why node1").exits(0, "its VM is built", c.cause(sshDenied))
+		c.VMs.Boot("node1")
+		c.awaitNode("node1", up)
+		c.settled("node1")
+		c.wantRuns(map[bool]int{false: 1, true: 3}[c.Opts.Proxy]) // the proxy hides that another try is futile
+	})
+}
+
+func TestBadCredentialsAreNotRetried(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: "Error creating OpenStack compute client: Authentication failed"})
+	c.run("slurm-tfe-resume --wait node1").exits(1, "Authentication failed", "next: check the cloud's credentials")
+	c.awaitNode("node1", "held until")
+	c.wantRuns(2)
+}
+
+func TestABrokenConfigurationIsNotRetried(t *testing.T) {
+	eachEngine(t, lab.Options{}, func(c *cluster) {
+		c.ws.Edit(func(s *workspace.Settings) { s.Broken = true })
+		c.run("slurm-tfe-resume --wait node1").exits(1, c.cause("Unsupported argument"))
+		c.awaitNode("node1", "held until")
+		c.awaitVMs()
+		c.wantRuns(2)
+	})
+}
+
+func TestARunThatSucceedsWithoutBuildingTheNodeIsAFailure(t *testing.T) {
+	eachEngine(t, lab.Options{Unbuilt: "ghost[1-2]"}, func(c *cluster) {
+		c.run("slurm-tfe-resume --wait ghost1").exits(1, "succeeded without building it: main.tf has no such pool node")
+		c.run("slurm-tfe-resume --wait ghost2,node1").exits(1, "ghost2: .*without building it", "node1 +ready")
+		c.awaitVMs("node1")
+	})
+}
+
+func TestALaggingResourceListCostsNoVM(t *testing.T) {
+	c := start(t, lab.Options{Proxy: true, Settings: settings{"poll_interval": "1s"}})
+	c.ws.Edit(func(s *workspace.Settings) { s.ListLag = 3 * time.Second })
+	c.VMs.Stick("node1")
+	c.update("node1", "power_up")
+	c.awaitLog("built: ")
+	c.VMs.Boot("node1")
+	c.settled("node1")
+	c.wantRuns(1)
+}
+
+func TestALogThatCannotBeReadFallsBackOnTheResourceList(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.ws.Inject(workspace.Fault{Match: "GET log"})
+	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: noQuota})
+	c.run("slurm-tfe-resume --wait node1").exits(1, "run run-Lab0001 errored")
+	c.awaitVMs()
+}
+
+func TestASuspendWhoseRunFailsStaysPendingAndVisible(t *testing.T) {
+	eachEngine(t, lab.Options{}, func(c *cluster) {
+		const message = "Error deleting server: the instance is locked"
+		c.bringUp("node1")
+		c.ws.Fail(workspace.Destroy("node1"), workspace.Failure{Message: message})
+		c.run("slurm-tfe-suspend --wait node1").exits(1, c.cause(message), "the suspend stays pending")
+		c.awaitNode("node1", destroying)
+		c.run("slurm-tfe status").exits(0, `^destroying +node1 +no +yes`, "its VM is still there")
+		c.ws.Mend(workspace.Destroy("node1"))
+		c.settled()
+		c.awaitNode("node1", usable)
+	})
+}
+
+func TestACloudsMessageStaysText(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.ws.Fail(workspace.Create("node1"), workspace.Failure{
+		Message: "\x1b[2Jno\" state=resume nodename=ALL\nnode4|down|x $(id) `id` %n \u202e " + workspace.Token + " https://x.example/log?sig=" + workspace.LogSecret,
+	})
+	job := c.submit("true", "-w", "node1")
+	c.awaitNode("node1", `\|slurm-tfe: no" state=resume nodename=ALL node4\|down\|x \$\(id\) .id. %n \[redacted\] https://x.example/log \(held`)
+	matches(t, "node4", c.node("node4"), usable)
+	for _, command := range []string{"slurm-tfe status", "slurm-tfe why " + job, "slurm-tfe history", "scontrol show job"} {
+		c.run(command).exits(0, "state=resume").lacks("[\x1b\u202e]")
+	}
+	if strings.ContainsAny(c.Log(), "\x1b\u202e") {
+		t.Error("the log holds an escape code")
+	}
+}

@@ -1,0 +1,212 @@
+package acceptance
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/test/lab"
+	"github.com/slurm-tfe/slurm-tfe/test/workspace"
+)
+
+func TestPassingFaultsOfTheServiceCostNoNodeAndNoExtraRun(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]workspace.Fault{
+		"429":             {Status: 429, Header: http.Header{"X-Ratelimit-Reset": {"0.3"}}},
+		"429, bad header": {Status: 429, Header: http.Header{"X-Ratelimit-Reset": {"soon"}}},
+		"500":             {Status: 500},
+		"HTML":            {Status: 200, Body: "<html>Down for maintenance</html>"},
+		"empty object":    {Status: 200, Body: "{}"},
+		"dropped":         {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachRoute(t, lab.Options{}, func(c *cluster) {
+				c.ws.SetPool(`["other1"]`)
+				for _, fault.Match = range []string{"GET .*/vars", "GET .*/resources", "PATCH", "POST", "GET runs/"} {
+					fault.Times = 3
+					c.ws.Inject(fault)
+				}
+				c.bringUp("node1")
+				c.wantRuns(1)
+				matches(c.t, "the pool", c.ws.PoolValue(), `^\["node1","other1"\]$`)
+			})
+		})
+	}
+}
+
+func TestAHookReturnsWhileTheServiceHangs(t *testing.T) {
+	c := start(t, lab.Options{NoHooks: true})
+	c.ws.Inject(workspace.Fault{Hang: true})
+	c.update("node1", "power_up")
+	c.awaitNode("node1", poweringUp)
+	c.run("slurm-tfe-resume node1").exits(0, "The work goes on")
+	c.untouched()
+	c.awaitLog("waiting: Terraform Cloud does not answer")
+	c.ws.ClearFaults()
+	c.awaitNode("node1", up)
+	c.settled("node1")
+}
+
+func TestALostReplyToThePostMakesNoSecondRun(t *testing.T) {
+	eachRoute(t, lab.Options{}, func(c *cluster) {
+		c.ws.Inject(workspace.Fault{Match: "POST", LoseReply: true, Status: 504})
+		c.bringUp("node1")
+		c.wantRuns(1)
+
+		// Behind a lock, the proxy shows no trace of the run.
+		c.lock("user-1")
+		c.update("node1", "power_down")
+		c.awaitLog("waiting: the workspace is locked")
+		c.lock("")
+		c.settled()
+		c.wantRuns(2)
+	})
+}
+
+func TestAnOutageIsWaitedOut(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.ws.Inject(workspace.Fault{Status: 503})
+	c.update("node1", "power_up")
+	c.awaitLog("waiting: Terraform Cloud answered 503")
+	c.run("slurm-tfe why node1").exits(0, "its request cannot go on: .*503", "^unknown +workspace")
+	c.ws.ClearFaults()
+	c.awaitNode("node1", up)
+	c.settled("node1")
+}
+
+func TestALongOutageHandsResumesBackAndKeepsSuspends(t *testing.T) {
+	c := start(t, lab.Options{Settings: settings{"give_up_after": "2s"}})
+	c.bringUp("node1")
+	c.ws.Inject(workspace.Fault{Status: 503})
+	c.update("node1", "power_down")
+	job := c.submit("true", "-w", "node2")
+	c.awaitNode("node2", `drain.*\|slurm-tfe: gave up after 2s: Terraform Cloud answered 503`)
+	c.awaitJob(job, "PENDING")
+	c.awaitNode("node1", `powered_down.*waiting for its VM`)
+	c.run("slurm-tfe status").exits(0, `^destroying +node1 +unknown +unknown`)
+	c.ws.ClearFaults()
+	c.awaitVMs()
+	c.awaitNode("node1", usable)
+}
+
+func TestAPersonsLockIsWaitedOut(t *testing.T) {
+	eachRoute(t, lab.Options{}, func(c *cluster) {
+		c.lock("user-1")
+		job := c.submit("true", "-w", "node1")
+		c.awaitLog("waiting: the workspace is locked by user-1")
+		c.run("slurm-tfe why").exits(0, "^job "+job+" is CONFIGURING", "node1: run-Lab0001 is still queued: the workspace is locked by user-1")
+		c.run("slurm-tfe doctor").exits(1, "^fail +queue +the workspace is locked by user-1")
+		c.run("slurm-tfe status").exits(0, "^queued +node1 +yes +no", "^run +run-Lab0001 pending.*resume node1")
+		c.lock("")
+		c.awaitNode("node1", up)
+		c.wantRuns(1)
+	})
+}
+
+func TestAWorkspaceThatStaysBlockedHandsTheNodeBack(t *testing.T) {
+	eachRoute(t, lab.Options{Settings: settings{"give_up_after": "3s"}}, func(c *cluster) {
+		c.ws.Edit(func(s *workspace.Settings) { s.AutoApply = false })
+		theirs := c.ws.Push("Add a login node")
+		c.awaitRun(1, "planned")
+		c.update("node1", "power_up")
+		c.awaitNode("node1", `\|slurm-tfe: gave up after 3s: the workspace is blocked by run-Lab0001, which waits for a person`)
+		c.run("slurm-tfe doctor").exits(1, "^fail +queue .*blocked by run-Lab0001", "^warn +auto apply")
+
+		// Our run is still in the queue, and builds a VM that nobody wants.
+		c.ws.Discard(theirs)
+		c.awaitNode("node1", "held until")
+		c.awaitVMs()
+		c.wantRuns(3)
+	})
+}
+
+func TestOurRunIsDiscarded(t *testing.T) {
+	eachRoute(t, lab.Options{}, func(c *cluster) {
+		c.bringUp("node1")
+		c.lock("user-1")
+		c.update("node2", "power_up")
+		c.ws.Discard(c.awaitRun(2, "pending").ID)
+		c.awaitNode("node2", `\|slurm-tfe: run run-Lab0002 was discarded`)
+
+		c.update("node1", "power_down")
+		c.await("a run to destroy node1 is discarded", func() bool {
+			runs := c.ws.Runs()
+			last := runs[len(runs)-1]
+			c.ws.Discard(last.ID)
+			return strings.Contains(strings.Join(last.Targets, " "), `"node1"`)
+		})
+		c.lock("")
+		c.awaitVMs()
+		c.awaitNode("node1", usable)
+	})
+}
+
+func TestAnExpiredTokenHandsResumesBackAndKeepsSuspends(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.bringUp("node1")
+	c.ws.Edit(func(s *workspace.Settings) { s.Token = "the-new-token" })
+	c.run("slurm-tfe-resume --wait node3").exits(1, `rejected the token \(401\)`, `token from: .*env.secrets:1, TFE_TOKEN`, "next: it may have expired")
+	c.run("slurm-tfe doctor").exits(1, `^fail +token `)
+	c.update("node2", "power_up")
+	c.awaitNode("node2", `\|slurm-tfe: Terraform Cloud rejected the token`)
+	c.run("slurm-tfe-suspend --wait node1").exits(1, "the suspend stays pending")
+	c.awaitNode("node1", destroying)
+
+	c.must(c.WriteFile("etc/env.secrets", strings.Replace(c.ReadFile("etc/env.secrets"), workspace.Token, "the-new-token", 1)))
+	c.awaitVMs()
+	c.awaitNode("node1", usable)
+}
+
+func TestATokenThatMayNotWriteFailsEarly(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.ws.Edit(func(s *workspace.Settings) { s.ReadOnly = true })
+	c.run("slurm-tfe-resume --wait node1").exits(1, "the token may not change variables", "Runs: Apply")
+	c.run("slurm-tfe doctor").exits(1, "^fail +permissions +the token may not queue runs or apply runs or change variables")
+	c.awaitNode("node1", "held until")
+}
+
+func TestWhileNodesBootTheAPIIsLeftAloneAndAPollIsOneQuery(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.run("mkdir", c.Path("spy")).exits(0)
+	for _, command := range []string{"sinfo", "squeue", "scontrol"} {
+		path, err := lab.Find(command)
+		c.must(err)
+		c.must(c.WriteFile("spy/"+command, "#!/bin/sh\necho \"${0##*/} $* $(/usr/bin/env | /usr/bin/tr '\\n' ' ')\" >>"+c.Path("spy/calls")+"\nexec "+path+" \"$@\"\n"))
+		c.run("chmod +x", c.Path("spy/"+command)).exits(0)
+	}
+	c.must(c.Configure(settings{"slurm_bin_dir": c.Path("spy")}))
+	c.VMs.Stick("node[1-4]")
+	cmd := c.Command(t.Context(), "slurm-tfe-resume", "node[1-4]")
+	cmd.Env = append(cmd.Env, "TFE_TOKEN="+workspace.Token)
+	c.runCommand(cmd).exits(0)
+	c.awaitLog(`built: .* nodes=node\[1-4\]`)
+
+	requests, before := len(c.ws.Requests("")), c.ReadFile("spy/calls")
+	c.await("five more polls", func() bool { return strings.Count(c.ReadFile("spy/calls"), "\n") >= strings.Count(before, "\n")+5 })
+	for call := range strings.Lines(strings.TrimPrefix(c.ReadFile("spy/calls"), before)) {
+		if !strings.HasPrefix(call, "sinfo ") || strings.Contains(call, "node1") {
+			t.Errorf("a poll ran %s", call)
+		}
+	}
+	if more := c.ws.Requests("")[requests:]; len(more) > 0 {
+		t.Errorf("the API was called: %v", more)
+	}
+	c.noSecrets("the arguments or environment of a Slurm command", c.ReadFile("spy/calls"))
+}
+
+func TestAWarmResumeTakesThreeRequests(t *testing.T) {
+	eachRoute(t, lab.Options{}, func(c *cluster) {
+		c.bringUp("node1")
+		before := len(c.ws.Requests(""))
+		c.update("node2", "power_up")
+		c.awaitNode("node2", up)
+		var lines []string
+		for _, r := range c.ws.Requests("")[before : before+3] {
+			lines = append(lines, r.Line)
+		}
+		matches(c.t, "the requests", strings.Join(lines, ", "), `^GET \S+/vars, PATCH \S+, POST runs$`)
+		if c.settled("node1", "node2"); len(c.ws.Requests("applies/")) > 1 && c.Opts.Proxy {
+			c.t.Error("the proxy's refusal of logs was not remembered")
+		}
+	})
+}
