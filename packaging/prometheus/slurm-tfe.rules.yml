@@ -1,0 +1,73 @@
+# Alert rules for slurm-tfe. They expect the reconcile timer to run, and take
+# series that differ only in instance to be controllers of one cluster.
+groups:
+  - name: slurm-tfe
+    rules:
+      # A standby controller has no metrics, or those of its last turn in charge.
+      # So only the controller that reached the API last is believed.
+      - record: instance:slurm_tfe_in_charge
+        expr: |
+          slurm_tfe_last_api_success_timestamp_seconds
+            == ignoring (instance) group_left ()
+          max without (instance) (slurm_tfe_last_api_success_timestamp_seconds)
+
+      # Scaling has stopped.
+
+      - alert: SlurmTfeScalingStopped
+        expr: time() - max without (instance) (slurm_tfe_last_api_success_timestamp_seconds) > 10 * 60
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No controller has reached Terraform Cloud for 15 minutes
+          description: The token may have expired, or the timer or slurmctld has stopped. Run slurm-tfe doctor.
+
+      # reconcile and the follower write in turn, and reconcile, which queues no
+      # run, may see nothing wrong. The range bridges its samples.
+      - alert: SlurmTfeWorkspaceUnusable
+        expr: min_over_time(slurm_tfe_workspace_usable[2m]) == 0 and instance:slurm_tfe_in_charge
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot use the workspace"
+          description: The token, the pool variable or the workspace is at fault. Run slurm-tfe doctor.
+
+      - alert: SlurmTfeResumeStuck
+        expr: slurm_tfe_oldest_pending_request_age_seconds{goal="up"} > 20 * 60 and ignoring (goal) instance:slurm_tfe_in_charge
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A node has waited over 20 minutes for its VM
+          description: Run slurm-tfe status on {{ $labels.instance }}.
+
+      - alert: SlurmTfeMetricsMissing
+        expr: absent(slurm_tfe_last_api_success_timestamp_seconds)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No controller reports slurm-tfe's metrics
+          description: The other alerts cannot fire. Check metrics_file, the timer and node_exporter.
+
+      # A VM is billed but unused.
+
+      # Keep this above orphan_grace, which is 1h on Magic Castle.
+      - alert: SlurmTfeOrphanVM
+        expr: slurm_tfe_orphans > 0 and instance:slurm_tfe_in_charge
+        for: 90m
+        labels:
+          severity: warning
+        annotations:
+          summary: A VM that Slurm does not want has outlived its grace
+          description: Run slurm-tfe status on {{ $labels.instance }}.
+
+      - alert: SlurmTfeSuspendStuck
+        expr: slurm_tfe_oldest_pending_request_age_seconds{goal="down"} > 30 * 60 and ignoring (goal) instance:slurm_tfe_in_charge
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A suspended node has kept its VM for over 30 minutes
+          description: Run slurm-tfe status on {{ $labels.instance }}.

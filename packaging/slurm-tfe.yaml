@@ -1,0 +1,98 @@
+# Settings of slurm-tfe. Copy this file beside slurm.conf, and uncomment what you
+# need. On a Magic Castle controller you need none of it: the token and the
+# workspace are read from env.secrets.
+#
+# The first value that is not empty wins: flag, environment (SLURM_TFE_<KEY>),
+# this file, env.secrets, hiera, default. A relative path starts from this file's
+# folder. The Slurm user must be able to read this file and those that it names.
+# A value below is the default, unless its comment says "Example".
+
+## The workspace
+
+# The API token. Prefer token_file; with token, give this file mode 0600. Example:
+#token: abc123.atlasv1.def456
+
+# A file that holds the token alone, on one line. Example:
+#token_file: /etc/slurm/slurm-tfe.token
+
+# The workspace's id, not its name. Required. Example:
+#workspace: ws-AbCdEf1234567890
+
+# The Terraform variable that lists the nodes that have a VM.
+#pool_variable: pool
+
+# A node's instance, with {node} for its name. By default it is discovered, which
+# works for Magic Castle's modules. Example:
+#instance_address: 'module.cluster.aws_instance.nodes["{node}"]'
+
+# More resources to target with each node. Example:
+#extra_targets: ['module.cluster.aws_volume_attachment.scratch["{node}"]']
+
+## The way to the API
+
+# The API's base URL.
+#api_url: https://app.terraform.io/api/v2/
+
+# A strict proxy, which replaces api_url. Example:
+#proxy_url: https://tfe-proxy.example.org/
+
+# An ordinary web proxy. It may hold a user and a password. Example:
+#https_proxy: http://proxy.example.org:3128
+
+# More certificate authorities to trust, as PEM. Example:
+#ca_file: /etc/pki/tls/certs/site-ca.pem
+
+# Allow plain http beyond loopback, which exposes the token.
+#allow_http: false
+
+## Hiera
+
+# The files in which to look for tfe_token and tfe_workspace. By default they are
+# Magic Castle's, where readable. Example:
+#hiera_files: [/etc/puppetlabs/data/user_data.yaml]
+
+# The key that decrypts their ENC[PKCS7,...] values.
+#eyaml_key: /etc/puppetlabs/puppet/eyaml/private_key.pkcs7.pem
+
+## Timing
+
+# The time between looks at a run, or at booting nodes.
+#poll_interval: 3s
+
+# How long a node waits out an outage, or a workspace that others block.
+#give_up_after: 10m
+
+# How long jobs are kept off a node that failed. It doubles, up to 1h, while
+# failures repeat.
+#hold_off: 5m
+
+# How long reconcile leaves a VM that Slurm does not want. By default it is
+# Slurm's ResumeTimeout. Example:
+#orphan_grace: 2h
+
+# Nodes that are never destroyed, such as one added by hand to bake an image. Example:
+#keep: ['image1', 'gpu[1-2]']
+
+## The controller
+
+# The journal's folder. By default it is slurm-tfe in StateSaveLocation. Example:
+#state_dir: /var/spool/slurm/slurm-tfe
+
+# The log. By default it is slurm_resume.log beside SlurmctldLogFile, else syslog. Example:
+#log_file: /var/log/slurm/slurm_resume.log
+
+# debug, info, warn or error.
+#log_level: info
+
+# text or json.
+#log_format: text
+
+# The folder of sinfo, squeue and scontrol. By default they are looked for on PATH,
+# then in /opt/software/slurm/bin and the usual places. Example:
+#slurm_bin_dir: /opt/slurm/bin
+
+# A file for Prometheus metrics, in a folder that the Slurm user can write. Example:
+#metrics_file: /var/lib/slurm-tfe-metrics/slurm-tfe.prom
+
+# The port of the nodes' SSH servers, for probe.
+#ssh_port: 22
