@@ -1,0 +1,48 @@
+# @summary Starts or stops the timer, and fits its service to this host's Slurm.
+# @api private
+class slurm_tfe::timer {
+  $present = $slurm_tfe::ensure == 'present'
+  $running = $present and $slurm_tfe::timer
+  $drop_ins = '/etc/systemd/system/slurm-tfe-reconcile.service.d'
+  $drop_in = "${drop_ins}/puppet.conf"
+
+  if $present and [$slurm_tfe::slurm_user, $slurm_tfe::config_dir] != ['slurm', '/etc/slurm'] {
+    $content = @("UNIT")
+      # Puppet's class slurm_tfe writes this file.
+      [Service]
+      User=${slurm_tfe::slurm_user}
+      Environment="SLURM_CONF=${slurm_tfe::config_dir}/slurm.conf"
+      | UNIT
+
+    file { $drop_ins:
+      ensure => directory,
+      owner  => 'root',
+      mode   => '0755',
+    }
+
+    file { $drop_in:
+      ensure  => file,
+      owner   => 'root',
+      mode    => '0644',
+      content => $content,
+    }
+  } else {
+    file { $drop_in:
+      ensure => absent,
+    }
+  }
+
+  exec { 'slurm_tfe daemon-reload':
+    command     => 'systemctl daemon-reload',
+    path        => ['/usr/bin', '/bin'],
+    refreshonly => true,
+    subscribe   => File[$drop_in],
+  }
+
+  service { 'slurm-tfe-reconcile.timer':
+    ensure   => $running,
+    enable   => $running,
+    provider => systemd,
+    require  => Exec['slurm_tfe daemon-reload'],
+  }
+}
