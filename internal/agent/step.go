@@ -26,6 +26,7 @@ func (f *follower) step(ctx context.Context, closing bool) time.Duration {
 	if len(plan.Actions) > 0 {
 		f.save()
 	}
+	decided := time.Now()
 	events, ok := f.act(ctx, &f.journal.State, plan.Actions, o.seen.Nodes.Value)
 	f.journal.Record(events...)
 	changed := f.save()
@@ -37,11 +38,11 @@ func (f *follower) step(ctx context.Context, closing bool) time.Duration {
 		_ = f.WriteMetrics(f.journal, f.seen) // serve reports a failure, once
 	}
 
-	switch {
+	switch trouble := f.journal.State.Trouble; {
+	case trouble != nil && trouble.Tried.After(decided): // a write failed, which may end a request
+		return 0
 	case !ok:
 		return f.cfg.PollInterval
-	case f.journal.State.Trouble != nil && len(events) > 0: // a write failed, which may end a request
-		return 0
 	}
 	return plan.Sleep
 }

@@ -74,7 +74,7 @@ func endings(history []pool.Event, r pool.Request) map[hostlist.Name]pool.Event 
 		weight = map[pool.EventKind]int{pool.Lifted: 1, pool.Off: 1, pool.Dropped: 1, pool.Spared: 2, pool.Refused: 3}
 	}
 	if r.Verb == pool.Recover {
-		weight[pool.Ready] = 1
+		weight[pool.Ready], weight[pool.Failed] = 2, 2
 	}
 	ends := map[hostlist.Name]pool.Event{}
 	for _, e := range history {

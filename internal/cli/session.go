@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"os"
-	"os/user"
-	"strconv"
 	"syscall"
 
 	"github.com/rs/zerolog"
@@ -60,38 +58,14 @@ func becomeSlurmUser(conf *slurm.Conf) error {
 	if conf == nil {
 		return nil
 	}
-	u, err := user.Lookup(conf.User)
-	if err != nil {
-		u, err = user.LookupId(conf.User)
+	id, err := conf.Identity()
+	if err != nil || id.UID == 0 {
+		return err
 	}
-	var uid, gid int
-	var groups []int
-	if err == nil {
-		uid, _ = strconv.Atoi(u.Uid)
-		gid, _ = strconv.Atoi(u.Gid)
-		ids, _ := u.GroupIds() // with none, its own group is enough
-		for _, id := range ids {
-			if group, err := strconv.Atoi(id); err == nil {
-				groups = append(groups, group)
-			}
-		}
-	} else if uid, gid, err = ownerOf(conf.StateSaveLocation); err != nil || uid == 0 {
-		// A static program cannot ask LDAP, but slurmctld must own this folder.
-		return fault.New(fault.Settings, "cannot find SlurmUser %s", conf.User).WithNext("run this as that user")
-	}
-	if uid == 0 {
-		return nil
-	}
-	if err := errors.Join(syscall.Setgroups(groups), syscall.Setgid(gid), syscall.Setuid(uid)); err != nil {
+	if err := errors.Join(syscall.Setgroups(id.Groups), syscall.Setgid(id.GID), syscall.Setuid(id.UID)); err != nil {
 		return fault.New(fault.Settings, "cannot become %s: %v", conf.User, err).WithNext("run this as that user")
 	}
 	return nil
-}
-
-func ownerOf(path string) (uid, gid int, err error) {
-	var stat syscall.Stat_t
-	err = syscall.Stat(path, &stat)
-	return int(stat.Uid), int(stat.Gid), err
 }
 
 // agent returns an agent, for a command that needs all its settings.

@@ -69,7 +69,7 @@ func (e *exam) checkTimeouts() {
 		return
 	}
 	boot := time.Duration(slowest.Total.P95 * float64(time.Second))
-	seen := string(slowest.Kind) + " nodes take up to " + Span(boot) + " to be ready"
+	seen := string(slowest.Kind) + "* takes up to " + Span(boot) + " to be ready"
 	before := len(e.findings)
 	// A boot that passed ResumeTimeout is never seen to end, so nearness counts.
 	if limit := e.cfg.Slurm.ResumeTimeout; boot > limit*8/10 {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
 
@@ -37,7 +36,7 @@ func (e *exam) checkSlurm(ctx context.Context) {
 		e.add(finding("slurm", OK, "slurmctld shows %s", text.Count(len(nodes), "node")))
 	}
 	direct := e.checkPrograms(conf)
-	if me, err := user.Current(); err != nil || me.Username != conf.User && me.Uid != conf.User {
+	if id, err := conf.Identity(); err != nil || id.UID != os.Geteuid() {
 		e.add(finding("files", Unknown, "only root or %s can check what %s may read and write", conf.User, conf.User))
 	} else {
 		e.checkFiles(conf)

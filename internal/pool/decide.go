@@ -19,6 +19,7 @@ func Decide(state State, seen Snapshot, policy Policy, now time.Time) Plan {
 		sleep:     policy.PollInterval * slowest,
 	}
 	d.noteTrouble()
+	d.recallReasons()
 	d.followRuns()
 	d.admitRequests()
 	for name, w := range d.Work {
@@ -30,6 +31,7 @@ func Decide(state State, seen Snapshot, policy Policy, now time.Time) Plan {
 	}
 	d.tellJobs()
 	d.tendHolds()
+	d.rememberReasons()
 	writes := d.syncWorkspace()
 	if len(writes) == 0 { // else their outcome tells
 		d.clearTrouble()

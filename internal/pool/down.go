@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"strings"
+
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
@@ -80,8 +82,11 @@ func (d *decider) handBack(name hostlist.Name, n cluster.Node, w *Work) bool {
 // fence keeps jobs off a node until its VM is gone. Slurm alone would use it
 // again after SuspendTimeout, while our run still waits.
 func (d *decider) fence(name hostlist.Name, n cluster.Node, w *Work) {
+	// Slurm clears a drain as it starts to power a node down. Until that is past,
+	// only a node that cannot register is safe.
+	lasting := w.Unbuilt || !w.Returning && !n.Is(cluster.PowerDownAsked)
 	if n.ClosedBy() == cluster.Person || w.Closure != nil {
-		w.Fenced = true
+		w.Fenced = lasting
 		return
 	}
 	drained := n.Is(cluster.Drain) && n.ClosedBy() == cluster.Us
@@ -89,7 +94,7 @@ func (d *decider) fence(name hostlist.Name, n cluster.Node, w *Work) {
 		d.do(Drain, name, w.reason())
 	}
 	// In other states a job can start between our look and our drain.
-	w.Fenced = drained || n.Is(cluster.PoweringDown) || w.Returning
+	w.Fenced = lasting && (drained || n.Is(cluster.PoweringDown) || w.Unbuilt)
 	if !w.Fenced && !w.Hurried {
 		d.wakeIn(0)
 	}
@@ -114,6 +119,8 @@ func (d *decider) release(name hostlist.Name, n cluster.Node, w *Work) bool {
 	case n.ClosedBy() != cluster.Nobody:
 		d.lift(name, n, "it has no VM")
 		return true // until Slurm shows it
+	case !held && strings.HasPrefix(n.Reason, cluster.ReasonPrefix):
+		d.do(liftKind(n), name, "it has no VM") // powering down has cleared our drain, but not its reason
 	}
 	d.note(Off, name, "powered down")
 	return false
@@ -138,14 +145,14 @@ func liftKind(n cluster.Node) ActionKind {
 func (d *decider) rememberClosure(n cluster.Node, w *Work) {
 	switch {
 	case n.ClosedBy() == cluster.Person:
-		w.Closure = &Closure{Reason: n.Reason, Down: n.Is(cluster.Down), Settled: n.Off()}
-	case w.Closure != nil && (w.Closure.Settled || !n.Off()):
+		w.Closure = &Closure{Reason: n.Reason, Down: n.Is(cluster.Down), Settled: n.Off() && !w.Returning}
+	case w.Closure != nil && (w.Closure.Settled || w.Goal == Up && !n.Off()):
 		w.Closure = nil
 	}
 }
 
 func (d *decider) restoreClosure(name hostlist.Name, n cluster.Node, w *Work) {
-	if w.Closure == nil || n.ClosedBy() == cluster.Person {
+	if w.Closure == nil || n.ClosedBy() == cluster.Person || n.Is(cluster.Allocated) {
 		return
 	}
 	kind := Drain

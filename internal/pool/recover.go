@@ -52,8 +52,11 @@ func (d *decider) admitRecover(r Request, name hostlist.Name, n cluster.Node) bo
 		d.refuse(name, errBusy)
 		return true
 	case n.Is(cluster.PoweringUp) && !r.Rebuild:
-		d.reopen(name, n)
+		if n.ClosedBy() != cluster.Nobody && (n.ClosedBy() != cluster.Us || !working) { // else the work lifts it
+			d.reopen(name, n)
+		}
 		if !working {
+			d.note(Adopted, name, "Slurm is waiting for it")
 			d.Work[name] = Work{Goal: Up, Step: Check, Since: d.now, Adopted: true}
 		}
 	default:

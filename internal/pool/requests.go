@@ -103,10 +103,6 @@ func (d *decider) admitResume(r Request, name hostlist.Name, n cluster.Node) boo
 		if !exists || w.NoSlurm || w.Goal == Up && (w.Lapsed || outrun) {
 			next := d.turn(w, Up)
 			next.Young = next.Young && !outrun
-			if outrun && w.Step == Build { // it had no VM
-				next = w
-				next.Adopted = false
-			}
 			if _, orphan := d.Orphans[name]; orphan {
 				next.OldVM = true
 			}

@@ -41,11 +41,12 @@ func (w *world) request(r pool.Request) {
 	w.inbox = append(w.inbox, r)
 }
 
-// forget marks the VMs that are on their way as ones that we have no record of.
+// forget marks the VMs that nothing but the lost record kept from taking a job.
 func (w *world) forget() {
 	w.forgottenRuns = len(w.runs)
-	for _, machine := range w.vms {
-		machine.forgotten = machine.forgotten || !machine.registered
+	for name, machine := range w.vms {
+		rebuilding := !w.pool.Has(name) && !w.nodes[name].Is(cluster.Drain)
+		machine.forgotten = machine.forgotten || !machine.registered || rebuilding
 	}
 }
 

@@ -19,7 +19,7 @@ type simVM struct {
 	version    pool.StateVersion
 	tainted    bool
 	registered bool
-	forgotten  bool // the journal was lost, or a hook, before it registered
+	forgotten  bool // see world.forget
 }
 
 type simRun struct {
@@ -96,8 +96,7 @@ func (w *world) advanceRun(victim hostlist.Name, cause *fault.Cause, taint bool)
 }
 
 func (w *world) destroyVM(name hostlist.Name) {
-	// The one exception is in docs/architecture.md: with no record of a VM that is
-	// still booting, we cannot know that Slurm will accept it.
+	// docs/architecture.md explains the one exception.
 	if w.nodes[name].started() && !w.vms[name].forgotten {
 		w.violate("%s is destroyed under its job", name)
 	}

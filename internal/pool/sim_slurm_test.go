@@ -59,6 +59,7 @@ func (w *world) powerSave(name hostlist.Name, idleTooLong, mayTimeOut bool) {
 		n.clear(cluster.PoweredDown | cluster.PowerUpAsked)
 		n.set(cluster.PoweringUp | cluster.NotResponding)
 		n.changed = w.now
+		w.wipeReason(name)
 		w.hook(pool.Resume, name)
 	case n.On() && n.job == "" && (n.Is(cluster.PowerDownAsked) || idleTooLong && name != static):
 		if n.ClosedBy() == cluster.Person && !w.forcedByUs[name] {
@@ -78,13 +79,22 @@ func (w *world) powerSave(name hostlist.Name, idleTooLong, mayTimeOut bool) {
 	}
 }
 
+func (w *world) wipeReason(name hostlist.Name) {
+	if known, ok := w.state.Reasons[name]; ok && known != w.nodes[name].Reason {
+		delete(w.personsDrains, name) // it replaced our drain, and is wiped before we could see that
+	}
+	w.nodes[name].Reason = ""
+}
+
 // register is slurmd starting, or starting again, on the node's VM.
 func (w *world) register(name hostlist.Name) {
 	n, machine := w.nodes[name], w.vms[name]
 	if machine == nil || machine.tainted || n.Is(cluster.PoweringDown) || n.Is(cluster.PoweringUp) && machine.booted.Before(n.changed) {
 		return
 	}
-	machine.registered = true
+	if machine.registered = true; n.Is(cluster.PoweredDown) {
+		w.wipeReason(name)
+	}
 	n.clear(cluster.PoweringUp | cluster.PoweredDown | cluster.NotResponding | cluster.Down | cluster.PowerUpAsked)
 	if n.job == cluster.Configuring {
 		n.job = "RUNNING"

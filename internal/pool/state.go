@@ -18,6 +18,7 @@ type State struct {
 	Holds     map[hostlist.Name]Hold      `json:"holds,omitempty"`
 	Strikes   map[StrikeKey]Strike        `json:"strikes,omitempty"`
 	Orphans   map[hostlist.Name]time.Time `json:"orphans,omitempty"` // when each was first seen
+	Reasons   map[hostlist.Name]string    `json:"reasons,omitempty"` // of drained nodes, which Slurm can wipe
 	Addresses Addresses                   `json:"addresses,omitzero"`
 	Trouble   *Trouble                    `json:"trouble,omitempty"`
 }
@@ -129,7 +130,7 @@ type Work struct {
 
 	NoSlurm   bool `json:"no_slurm,omitempty"`
 	Force     bool `json:"force,omitempty"`
-	Adopted   bool `json:"adopted,omitempty"`   // found powering up, with no request
+	Adopted   bool `json:"adopted,omitempty"`   // found powering up with no request, and not yet given a run
 	Lapsed    bool `json:"lapsed,omitempty"`    // a suspend came since: the next resume is new
 	Rerun     bool `json:"rerun,omitempty"`     // a run besides its own may have built its VM
 	Offered   bool `json:"offered,omitempty"`   // its name may have reached the pool
@@ -139,6 +140,7 @@ type Work struct {
 	Young     bool `json:"young,omitempty"`     // its old VM never registered, so it still might
 	Returning bool `json:"returning,omitempty"` // Slurm has yet to be made to power it down
 	Fenced    bool `json:"fenced,omitempty"`    // no job can start on it
+	Unbuilt   bool `json:"unbuilt,omitempty"`   // its run failed to build it, so no slurmd can start
 	Gone      bool `json:"gone,omitempty"`      // a run has destroyed its VM
 
 	Closure *Closure `json:"closure,omitempty"`

@@ -86,7 +86,7 @@ func (d *decider) registered(name hostlist.Name, n cluster.Node, w *Work) bool {
 			w.Built = run.Ended
 		}
 	}
-	if !w.Started.IsZero() && !w.Adopted {
+	if !w.Started.IsZero() {
 		key.timing = Timing{Queue: seconds(w.Since, w.Started), Apply: seconds(w.Started, w.Built), Boot: seconds(w.Built, d.now)}
 	}
 	gather(d.events, key, name)

@@ -107,16 +107,19 @@ func (t trial) judgeBuild(name hostlist.Name, w *Work) {
 // judgeListed handles a node that has a VM, which no log says this run created.
 func (t trial) judgeListed(name hostlist.Name, w *Work, inventory Inventory) {
 	untouched := t.run.Status == RunNoChanges || t.run.Status == RunApplied && t.report.Known()
-	excused := w.Rerun || w.Adopted || w.NoSlurm || t.run.Waited || t.Excluded.Has(name)
+	excused := w.Rerun || w.NoSlurm || t.run.Waited || t.Excluded.Has(name)
 	switch version := inventory.Versions[name]; {
 	case untouched && !excused:
 		t.fail(name, w, errOldVM)
+	case t.run.Status.Abandoned() && (w.Built.IsZero() || w.Version != ""),
+		t.run.Status == RunErrored && t.report.Known() && w.Built.IsZero() && w.Tries > 0:
+		t.judgeUnlisted(name, w) // what is listed may be the remains of an earlier try
 	case t.run.Status != RunErrored || t.report.Known():
 		t.built(name, w)
 	case w.Version != "" && version != "" && version != w.Version:
 		// A node that failed stays listed, tainted, and the next try replaces it.
 		// One that was built is left as it is.
-		t.fail(name, w, t.cause())
+		t.giveUp(name, w, t.cause())
 	case w.Version == "" || t.waited(1):
 		w.Version = version
 		t.built(name, w)
@@ -128,13 +131,13 @@ func (t trial) judgeUnlisted(name hostlist.Name, w *Work) {
 	report := t.report.Value
 	switch {
 	case t.run.Status.Succeeded():
-		if (t.report.Known() || t.run.Status == RunNoChanges) && !w.Rerun && !w.Adopted && !t.run.Waited || t.waited(listLag) {
-			t.fail(name, w, fault.New(fault.Missing, "run %s succeeded without building it: main.tf has no such pool node", t.run.ID).
+		if (t.report.Known() || t.run.Status == RunNoChanges) && !w.Rerun && !t.run.Waited || t.waited(listLag) {
+			t.giveUp(name, w, fault.New(fault.Missing, "run %s succeeded without building it: main.tf has no such pool node", t.run.ID).
 				WithNext("give main.tf an instance of that name, tagged pool and node"))
 		}
 	case !t.report.Known():
 		if t.run.Status.Abandoned() || t.waited(1) {
-			t.fail(name, w, t.cause())
+			t.giveUp(name, w, t.cause())
 		}
 	case !w.Built.IsZero(): // an earlier try built it, and the list lags
 		t.built(name, w)
@@ -151,7 +154,12 @@ func (t trial) notBuilt(name hostlist.Name, w *Work, cause *fault.Cause) {
 		t.retry(name, w, cause)
 		return
 	}
+	t.giveUp(name, w, cause)
+}
+
+func (t trial) giveUp(name hostlist.Name, w *Work, cause *fault.Cause) {
 	t.fail(name, w, cause)
+	w.Unbuilt = true
 }
 
 // built moves on a node that has its VM. If the run failed in a way that

@@ -104,7 +104,9 @@ func (d *decider) check(name hostlist.Name, w *Work) bool {
 		d.note(Rebuilt, name, "Slurm would reject its old VM, so that goes first")
 	default:
 		w.advance(Build)
+		w.Rerun = w.Adopted // a run that we know nothing of may be building it
 	}
+	w.Adopted = false
 	return true
 }
 

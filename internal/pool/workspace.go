@@ -166,6 +166,12 @@ func (s *State) NotDone(a Action) {
 func (s *State) WriteFailed(a Action, cause *fault.Cause, now time.Time) []Event {
 	if cause.Kind != fault.Outage {
 		s.NotDone(a)
+		for name := range a.Add {
+			if w := s.Work[name]; a.Kind == WritePool && !w.Rerun { // it was refused, so the name never got there
+				w.Offered = false
+				s.Work[name] = w
+			}
+		}
 	}
 	if !s.setTrouble(cause, now) {
 		return nil

@@ -23,6 +23,11 @@ func anyOf(patterns ...string) *regexp.Regexp {
 // Terraform reports a rejected SSH key as a timeout.
 var errorKinds = sync.OnceValue(func() []errorKind {
 	return []errorKind{
+		{fault.Configuration, anyOf(
+			`^(unsupported|missing required|reference to undeclared|duplicate|argument or block definition)\b`,
+			`^invalid (value|reference|index|function|for_each|count|expression|block)`,
+			`no value for required variable`, `module not installed`, `error in function call`, `(pre|post)condition failed`,
+		), "correct the Terraform code, and apply it"},
 		{fault.Transient, anyOf(`rate ?limit`, `RequestLimitExceeded`, `throttl`, `too many requests`), ""},
 		{fault.Capacity, anyOf(
 			`quota`, `(Vcpu|Instance|Volume|Address)LimitExceeded`, `MaxSpotInstanceCount`, `Insufficient\w*Capacity`,
@@ -36,10 +41,6 @@ var errorKinds = sync.OnceValue(func() []errorKind {
 			`authentication (failed|required)`, `requires authentication`, `AuthFailure`, `unauthori[sz]ed`, `AuthorizationFailed`,
 			`InvalidClientTokenId`, `ExpiredToken`, `invalid_(client|grant)`, `credential`, `AADSTS\d+`, `'auth_url'`, `(got|status ?code|error):? 40[13]\b`,
 		), "check the cloud's credentials in the workspace's variables"},
-		{fault.Configuration, anyOf(
-			`^(unsupported|invalid|missing required|reference to undeclared|unknown|duplicate|argument or block definition)\b`,
-			`no value for required variable`, `module not installed`, `error in function call`, `(pre|post)condition failed`,
-		), "correct the Terraform code, and apply it"},
 		{fault.Transient, anyOf(
 			`connection (reset|refused|timed out|closed|lost)`, `broken pipe`, `i/o timeout`, `\bEOF\b`, `no route to host`,
 			`exited without exit status`, `timeout - last error`, `handshake timeout`, `handshake failed`,

@@ -25,9 +25,6 @@ func (c *cluster) cause(message string) string {
 	return regexp.QuoteMeta(message)
 }
 
-// bootTogether asks for the nodes, in one hook call.
-func (c *cluster) bootTogether(nodes string) { c.update(nodes, "power_up") }
-
 func TestAFailedNodeGoesBackWithItsCauseAndTheOthersCarryOn(t *testing.T) {
 	t.Parallel()
 	for name, tainted := range map[string]bool{"nothing made": false, "tainted": true} {
@@ -35,7 +32,7 @@ func TestAFailedNodeGoesBackWithItsCauseAndTheOthersCarryOn(t *testing.T) {
 			eachEngine(t, lab.Options{}, func(c *cluster) {
 				const message = "Error creating server: the flavor's disk is too small"
 				c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: message, Tainted: tainted})
-				c.bootTogether("node[1-2]")
+				c.update("node[1-2]", "power_up")
 				c.awaitRun(1, "errored")
 				first := c.vm("node1")
 				c.awaitNode("node2", `drain.*powered_down.*\|slurm-tfe: `+c.cause(message)+` \(held until`)
@@ -57,17 +54,21 @@ func TestAFailedNodeGoesBackWithItsCauseAndTheOthersCarryOn(t *testing.T) {
 func TestQuotaHoldsTheKindAndTheJobMovesToAnother(t *testing.T) {
 	c := start(t, lab.Options{Nodes: "big[1-3],small1"})
 	c.ws.Edit(func(s *workspace.Settings) { s.TextLogs = true })
-	c.ws.Fail(workspace.Create("big1"), workspace.Failure{Message: noQuota})
-	c.update("big3", "drain", "mine")
+	c.ws.Fail(workspace.Create("big3"), workspace.Failure{Message: noQuota})
+	c.ws.Fail(workspace.Create("big2"), workspace.Failure{Message: noQuota})
+	c.update("big1", "drain", "mine")
 	job := c.submit("true")
 	c.awaitJob(job, `\|small1`)
 	c.awaitLog("release_job: ")
 	c.awaitNode("big2", `drain.*\|slurm-tfe: Quota exceeded.*held until`)
-	matches(t, "big3", c.node("big3"), `\|mine$`)
-	c.run("scontrol show job", job).exits(0, "AdminComment=slurm-tfe: big1 could not start: Quota exceeded")
+	if failures := strings.Count(c.Log(), "failed: "); failures != 1 {
+		t.Errorf("the job failed on %d nodes of the kind, want 1", failures)
+	}
+	matches(t, "big1", c.node("big1"), `\|mine$`)
+	c.run("scontrol show job", job).exits(0, "AdminComment=slurm-tfe: big[23] could not start: Quota exceeded")
 	c.awaitVMs("small1")
-	c.awaitNode("big1", "held until")
-	c.run("slurm-tfe status").exits(0, `^held +big\[1-2\] +no +no`, `^held +big\[1-2\] until .*: Quota exceeded`)
+	c.awaitNode("big3", "held until")
+	c.run("slurm-tfe status").exits(0, `^held +big\S+ +no +no`, `^held +big\[2-3\] until .*: Quota exceeded`)
 }
 
 func TestAJobWithANodeThatWasUpKeepsSlurmsWait(t *testing.T) {
@@ -76,7 +77,7 @@ func TestAJobWithANodeThatWasUpKeepsSlurmsWait(t *testing.T) {
 	c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: noQuota})
 	job := c.submit("true", "-N2", "-w", "node[1-2]")
 	c.awaitNode("node2", "held until")
-	c.run("slurm-tfe why", job).exits(0, "node2: slurm-tfe holds it")
+	c.awaitText("why", "a requeued job waits two minutes", func() string { return c.run("slurm-tfe why", job).all })
 	if strings.Contains(c.Log(), "release_job") {
 		t.Error("the wait was skipped")
 	}

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"strings"
 	"syscall"
@@ -22,7 +23,7 @@ func (c *cluster) startSSHD() {
 		c.must(os.Chmod(c.Path("run/"+command), 0o755))
 	}
 	c.must(c.WriteFile("etc/sshd_config", fmt.Sprintf(
-		"ListenAddress 127.0.0.1:%d\nHostKey %[2]s/jobs/host\nHostKey %[2]s/jobs/host2\nAuthorizedKeysFile %[2]s/jobs/good.pub\n"+
+		"ListenAddress "+c.Addr+":%d\nHostKey %[2]s/jobs/host\nHostKey %[2]s/jobs/host2\nAuthorizedKeysFile %[2]s/jobs/good.pub\n"+
 			"PidFile none\nStrictModes no\nUsePAM no\nForceCommand %[2]s/run/$SSH_ORIGINAL_COMMAND\n", c.SSHPort(), c.Dir)))
 	if os.Geteuid() == 0 {
 		c.must(os.MkdirAll("/run/sshd", 0o755)) // root's sshd insists on it
@@ -56,7 +57,7 @@ func TestProbeGoesAsFarAsTheVMHasCome(t *testing.T) {
 	c.run(login+"bad").exits(1, "ssh login +key rejected", "wrong user", "metadata service", "baked into the image")
 	c.run(login+"good").exits(1, "ssh login +ok", "cloud-init: status: running", "slurmd: inactive", "slurmd port +refused")
 
-	squatter, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", c.SlurmdPort("node1")))
+	squatter, err := net.Listen("tcp", fmt.Sprint(c.Addr, ":", c.SlurmdPort("node1")))
 	c.must(err)
 	c.run("slurm-tfe probe node1").exits(1, "slurmd port +ok", "registration +failed .*powering_up")
 	c.must(squatter.Close())
@@ -75,7 +76,7 @@ func TestProbeGoesAsFarAsTheVMHasCome(t *testing.T) {
 func TestProbeTellsDroppedFromTimedOut(t *testing.T) {
 	c := start(t, lab.Options{})
 	serve := func(handle func(net.Conn)) string {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		listener, err := net.Listen("tcp", c.Addr+":0")
 		c.must(err)
 		t.Cleanup(func() { _ = listener.Close() })
 		go func() {
@@ -84,7 +85,7 @@ func TestProbeTellsDroppedFromTimedOut(t *testing.T) {
 				_ = conn.Close()
 			}
 		}()
-		return strings.TrimPrefix(listener.Addr().String(), "127.0.0.1:")
+		return strings.TrimPrefix(listener.Addr().String(), c.Addr+":")
 	}
 	c.run("slurm-tfe probe node1 --timeout 1m --ssh-port", serve(func(net.Conn) {})).exits(1, "ssh banner +dropped", "fail2ban")
 	c.run("slurm-tfe probe node1 --timeout 2s --ssh-port", serve(func(net.Conn) { <-t.Context().Done() })).exits(1, "ssh banner +timed out")
@@ -97,12 +98,12 @@ func (c *cluster) blackHole() string {
 	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	c.must(err)
 	c.t.Cleanup(func() { _ = syscall.Close(fd) })
-	c.must(syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	c.must(syscall.Bind(fd, &syscall.SockaddrInet4{Addr: netip.MustParseAddr(c.Addr).As4()}))
 	c.must(syscall.Listen(fd, 0))
 	address, err := syscall.Getsockname(fd)
 	c.must(err)
 	port := fmt.Sprint(address.(*syscall.SockaddrInet4).Port)
-	filler, err := net.Dial("tcp", "127.0.0.1:"+port)
+	filler, err := net.Dial("tcp", c.Addr+":"+port)
 	c.must(err)
 	c.t.Cleanup(func() { _ = filler.Close() })
 	return port

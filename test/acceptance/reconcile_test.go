@@ -99,8 +99,8 @@ func TestOnlyTheControllerInChargeActs(t *testing.T) {
 	host, err := os.Hostname()
 	c.must(err)
 	conf := c.ReadFile("etc/slurm.conf")
-	c.must(c.WriteFile("etc/slurm.conf", strings.Replace(conf, "SlurmctldHost=localhost(127.0.0.1)",
-		"SlurmctldHost=other-controller(127.0.0.1)\nSlurmctldHost="+host+"(127.0.0.1)", 1)))
+	c.must(c.WriteFile("etc/slurm.conf", strings.Replace(conf, "SlurmctldHost=localhost",
+		"SlurmctldHost=other-controller("+c.Addr+")\nSlurmctldHost="+host, 1)))
 	c.run("slurm-tfe reconcile").exits(0, "other-controller is the controller in charge")
 	c.run("slurm-tfe-resume node2").exits(1, "run this on other-controller")
 	c.untouched()

@@ -184,6 +184,9 @@ func TestAPersonsDrainOutlivesAPowerDown(t *testing.T) {
 	c.settled()
 	c.awaitNode("node1", `drain.*powered_down.*\|bad DIMM, "slot 4" \| ticket=7$`)
 	c.awaitNode("node2", `^down.*\|cable$`)
+
+	c.bringUp("node1") // Slurm wipes the reason as it powers the node up
+	c.awaitNode("node1", `^idle\+cloud\+drain\|bad DIMM`)
 }
 
 func TestOneHookWorksAlone(t *testing.T) {

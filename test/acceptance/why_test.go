@@ -143,5 +143,5 @@ func TestHistoryShowsOutcomesAndTimes(t *testing.T) {
 	c.run("slurm-tfe history").exits(0, "Nothing has happened yet")
 	c.bringUp("node[1-2],gpu1")
 	c.run("slurm-tfe history").exits(0, `requested +gpu1,node\[1-2\] +resume`, `run ended .* applied \(run-Lab0001\)`, `^node +2 +\d+s / \d+s`, `^gpu +1 `)
-	c.run("slurm-tfe history gpu1").exits(0, `ready +gpu1`).lacks("node")
+	c.run("slurm-tfe history gpu1").exits(0, `ready +gpu1`).lacks(`^node|ready +node`)
 }

@@ -27,6 +27,7 @@ type Options struct {
 	Nodes    string   // hostlist of the cloud nodes; default node[1-4]
 	Static   string   // hostlist of the nodes in SuspendExcNodes, which always have VMs
 	Unbuilt  string   // hostlist of nodes that Slurm has and main.tf lacks
+	Stuck    string   // hostlist of nodes whose slurmd does not start, until VMs.Boot
 	Conf     []string // more lines for slurm.conf
 	Settings map[string]string
 	NoHooks  bool       // Slurm calls /bin/true in their place
@@ -40,11 +41,13 @@ type Options struct {
 
 // Lab is a running lab.
 type Lab struct {
+	Addr      string // of the controller and every node
 	Dir       string
 	Workspace *workspace.Server
 	VMs       *VMs
 	Opts      Options
 
+	nodes     []string // all that Slurm has
 	ports     *portBlock
 	slurmctld *process
 }
@@ -57,11 +60,12 @@ func Start(ctx context.Context, opts Options) (l *Lab, err error) {
 			return nil, err
 		}
 	}
-	l = &Lab{Opts: opts}
+	l = &Lab{Opts: opts, nodes: slices.Concat(names(opts.Nodes), names(opts.Static), names(opts.Unbuilt))}
 	if l.Dir, err = os.MkdirTemp("", "slurm-tfe-lab-"); err != nil {
 		return nil, err
 	}
 	l.VMs = newVMs(l)
+	l.VMs.Stick(opts.Stuck)
 	if err := l.start(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -69,6 +73,9 @@ func Start(ctx context.Context, opts Options) (l *Lab, err error) {
 }
 
 func (l *Lab) start(ctx context.Context) (err error) {
+	if l.Addr, err = hostAddress(ctx); err != nil {
+		return err
+	}
 	if l.ports, err = reservePorts(); err != nil {
 		return err
 	}
@@ -77,7 +84,7 @@ func (l *Lab) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := l.WriteFile("etc/slurm.conf", l.slurmConf()); err != nil {
+	if err := errors.Join(l.WriteFile("etc/slurm.conf", l.slurmConf()), l.WriteFile("etc/cgroup.conf", l.cgroupConf(ctx))); err != nil {
 		return err
 	}
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,8 +41,26 @@ func unpacked(path string) string {
 	return filepath.Join(bin, "../slurm", path)
 }
 
-func (l *Lab) slurmNodes() []string {
-	return slices.Concat(names(l.Opts.Nodes), names(l.Opts.Static), names(l.Opts.Unbuilt))
+// hostAddress returns the address that Slurm's daemons bind, which is that of the
+// machine's name. They take any request, so it must be on loopback.
+func hostAddress(ctx context.Context) (string, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return "", err
+	}
+	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip4", host)
+	if len(addrs) == 0 || !addrs[0].IsLoopback() {
+		return "", fmt.Errorf("the lab needs this machine's name to resolve to loopback: put \"127.0.1.1 %s\" first in /etc/hosts", host)
+	}
+	return addrs[0].Unmap().String(), nil
+}
+
+// cgroupConf keeps slurmd from asking systemd for a cgroup, which it does not use.
+func (l *Lab) cgroupConf(ctx context.Context) string {
+	if version, _ := l.Slurm(ctx, "sinfo", "-V"); strings.Contains(version, " 22.05") {
+		return "CgroupPlugin=cgroup/v1\n"
+	}
+	return "CgroupPlugin=disabled\n"
 }
 
 func (l *Lab) slurmConf() string {
@@ -52,7 +71,7 @@ func (l *Lab) slurmConf() string {
 		return filepath.Join(l.Opts.BinDir, name)
 	}
 	lines := []string{
-		"ClusterName=lab", "SlurmctldHost=localhost(127.0.0.1)", fmt.Sprint("SlurmctldPort=", l.ports.first+1),
+		"ClusterName=lab", "SlurmctldHost=localhost(" + l.Addr + ")", fmt.Sprint("SlurmctldPort=", l.ports.first+1),
 		"CommunicationParameters=NoCtldInAddrAny,NoInAddrAny",
 		"SlurmUser=" + l.Opts.User.Username, "SlurmdUser=" + l.Opts.User.Username,
 		"AuthType=auth/none", "CredType=cred/none", "ProctrackType=proctrack/pgid", "MailProg=/bin/true", "MpiDefault=none",
@@ -73,8 +92,8 @@ func (l *Lab) slurmConf() string {
 	if l.Opts.Static != "" {
 		lines = append(lines, "SuspendExcNodes="+l.Opts.Static)
 	}
-	for _, name := range l.slurmNodes() {
-		lines = append(lines, fmt.Sprintf("NodeName=%s NodeHostname=%[1]s NodeAddr=127.0.0.1 Port=%d CPUs=1 State=CLOUD", name, l.SlurmdPort(name)))
+	for _, name := range l.nodes {
+		lines = append(lines, fmt.Sprintf("NodeName=%s NodeHostname=%[1]s NodeAddr=%s Port=%d CPUs=1 State=CLOUD", name, l.Addr, l.SlurmdPort(name)))
 	}
 	lines = append(lines, "PartitionName=all Nodes=ALL Default=YES")
 	return strings.Join(append(lines, l.Opts.Conf...), "\n") + "\n"
@@ -84,7 +103,7 @@ func (l *Lab) slurmConf() string {
 // nodes share the last port, and cannot boot.
 func (l *Lab) SlurmdPort(name string) int {
 	const others = 3
-	return l.ports.first + min(others+slices.Index(l.slurmNodes(), name), portsPerLab-1)
+	return l.ports.first + min(others+slices.Index(l.nodes, name), portsPerLab-1)
 }
 
 // StartSlurmctld starts the controller, and waits until it answers.
@@ -92,7 +111,7 @@ func (l *Lab) StartSlurmctld(ctx context.Context) (err error) {
 	if l.slurmctld, err = l.daemon("slurmctld", "-D", "-i", "-f", l.Path("etc/slurm.conf")); err != nil {
 		return err
 	}
-	// It answers a moment before its power saving runs.
+	// A client that finds no listener waits long before it tries again.
 	if !Await(ctx, time.Minute, func() bool {
 		if !listening(l.ports.first + 1) {
 			return false

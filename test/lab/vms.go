@@ -88,9 +88,8 @@ func (v *VMs) sync(ids map[string]string) {
 			delete(v.vms, name)
 		}
 	}
-	nodes := v.lab.slurmNodes()
 	for name, id := range ids {
-		if v.vms[name] != nil || !slices.Contains(nodes, name) {
+		if v.vms[name] != nil || !slices.Contains(v.lab.nodes, name) {
 			continue
 		}
 		machine := &vm{id: id}

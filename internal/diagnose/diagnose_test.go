@@ -1,0 +1,42 @@
+package diagnose
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+func TestTimesAreTheMedianAndThe95thPercentileOfEachKind(t *testing.T) {
+	events := []pool.Event{{Kind: pool.Ready, Nodes: hostlist.Of("cpu1")}} // already up: it has no times
+	for i := range 20 {
+		events = append(events, pool.Event{Kind: pool.Ready, Nodes: hostlist.Of("cpu1"), Timing: pool.Timing{Queue: 1, Apply: 2, Boot: float64(20 - i)}})
+	}
+	events = append(events, pool.Event{Kind: pool.Ready, Nodes: hostlist.Of("gpu1", "gpu2"), Timing: pool.Timing{Boot: 300}})
+	kinds := kindTimes(events)
+	want := KindTimes{Kind: "cpu", Count: 20, Queue: Spread{1, 1}, Apply: Spread{2, 2}, Boot: Spread{10.5, 19}, Total: Spread{13.5, 22}}
+	if len(kinds) != 2 || kinds[0] != want || kinds[1].Count != 2 || kinds[1].Total.P95 != 300 {
+		t.Errorf("got %+v", kinds)
+	}
+}
+
+func TestDoctorFindsTheTimerOrACronJob(t *testing.T) {
+	for file, want := range map[string]Level{
+		"etc/systemd/system/timers.target.wants/slurm-tfe-reconcile.timer": OK,
+		"etc/cron.d/scaling": OK,
+		"usr/lib/systemd/system/slurm-tfe-reconcile.timer": Warn, // installed, but not enabled
+	} {
+		root := t.TempDir()
+		path := filepath.Join(root, file)
+		_ = os.MkdirAll(filepath.Dir(path), 0o755)
+		if err := os.WriteFile(path, []byte("* * * * * slurm /usr/bin/slurm-tfe reconcile\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		var e exam
+		if e.checkTimer(root); e.findings[0].Level != want {
+			t.Errorf("%s: got %+v", file, e.findings)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package text_test
+
+import (
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+func TestLineKeepsOnlyTheWords(t *testing.T) {
+	got := text.Line("\x1b[31mno\x1b[0m \x1b]0;title\x07quota\r\n\tfor \u202ecœurs\xff\x00\u009b")
+	if want := "no quota for cœurs"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRedactRemovesSecretsAndSignatures(t *testing.T) {
+	got := text.Redact(`s3cret at "https://x.example/log?sig=abc&t=1" failed`, "s3cret", "")
+	if want := `[redacted] at "https://x.example/log" failed`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestClipCountsCharacters(t *testing.T) {
+	if got := text.Clip("éééééé", 5); got != "éé..." {
+		t.Errorf("got %q", got)
+	}
+}
+
+func FuzzLine(f *testing.F) {
+	f.Add("\x1b[\x1b[0m2Ja\nb\xc2")
+	f.Fuzz(func(t *testing.T, s string) {
+		line := text.Line(s)
+		if strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) || text.Line(line) != line {
+			t.Fatalf("%q gives %q", s, line)
+		}
+	})
+}

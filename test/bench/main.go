@@ -1,0 +1,97 @@
+// Command bench measures slurm-tfe in the lab, beside the plain method in the same
+// run. docs/performance.md explains each row.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"github.com/slurm-tfe/slurm-tfe/test/lab"
+)
+
+// A row is one measure, of both methods.
+type row struct {
+	what, ours, plain, target string
+	missed                    bool
+}
+
+type bench struct {
+	ctx  context.Context
+	bin  string
+	rows []row
+}
+
+func main() {
+	bin := flag.String("bin", "bin", "folder of the built programs")
+	plain := flag.String("plain", "", "act as the plain method's hook, for the API at this URL")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if *plain != "" {
+		err = plainResume(*plain, flag.Arg(0))
+	} else {
+		err = run(ctx, *bin)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, bin string) error {
+	bin, err := filepath.Abs(bin)
+	if err != nil {
+		return err
+	}
+	b := &bench{ctx: ctx, bin: bin}
+	for _, part := range []struct {
+		name    string
+		measure func() error
+	}{
+		{"a burst of 12", func() error { return b.burst(12, false) }},
+		{"a burst of 40, through the proxy", func() error { return b.burst(40, true) }},
+		{"hooks at 10 nodes", func() error { return b.hooks(10) }},
+		{"hooks at 1,000 nodes", func() error { return b.hooks(1000) }},
+		{"hooks that are held up", b.heldUp},
+		{"deciding", b.deciding},
+	} {
+		fmt.Fprintln(os.Stderr, "measuring", part.name)
+		if err := part.measure(); err != nil {
+			return fmt.Errorf("%s: %w", part.name, err)
+		}
+	}
+	fmt.Printf("\n%s, %s/%s, %d cores\n\n| measure | slurm-tfe | plain method | target |\n| --- | --- | --- | --- |\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	for _, r := range b.rows {
+		if r.missed {
+			r.target += " **missed**"
+		}
+		fmt.Printf("| %s | %s | %s | %s |\n", r.what, r.ours, r.plain, r.target)
+	}
+	return nil
+}
+
+// inLab runs a measure in a lab whose Slurm calls no hook: the measure calls them,
+// so that it can time them. The settings are the defaults.
+func (b *bench) inLab(opts lab.Options, measure func(*lab.Lab) error) error {
+	opts.BinDir, opts.NoHooks = b.bin, true
+	opts.Settings = map[string]string{"poll_interval": "3s", "log_level": "info"}
+	l, err := lab.Start(b.ctx, opts)
+	if err != nil {
+		return err
+	}
+	return errors.Join(measure(l), l.Close())
+}
+
+func median(values []float64) float64 {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
