@@ -1,6 +1,6 @@
 # Installs, packages and releases. See docs/install.md.
 
-PACKAGING_TOOLS := nfpm rpm rpmlint systemd-analyze logrotate promtool puppet puppet-lint r10k
+PACKAGING_TOOLS := curl nfpm rpm rpmlint systemd-analyze logrotate promtool puppet puppet-lint r10k
 
 VERSION := $(VERSION)
 RELEASE ?= 1

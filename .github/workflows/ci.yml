@@ -12,8 +12,14 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
+    # The lab is made for Debian 12's Slurm, and needs a name on loopback. Some
+    # tests mount in a private namespace.
+    container:
+      image: debian:bookworm
+      options: --privileged --init --hostname localhost
     timeout-minutes: 30
     steps:
+      - run: apt-get -qq update && apt-get -qq install -y bzip2 ca-certificates curl gcc git make procps
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0 # the version comes from the tags
@@ -21,11 +27,9 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-          cache: false # root has caches of its own
       # scripts/tools takes from conda-forge what apt lacks.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      # Some tests change user, or mount in a private namespace.
       - name: make lint, make test
-        run: sudo env "PATH=$PATH" .ci/run
+        run: git config --global --add safe.directory "$PWD" && .ci/run

@@ -22,47 +22,59 @@ var slurmStates = map[pool.ActionKind]slurm.State{
 	pool.SetResume: slurm.Resume, pool.PowerUp: slurm.PowerUp, pool.ForceDown: slurm.PowerDownForce,
 }
 
-// act does the actions in order, and records their outcomes in the state. It
-// reports whether all that were vital succeeded.
-func (a *Agent) act(ctx context.Context, state *pool.State, actions []pool.Action, nodes cluster.Nodes) (events []pool.Event, ok bool) {
-	ok = true
-	for _, action := range actions {
-		if !ok {
+// act does the actions, and records their outcomes in the state. Slurm and the
+// pool variable are changed side by side; the run is queued only once both are
+// done. It reports whether all that was vital succeeded.
+func (a *Agent) act(ctx context.Context, state *pool.State, actions []pool.Action, nodes cluster.Nodes) ([]pool.Event, bool) {
+	inSlurm := slices.DeleteFunc(slices.Clone(actions), func(a pool.Action) bool { return a.Kind == pool.WritePool || a.Kind == pool.QueueRun })
+	var probes, events []pool.Event
+	var slurmOK bool
+	var slurmDone sync.WaitGroup
+	slurmDone.Go(func() { probes, slurmOK = a.actInSlurm(ctx, inSlurm, nodes) })
+
+	var err error
+	for _, action := range actions[len(inSlurm):] {
+		var id pool.RunID
+		if action.Kind == pool.WritePool {
+			err = a.cloud.WritePool(ctx, action.Pool)
+		} else if slurmDone.Wait(); slurmOK && err == nil {
+			id, err = a.cloud.CreateRun(ctx, action)
+		} else {
 			state.NotDone(action)
-			continue
+			break
 		}
-		more, err := a.do(ctx, state, action, nodes)
-		events = append(events, more...)
 		a.logAction(action, err)
-		a.logEvents(more)
-		ok = err == nil || !action.Kind.Vital()
+		switch {
+		case err != nil:
+			events = append(events, state.WriteFailed(action, fault.Of(err), time.Now())...)
+		case action.Kind == pool.WritePool:
+			state.PoolWritten(action)
+		default:
+			events = append(events, state.RunCreated(action, id, time.Now()))
+		}
 	}
-	return events, ok
+	slurmDone.Wait()
+	return append(probes, events...), slurmOK && err == nil
 }
 
-func (a *Agent) do(ctx context.Context, state *pool.State, action pool.Action, nodes cluster.Nodes) ([]pool.Event, error) {
-	switch action.Kind {
-	case pool.Probe:
-		return a.probe(ctx, action.Nodes, nodes)
-	case pool.TellJob:
-		return nil, a.slurm.TellJob(ctx, action.Job, action.Reason)
-	case pool.ReleaseJob:
-		return nil, a.slurm.ReleaseJob(ctx, action.Job)
-	case pool.WritePool:
-		if err := a.cloud.WritePool(ctx, action.Pool); err != nil {
-			return state.WriteFailed(action, fault.Of(err), time.Now()), err
+func (a *Agent) actInSlurm(ctx context.Context, actions []pool.Action, nodes cluster.Nodes) (probes []pool.Event, ok bool) {
+	for _, action := range actions {
+		var err error
+		switch action.Kind {
+		case pool.Probe:
+			probes, err = a.probe(ctx, action.Nodes, nodes)
+		case pool.TellJob:
+			err = a.slurm.TellJob(ctx, action.Job, action.Reason)
+		case pool.ReleaseJob:
+			err = a.slurm.ReleaseJob(ctx, action.Job)
+		default:
+			err = a.slurm.SetState(ctx, action.Nodes, slurmStates[action.Kind], action.Reason)
 		}
-		state.PoolWritten(action)
-		return nil, nil
-	case pool.QueueRun:
-		id, err := a.cloud.CreateRun(ctx, action)
-		if err != nil {
-			return state.WriteFailed(action, fault.Of(err), time.Now()), err
+		if a.logAction(action, err); err != nil && action.Kind.Vital() {
+			return probes, false
 		}
-		return []pool.Event{state.RunCreated(action, id, time.Now())}, nil
-	default:
-		return nil, a.slurm.SetState(ctx, action.Nodes, slurmStates[action.Kind], action.Reason)
 	}
+	return probes, true
 }
 
 // probe takes a quick look at VMs that are about to be destroyed. Other nodes

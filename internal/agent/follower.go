@@ -14,6 +14,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/logs"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 )
 
 const (
@@ -32,6 +33,8 @@ type follower struct {
 	journal journal.Journal
 	unsaved []pool.Request
 
+	reading     slurm.Reading // the last caller's
+	stepped     time.Time     // when the last step ended
 	seen        pool.Snapshot // with Slurm's last answer
 	silentSince time.Time     // of Slurm
 	chargeKnown time.Time
@@ -88,6 +91,7 @@ func (f *follower) takePost(message []byte) (*journal.Post, error) {
 // serve works until there is nothing left, and reports whether to start over.
 func (f *follower) serve(ctx context.Context, stop <-chan struct{}, post *journal.Post) (again bool) {
 	f.load()
+	f.stepped = f.store.Modified()
 	ended := f.loop(ctx, stop, post)
 	if err := f.WriteMetrics(f.journal, f.seen); err != nil {
 		f.log.Warn().Err(err).Msg("cannot write metrics_file")
@@ -190,13 +194,13 @@ func (f *follower) answer(message []byte) {
 
 func (f *follower) receive(message []byte) error {
 	h, err := decodeHandoff(message)
-	if h.Unsaved != nil && h.Unsaved.Check() == nil {
-		f.unsaved = append(f.unsaved, *h.Unsaved)
-	}
 	if err != nil {
 		return err
 	}
-	f.sources = h.Sources
+	if h.Unsaved != nil {
+		f.unsaved = append(f.unsaved, *h.Unsaved)
+	}
+	f.sources, f.reading = h.Sources, h.Reading
 	return f.configure(h.Config)
 }
 

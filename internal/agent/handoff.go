@@ -3,7 +3,6 @@ package agent
 import (
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"syscall"
@@ -26,6 +25,8 @@ const FollowerFlag = "--follower"
 type Handoff struct {
 	Config  *config.Config `json:"config"`
 	Sources config.Sources `json:"sources"`
+	// Reading is the caller's look at Slurm, which may save the follower its own.
+	Reading slurm.Reading `json:"reading"`
 	// Unsaved is a request that the disk would not take.
 	Unsaved *pool.Request `json:"unsaved,omitempty"`
 }
@@ -35,11 +36,7 @@ func decodeHandoff(data []byte) (Handoff, error) {
 	if err := json.Unmarshal(data, &h); err != nil || h.Config == nil {
 		return h, fault.New(fault.Usage, "%s is for slurm-tfe's own use", FollowerFlag).WithNext("slurm-tfe reconcile starts the follower")
 	}
-	var err error
-	if h.Config.Slurm, err = slurm.ReadConf(h.Config.SlurmConf); errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	return h, err
+	return h, nil
 }
 
 // Wake hands over to the follower, and starts one if there is none.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
@@ -42,16 +43,20 @@ func (o *observer) close() {
 func (o *observer) decide(ctx context.Context, state pool.State) pool.Plan {
 	for {
 		plan := pool.Decide(state, o.seen, o.policy, time.Now())
-		switch needs := plan.Needs; {
-		case needs.None():
+		needs := plan.Needs
+		if needs.None() {
 			return plan
-		case needs.Nodes || needs.Jobs:
+		}
+		if needs.Nodes { // what else is needed depends on the answer
 			o.askSlurm(ctx, needs)
-		default:
-			o.askWorkspace(ctx, needs)
-			if o.locking && o.seen.Nodes.Known() && time.Since(o.slurmRead) > staleAfter {
-				o.seen.Nodes, o.seen.Jobs = pool.Fact[cluster.Nodes]{}, pool.Fact[[]cluster.Job]{}
-			}
+			continue
+		}
+		var both sync.WaitGroup
+		both.Go(func() { o.askSlurm(ctx, needs) })
+		asked := o.askWorkspace(ctx, needs)
+		both.Wait()
+		if asked && o.locking && o.seen.Nodes.Known() && time.Since(o.slurmRead) > staleAfter {
+			o.seen.Nodes, o.seen.Jobs = pool.Fact[cluster.Nodes]{}, pool.Fact[[]cluster.Job]{}
 		}
 	}
 }
@@ -71,8 +76,9 @@ func (o *observer) askSlurm(ctx context.Context, needs pool.Needs) {
 	}
 }
 
-func (o *observer) askWorkspace(ctx context.Context, needs pool.Needs) {
-	// One at a time: an answer can make the other questions needless.
+// askWorkspace asks one question, as its answer can make the others needless. It
+// reports whether there was any.
+func (o *observer) askWorkspace(ctx context.Context, needs pool.Needs) bool {
 	switch {
 	case len(needs.Runs) > 0:
 		o.seen.Runs[needs.Runs[0].Mark] = pool.Learn(o.cloud.Sight(ctx, needs.Runs[0]))
@@ -82,7 +88,10 @@ func (o *observer) askWorkspace(ctx context.Context, needs pool.Needs) {
 		o.seen.Pool = pool.Learn(o.readPool(ctx))
 	case needs.Inventory:
 		o.seen.Inventory = pool.Learn(o.cloud.Inventory(ctx))
+	default:
+		return false
 	}
+	return true
 }
 
 func (o *observer) readPool(ctx context.Context) (hostlist.Set, error) {

@@ -131,7 +131,12 @@ func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error
 	}
 	ctx, cancel := context.WithTimeout(ctx, slurmPatience)
 	defer cancel()
-	nodes, err := s.slurm.Nodes(ctx)
+	reading, err := s.slurm.Read(ctx)
+	var nodes cluster.Nodes
+	if err == nil {
+		s.reading = reading
+		nodes, err = reading.Nodes()
+	}
 	if err != nil {
 		// With nobody to ask, the request only makes the follower look later.
 		r.Nodes = names.Filter(s.cfg.Slurm.Nodes.Has)

@@ -77,7 +77,7 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 		s.awaitTaken(ctx, request)
 		j, _ = s.store.Load()
 	case !j.State.Idle() || len(waiting) > 0:
-		if err := agent.Wake(s.store, agent.Handoff{Config: s.cfg, Sources: s.sources}); err != nil {
+		if err := agent.Wake(s.store, s.handoff()); err != nil {
 			return err
 		}
 	}

@@ -26,6 +26,7 @@ type session struct {
 	log     zerolog.Logger
 	slurm   *slurm.Client
 	store   *journal.Store
+	reading slurm.Reading // of the nodes, if the command has made one
 }
 
 // open loads the settings. Root then becomes the Slurm user for good, so every
@@ -74,6 +75,10 @@ func (s *session) agent() (*agent.Agent, error) {
 		return nil, s.cfgErr
 	}
 	return agent.New(s.cfg, s.log)
+}
+
+func (s *session) handoff() agent.Handoff {
+	return agent.Handoff{Config: s.cfg, Sources: s.sources, Reading: s.reading}
 }
 
 // withSession makes a command's RunE.

@@ -39,7 +39,7 @@ func (s *session) submit(r pool.Request) (*watcher, error) {
 		session: s, request: r, woken: time.Now(), told: map[hostlist.Name]string{}, links: map[string]bool{},
 		groups: []group{{standing{word: string(pool.PhaseRequested)}, r.Nodes}},
 	}
-	handoff := agent.Handoff{Config: s.cfg, Sources: s.sources}
+	handoff := s.handoff()
 	if err := s.store.Submit(r); err != nil {
 		if !s.store.Usable() {
 			return nil, err
@@ -60,7 +60,7 @@ func (w *watcher) watch(ctx context.Context, toEnd bool) error {
 		}
 		return nil
 	}
-	tick := time.NewTicker(5 * time.Millisecond)
+	tick := time.NewTicker(2 * time.Millisecond)
 	defer tick.Stop()
 	for {
 		w.refresh()
@@ -88,20 +88,21 @@ func (w *watcher) all(ok func(group) bool) bool {
 }
 
 func (w *watcher) refresh() {
-	if time.Since(w.woken) > time.Second {
+	stale := time.Since(w.woken) > time.Second
+	if stale {
 		if w.woken = time.Now(); !w.store.Followed() {
-			_ = agent.Wake(w.store, agent.Handoff{Config: w.cfg, Sources: w.sources}) // we try again in a second
+			_ = agent.Wake(w.store, w.handoff()) // we try again in a second
 		}
 	}
 	if !w.taken && w.store.Waiting(w.request.ID) {
 		return
 	}
-	if w.store.Changed() || !w.taken {
+	if w.store.Changed() {
 		if j, err := w.store.Load(); err == nil && j.Workspace != "" {
-			w.journal, w.taken = j, true
+			w.journal, w.taken, stale = j, true, true
 		}
 	}
-	if w.taken {
+	if w.taken && stale {
 		w.groups = progress(w.journal, w.request, w.cfg.GiveUpAfter)
 	}
 }

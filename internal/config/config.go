@@ -19,7 +19,7 @@ type Config struct {
 	Settings
 	Origins   map[Key]Origin
 	SlurmConf string      // where slurm.conf is, or would be
-	Slurm     *slurm.Conf `json:"-"` // nil if there is no slurm.conf
+	Slurm     *slurm.Conf // nil if there is no slurm.conf
 
 	Files         []string       // settings files that were read
 	Unreadable    []string       // settings files that this user may not read

@@ -19,7 +19,13 @@ type Name string
 type Kind string
 
 // Kind returns the name without its final number.
-func (n Name) Kind() Kind { return Kind(strings.TrimRight(string(n), "0123456789")) }
+func (n Name) Kind() Kind {
+	end := len(n)
+	for end > 0 && '0' <= n[end-1] && n[end-1] <= '9' {
+		end--
+	}
+	return Kind(n[:end])
+}
 
 func (n Name) digits() string { return string(n[len(n.Kind()):]) }
 

@@ -136,6 +136,14 @@ func writeFile(path string, data []byte) error {
 	return renameio.WriteFile(path, data, fileMode, renameio.WithTempDir(filepath.Dir(path)))
 }
 
+// Modified returns when the journal was last written, if ever.
+func (s *Store) Modified() time.Time {
+	if info, err := os.Stat(s.Path()); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}
+
 // Changed reports whether the file may have changed since the last call.
 func (s *Store) Changed() bool {
 	old := s.seen

@@ -22,6 +22,9 @@ func (d *decider) tendDown(name hostlist.Name, n cluster.Node, w *Work) bool {
 	}
 	d.restoreClosure(name, n, w)
 
+	if w.Step == Check && d.obstacle() == nil {
+		d.jobs() // it will be needed next, and can be fetched beside the pool
+	}
 	if w.Step == Check && !d.check(name, w) {
 		if n.TimedOut() {
 			d.do(SetIdle, name, "a static node is only returned to service")

@@ -38,13 +38,13 @@ const (
 	QueueRun   ActionKind = "queue_run"
 )
 
-// actionOrder matters: a kind is held before a job is requeued, a node is
-// fenced before it leaves the pool, and the pool is written before the run.
+// actionOrder matters: a kind is held before a job is requeued, and the run
+// comes after the drains and the write of the pool.
 var actionOrder = []ActionKind{
 	Probe, TellJob, Undrain, SetIdle, SetResume, Drain, ForceDown, SetDown, PowerUp, ReleaseJob, WritePool, QueueRun,
 }
 
-// Vital reports whether the actions after this one are unsafe if it fails.
+// Vital reports whether no run may be queued if this action fails.
 func (k ActionKind) Vital() bool { return k == Drain || k == ForceDown || k == WritePool }
 
 // Action is one thing to do, and why.

@@ -7,10 +7,12 @@
 package pool
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -33,6 +35,12 @@ func ParseValue(value string) (hostlist.Set, error) {
 	case len(src) == 1:
 		return nil, errors.New("it is empty; an empty pool is []")
 	}
+	// What we write is JSON, which is much faster to read, and means the same in
+	// HCL unless it has an escape or a template.
+	var names hostlist.Set
+	if src[0] == '[' && utf8.Valid(src) && !bytes.ContainsAny(src, `\$%`) && json.Unmarshal(src, &names) == nil && !names.Has("") {
+		return names, nil
+	}
 	if err := checkLiteral(src); err != nil {
 		return nil, err
 	}
@@ -44,7 +52,7 @@ func ParseValue(value string) (hostlist.Set, error) {
 	if diags.HasErrors() {
 		return nil, errors.New(`it is not a list, such as ["node1"]`)
 	}
-	names := make(hostlist.Set, len(items))
+	names = make(hostlist.Set, len(items))
 	for _, item := range items {
 		v, diags := item.Value(nil)
 		if diags.HasErrors() || v.IsNull() || v.Type() != cty.String {

@@ -79,6 +79,9 @@ func (d *decider) mayDestroy(name hostlist.Name, w Work) bool {
 	if w.NoSlurm {
 		return true
 	}
+	if !d.seen.Jobs.Asked {
+		d.pool() // it will be needed next, and can be fetched beside the jobs
+	}
 	busy, known := d.busy()
 	return known && !busy.Has(name)
 }
@@ -104,8 +107,9 @@ func (d *decider) queueRun(pool, build, destroy hostlist.Set) Action {
 	run := Run{Mark: d.seen.NextMark, Build: build, Destroy: destroy, Addresses: d.Addresses, Sent: d.now, Looked: d.now}
 	d.Runs = append(d.Runs, run)
 	d.wakeIn(d.pace(&run))
-	var targets []Address
-	for _, name := range run.Nodes().Sorted() {
+	nodes := run.Nodes()
+	targets := make([]Address, 0, len(nodes)+len(d.Addresses.Provisioners))
+	for _, name := range nodes.Sorted() {
 		w := d.Work[name]
 		w.Mark = run.Mark
 		d.Work[name] = w
@@ -115,7 +119,7 @@ func (d *decider) queueRun(pool, build, destroy hostlist.Set) Action {
 		}
 	}
 	return Action{
-		Kind: QueueRun, Mark: run.Mark, Nodes: run.Nodes(), Pool: pool, Add: build, Remove: destroy,
+		Kind: QueueRun, Mark: run.Mark, Nodes: nodes, Pool: pool, Add: build, Remove: destroy,
 		Targets: append(targets, d.Addresses.Provisioners...),
 		Reason:  describe("resume", build, "suspend", destroy),
 	}

@@ -4,6 +4,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,8 +33,9 @@ type Conf struct {
 	Suspends      bool // SuspendTime is set, for the cluster or a partition
 	SlurmdPort    int
 
-	Nodes      hostlist.Set
-	CloudNodes hostlist.Set
+	// The follower does without these two, which can be large.
+	Nodes      hostlist.Set `json:"-"`
+	CloudNodes hostlist.Set `json:"-"`
 	Excluded   hostlist.Set // SuspendExcNodes, but for those with a count
 }
 
@@ -88,7 +90,6 @@ type confParser struct {
 const maxIncludes = 1000
 
 var (
-	pairPattern    = regexp.MustCompile(`([A-Za-z0-9_.]+)\s*=\s*(?:"([^"]*)"|(\S*))`)
 	includePattern = regexp.MustCompile(`(?i)^include\s+(.+)$`)
 	commentPattern = regexp.MustCompile(`(^|[^\\])#.*`)
 )
@@ -111,7 +112,7 @@ func (p *confParser) parse(path, content string, depth int) error {
 				return err
 			}
 		} else {
-			p.take(pairPattern.FindAllStringSubmatch(line, -1), where)
+			p.take(line, where)
 		}
 		line = ""
 	}
@@ -142,10 +143,32 @@ func (p *confParser) include(pattern, where string, depth int) error {
 	return nil
 }
 
-func (p *confParser) take(pairs [][]string, where string) {
+// pairs yields the key=value pairs of a line, with the keys in lower case.
+func pairs(line string) iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for {
+			key, rest, found := strings.Cut(line, "=")
+			if !found {
+				return
+			}
+			value := strings.TrimLeft(rest, " \t")
+			if quoted, ok := strings.CutPrefix(value, `"`); ok {
+				value, line, _ = strings.Cut(quoted, `"`)
+			} else if end := strings.IndexAny(value, " \t"); end >= 0 {
+				value, line = value[:end], value[end:]
+			} else {
+				line = ""
+			}
+			if !yield(strings.ToLower(strings.TrimSpace(key)), value) {
+				return
+			}
+		}
+	}
+}
+
+func (p *confParser) take(line, where string) {
 	var current *record
-	for _, m := range pairs {
-		key, value := strings.ToLower(m[1]), m[2]+m[3]
+	for key, value := range pairs(line) {
 		if current == nil && slices.Contains([]string{"nodename", "nodeset", "partitionname", "downnodes"}, key) {
 			p.records = append(p.records, record{kind: key, fields: map[string]string{}, where: where})
 			current = &p.records[len(p.records)-1]

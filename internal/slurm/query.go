@@ -15,12 +15,31 @@ import (
 
 // Nodes returns every node, in one query.
 func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
-	// Without -N, nodes that are alike share a line, which is much faster.
-	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
+	reading, err := c.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	nodes := parseNodes(out)
+	return reading.Nodes()
+}
+
+// Reading is Slurm's answer about every node, in a form that is cheap to hand to
+// another process. With a large slurm.conf, any Slurm command is slow to start.
+type Reading struct {
+	Asked  time.Time `json:"asked"`
+	Output string    `json:"output"`
+}
+
+// Read asks for every node.
+func (c *Client) Read(ctx context.Context) (Reading, error) {
+	asked := time.Now()
+	// Without -N, nodes that are alike share a line, which is much faster.
+	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
+	return Reading{Asked: asked, Output: out}, err
+}
+
+// Nodes returns the nodes in the answer.
+func (r Reading) Nodes() (cluster.Nodes, error) {
+	nodes := parseNodes(r.Output)
 	if len(nodes) == 0 {
 		return nil, ErrNoNodes
 	}

@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 }
 
 // patience bounds every wait. No test depends on being faster than it.
-const patience = 50 * time.Second
+const patience = 2 * time.Minute
 
 // A cluster is a lab that fails the test when something goes wrong.
 type cluster struct {

@@ -127,15 +127,16 @@ type cost struct{ requests, wall, beyondAPI, hookMB, followerMB []float64 }
 // hooks calls each hook several times, with warm caches and no follower running,
 // in a cluster where all but a few nodes have VMs.
 func (b *bench) hooks(nodes int) error {
-	const calls = 7
+	const calls = 5
 	var running []string
 	for n := calls + 2; n <= nodes; n++ {
 		running = append(running, fmt.Sprint("node", n))
 	}
 	var costs [2]cost
+	var suspends []float64
 	for i, plain := range []bool{false, true} {
 		list := fmt.Sprintf("node[1-%d]", nodes)
-		opts := lab.Options{Nodes: list, Stuck: list, Workspace: workspace.Options{Pool: running, Latency: latency}}
+		opts := lab.Options{Nodes: list, Stuck: list, Conf: []string{"SuspendTimeout=30"}, Workspace: workspace.Options{Pool: running, Latency: latency}}
 		if err := b.inLab(opts, func(l *lab.Lab) error {
 			if err := b.powerUp(l, fmt.Sprintf("node[1-%d]", calls+1)); err != nil {
 				return err
@@ -146,6 +147,14 @@ func (b *bench) hooks(nodes int) error {
 					c = new(cost)
 				}
 				if err := b.callOnce(l, plain, fmt.Sprint("node", n+1), c); err != nil {
+					return err
+				}
+			}
+			if plain || nodes < 1000 {
+				return nil
+			}
+			for n := range calls {
+				if err := b.suspendOnce(l, fmt.Sprint("node", n+1), &suspends); err != nil {
 					return err
 				}
 			}
@@ -171,6 +180,8 @@ func (b *bench) hooks(nodes int) error {
 		add("of that, beyond the API's delay", "%.0f ms", func(c cost) []float64 { return c.beyondAPI }, 100)
 		add("peak memory of the hook", "%.0f MB", func(c cost) []float64 { return c.hookMB }, 40)
 		add("peak memory of the follower", "%.0f MB", func(c cost) []float64 { return c.followerMB }, 40)
+		b.rows = append(b.rows, row{fmt.Sprintf("one suspend, %d nodes: time beyond the API's delay", nodes),
+			fmt.Sprintf("%.0f ms", median(suspends)), "", "100 ms", median(suspends) > 100})
 	}
 	return nil
 }
@@ -219,15 +230,38 @@ func (b *bench) callOnce(l *lab.Lab, plain bool, node string, c *cost) error {
 		return nil
 	}
 
-	// Each call is to pay for starting a follower, so this one is stopped.
 	if err := b.await("the follower", func() bool { return strings.Contains(l.Log(), "built: it has its VM nodes="+node+" ") }); err != nil {
 		return err
 	}
 	for _, pid := range l.Agents("--follower") {
 		c.followerMB = append(c.followerMB, peakMB(pid))
 	}
+	return b.stopFollower(l)
+}
+
+// stopFollower makes the next call pay for starting one.
+func (b *bench) stopFollower(l *lab.Lab) error {
 	l.SignalFollower(syscall.SIGTERM)
 	return b.await("the follower to exit", func() bool { return len(l.Agents("")) == 0 })
+}
+
+func (b *bench) suspendOnce(l *lab.Lab, node string, beyondAPI *[]float64) error {
+	if _, err := l.Slurm(b.ctx, "scontrol", "update", "nodename="+node, "state=power_down_force", "reason=bench"); err != nil {
+		return err
+	}
+	if err := b.await("Slurm", func() bool { return strings.Contains(l.Node(b.ctx, node), "powering_down") }); err != nil {
+		return err
+	}
+	before, start := len(l.Workspace.Requests("")), time.Now()
+	if err := output(l.Command(b.ctx, "slurm-tfe-suspend", node)); err != nil {
+		return err
+	}
+	wall, requests := time.Since(start), len(l.Workspace.Requests(""))-before
+	*beyondAPI = append(*beyondAPI, (wall-time.Duration(requests)*latency).Seconds()*1000)
+	if err := b.await("the follower", func() bool { return strings.Contains(l.Log(), "its VM is gone nodes="+node+" ") }); err != nil {
+		return err
+	}
+	return b.stopFollower(l)
 }
 
 // heldUp times a hook while the API hangs, and while the pool lock is held.

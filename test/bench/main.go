@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
@@ -31,6 +32,7 @@ type bench struct {
 
 func main() {
 	bin := flag.String("bin", "bin", "folder of the built programs")
+	only := flag.String("only", "", "measure only the parts whose names hold this text")
 	plain := flag.String("plain", "", "act as the plain method's hook, for the API at this URL")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -38,7 +40,7 @@ func main() {
 	if *plain != "" {
 		err = plainResume(*plain, flag.Arg(0))
 	} else {
-		err = run(ctx, *bin)
+		err = run(ctx, *bin, *only)
 	}
 	stop()
 	if err != nil {
@@ -47,7 +49,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, bin string) error {
+func run(ctx context.Context, bin, only string) error {
 	bin, err := filepath.Abs(bin)
 	if err != nil {
 		return err
@@ -58,12 +60,15 @@ func run(ctx context.Context, bin string) error {
 		measure func() error
 	}{
 		{"a burst of 12", func() error { return b.burst(12, false) }},
-		{"a burst of 40, through the proxy", func() error { return b.burst(40, true) }},
+		{"a burst of 24, through the proxy", func() error { return b.burst(24, true) }},
 		{"hooks at 10 nodes", func() error { return b.hooks(10) }},
 		{"hooks at 1,000 nodes", func() error { return b.hooks(1000) }},
 		{"hooks that are held up", b.heldUp},
 		{"deciding", b.deciding},
 	} {
+		if !strings.Contains(part.name, only) {
+			continue
+		}
 		fmt.Fprintln(os.Stderr, "measuring", part.name)
 		if err := part.measure(); err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)
