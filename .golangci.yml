@@ -46,6 +46,7 @@ linters:
           list-mode: strict
           files: ["**/internal/pool/**", "**/internal/cluster/**", "**/internal/hostlist/**", "!$test"]
           allow:
+            - bytes$
             - cmp$
             - encoding/json$
             - errors$
@@ -55,6 +56,7 @@ linters:
             - strconv$
             - strings$
             - time$
+            - unicode/utf8$
             - github.com/hashicorp/hcl/v2
             - github.com/zclconf/go-cty/cty
             - github.com/slurm-tfe/slurm-tfe/internal/cluster

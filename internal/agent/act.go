@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -27,17 +28,17 @@ var slurmStates = map[pool.ActionKind]slurm.State{
 // done. It reports whether all that was vital succeeded.
 func (a *Agent) act(ctx context.Context, state *pool.State, actions []pool.Action, nodes cluster.Nodes) ([]pool.Event, bool) {
 	inSlurm := slices.DeleteFunc(slices.Clone(actions), func(a pool.Action) bool { return a.Kind == pool.WritePool || a.Kind == pool.QueueRun })
-	var probes, events []pool.Event
-	var slurmOK bool
+	var events []pool.Event
+	var outcome slurmOutcome
 	var slurmDone sync.WaitGroup
-	slurmDone.Go(func() { probes, slurmOK = a.actInSlurm(ctx, inSlurm, nodes) })
+	slurmDone.Go(func() { outcome = a.actInSlurm(ctx, inSlurm, nodes) })
 
 	var err error
 	for _, action := range actions[len(inSlurm):] {
 		var id pool.RunID
 		if action.Kind == pool.WritePool {
 			err = a.cloud.WritePool(ctx, action.Pool)
-		} else if slurmDone.Wait(); slurmOK && err == nil {
+		} else if slurmDone.Wait(); !outcome.halted && err == nil {
 			id, err = a.cloud.CreateRun(ctx, action)
 		} else {
 			state.NotDone(action)
@@ -54,15 +55,29 @@ func (a *Agent) act(ctx context.Context, state *pool.State, actions []pool.Actio
 		}
 	}
 	slurmDone.Wait()
-	return append(probes, events...), slurmOK && err == nil
+	for _, d := range outcome.declined {
+		events = append(events, state.Declined(d.action, d.cause, time.Now())...)
+	}
+	return append(outcome.probes, events...), !outcome.halted && err == nil
 }
 
-func (a *Agent) actInSlurm(ctx context.Context, actions []pool.Action, nodes cluster.Nodes) (probes []pool.Event, ok bool) {
+type slurmOutcome struct {
+	probes   []pool.Event
+	declined []declined
+	halted   bool // a vital action failed
+}
+
+type declined struct {
+	action pool.Action
+	cause  *fault.Cause
+}
+
+func (a *Agent) actInSlurm(ctx context.Context, actions []pool.Action, nodes cluster.Nodes) (o slurmOutcome) {
 	for _, action := range actions {
 		var err error
 		switch action.Kind {
 		case pool.Probe:
-			probes, err = a.probe(ctx, action.Nodes, nodes)
+			o.probes, err = a.probe(ctx, action.Nodes, nodes)
 		case pool.TellJob:
 			err = a.slurm.TellJob(ctx, action.Job, action.Reason)
 		case pool.ReleaseJob:
@@ -70,11 +85,15 @@ func (a *Agent) actInSlurm(ctx context.Context, actions []pool.Action, nodes clu
 		default:
 			err = a.slurm.SetState(ctx, action.Nodes, slurmStates[action.Kind], action.Reason)
 		}
-		if a.logAction(action, err); err != nil && action.Kind.Vital() {
-			return probes, false
+		a.logAction(action, err)
+		if err != nil && !errors.Is(err, slurm.ErrSilent) {
+			o.declined = append(o.declined, declined{action, fault.Of(err)})
+		}
+		if o.halted = err != nil && action.Kind.Vital(); o.halted {
+			break
 		}
 	}
-	return probes, true
+	return o
 }
 
 // probe takes a quick look at VMs that are about to be destroyed. Other nodes

@@ -11,6 +11,9 @@ import (
 
 func (s *session) rehearse(ctx context.Context, a *agent.Agent, requests ...pool.Request) (agent.Rehearsal, error) {
 	j, _ := s.store.Load() // the follower, too, would start from an empty one
+	if own := requests[len(requests)-1]; own.Verb != pool.Reconcile {
+		j.State = j.State.Only(own.Nodes) // other nodes' work is no part of this plan
+	}
 	r := a.Rehearse(ctx, j, requests...)
 	for _, err := range []*fault.Cause{r.Seen.Nodes.Err, r.Seen.Pool.Err, r.Seen.Inventory.Err} {
 		if err != nil {

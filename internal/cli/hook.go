@@ -168,7 +168,7 @@ func powering(n cluster.Node, verb pool.Verb) bool {
 	if verb == pool.Resume {
 		return n.Is(cluster.PoweringUp)
 	}
-	return n.Off() && !n.Is(cluster.Allocated|cluster.PowerUpAsked)
+	return n.Unwanted()
 }
 
 // declared returns an error for names that slurm.conf, if there is one, lacks.

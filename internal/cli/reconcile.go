@@ -81,8 +81,10 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 			return err
 		}
 	}
-	if j.State.Trouble = nil; unknown != nil {
+	if unknown != nil {
 		j.State.Trouble = &pool.Trouble{Cause: fault.Of(unknown)}
+	} else if j.State.Idle() { // else a write may still fail, which our reads do not show
+		j.State.Trouble = nil
 	}
 	if err := a.WriteMetrics(j, r.Seen); err != nil && unknown == nil {
 		return fault.New(fault.Unknown, "cannot write metrics_file: %v", err).WithNext("let the Slurm user write in its folder")

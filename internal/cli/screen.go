@@ -62,12 +62,22 @@ func (s *screen) println(line string) { _, _ = fmt.Fprintln(s, line) }
 func (s *screen) say(format string, args ...any) { s.wrap("", 0, fmt.Sprintf(format, args...)) }
 
 // wrap prints words after a label, and indents the lines that follow the first.
+// An address or a link is never broken: it moves left until it fits.
 func (s *screen) wrap(label string, indent int, words string) {
 	words = s.clean(words)
 	if s.width > 0 {
 		words = wordwrap.WrapString(words, uint(max(s.width-max(visible(label), indent), 20)))
 	}
-	s.println(strings.TrimRight(label+strings.ReplaceAll(words, "\n", "\n"+strings.Repeat(" ", indent)), " "))
+	for line := range strings.SplitSeq(words, "\n") {
+		if room := s.width - visible(line); s.width > 0 && room < visible(label) {
+			if strings.TrimSpace(label) != "" {
+				s.println(strings.TrimRight(label, " "))
+			}
+			label = pad("", max(room, 2))
+		}
+		s.println(strings.TrimRight(label+line, " "))
+		label = pad("", indent)
+	}
 }
 
 // item prints a cause, its evidence and the next step.

@@ -24,8 +24,10 @@ then the run in flight, the holds, and whatever has drifted or stalled.`,
 	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, s *session, cmd *cobra.Command, _ []string) error {
 		for ctx := cmd.Context(); ; {
 			status := c.Status(ctx)
-			if ctx.Err() != nil {
+			select {
+			case <-ctx.Done(): // it was cut short
 				return nil
+			default:
 			}
 			var page bytes.Buffer // drawn whole, so that the screen does not flicker
 			out := *a.out

@@ -71,6 +71,12 @@ func (n Node) Is(flags Flags) bool { return n.Flags&flags != 0 }
 // Off reports whether Slurm is powering the node down, or has done so.
 func (n Node) Off() bool { return n.Is(PoweringDown|PoweredDown) && !n.Is(PoweringUp) }
 
+// Claimed reports whether the node is off, and Slurm is about to power it up.
+func (n Node) Claimed() bool { return n.Off() && n.Is(Allocated|PowerUpAsked) }
+
+// Unwanted reports whether the node is off, and nobody has asked for it.
+func (n Node) Unwanted() bool { return n.Off() && !n.Claimed() }
+
 // On reports whether Slurm takes the node to have a VM, healthy or not.
 func (n Node) On() bool { return !n.Is(PoweringUp | PoweringDown | PoweredDown) }
 

@@ -111,7 +111,8 @@ func TestFilesGiveTheSameResultAsPeopleSaveThem(t *testing.T) {
 	}
 	for name, contents := range forms {
 		for _, content := range contents {
-			for _, saved := range []string{content, "\ufeff" + content, strings.ReplaceAll(content, "\n", "\r\n"), strings.TrimSpace(content), asUTF16(content)} {
+			for _, saved := range []string{content, "\ufeff" + content, strings.ReplaceAll(content, "\n", "\r\n"), strings.ReplaceAll(content, " ", "\u00a0"),
+				strings.TrimSpace(content), asUTF16(content)} {
 				all := files{name: saved}
 				if name == "token" {
 					all["slurm-tfe.yaml"] = "token_file: token\n" + rest
@@ -135,13 +136,15 @@ func TestValuesTakeTheirUsualForm(t *testing.T) {
 
 func TestWhatIsAmbiguousGetsTheFileTheLineAndTheCause(t *testing.T) {
 	const yaml, secrets, data = "slurm-tfe.yaml", "env.secrets", "data.yaml"
-	bomb := "a0: &a0 {x: 1}\n"
+	bomb := []byte("a0: &a0 {x: 1}\n")
 	for i := range 30 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	for _, test := range []struct{ file, line, want string }{
 		{yaml, "hold_of: 5m", "yaml:2: unknown key hold_of | did you mean hold_off?"},
 		{yaml, "tfe_token: " + token, "yaml:2: unknown key tfe_token | did you mean token?"},
+		{yaml, "keep_nodes: n1", "did you mean keep?"},
+		{yaml, "give_up: 1m", "did you mean give_up_after?"},
 		{yaml, "Poll-Interval: 1s", "did you mean poll_interval?"},
 		{yaml, "slurm_tfe:\n  keep: n1", "yaml:3: keep is nested under slurm_tfe"},
 		{yaml, "hold_off: 300", `yaml:2: hold_off "300" has no unit | write 300s`},
@@ -159,10 +162,11 @@ func TestWhatIsAmbiguousGetsTheFileTheLineAndTheCause(t *testing.T) {
 		{yaml, "api_url: http://tfe.example", "yaml:2: api_url is plain http, which would expose the token | use https, or set allow_http"},
 		{yaml, "api_url: tfe.example", "is not a URL"},
 		{yaml, "instance_address: a.b", "must have {node} once"},
-		{yaml, `instance_address: top.a.b["{node}"]`, "would write it module.top.a.b"},
+		{yaml, `instance_address: top.a.b["{node}"]`, "in full it is module.top.a.b"},
+		{yaml, "```yaml\nkeep: n1\n```", "yaml:2: not valid YAML | remove the ``` lines"},
 		{yaml, "a: b\n\tc: d", "takes no tabs"},
 		{yaml, "keep: n1\n---\nhold_off: 1m", "yaml:4: a second YAML document"},
-		{yaml, bomb + "<<: *a30", "aliases expand to more than"},
+		{yaml, string(bomb) + "<<: *a30", "aliases expand to more than"},
 		{yaml, "a: " + strings.Repeat("x", 17<<20), "larger than 16 MB"},
 		{secrets, "export TFE_TOKEN=<TFE API token>", "secrets:2, TFE_TOKEN: token is still a placeholder"},
 		{secrets, "TFE_WORKSPCE=ws-1", "secrets:2: unknown name TFE_WORKSPCE | did you mean TFE_WORKSPACE?"},

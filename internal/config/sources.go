@@ -149,7 +149,7 @@ var assignment = regexp.MustCompile(`^\s*(?:export\s+)?(\w+)\s*(=?)\s*(.*?)[\s;]
 func secretsLayer(path, content string) (layer, error) {
 	known, variables := envNames(), map[string]variable{}
 	for i, line := range strings.Split(content, "\n") {
-		m := assignment.FindStringSubmatch(strings.ReplaceAll(line, "\u00a0", " "))
+		m := assignment.FindStringSubmatch(line)
 		if m == nil || m[2] == "" && m[3] == "" {
 			continue
 		}
@@ -222,11 +222,14 @@ func yamlLayer(path, content string) (layer, error) {
 // unknownKey refuses a key that was meant as a setting, or hides one beneath
 // it. Any other is passed over: it may hold anchors, or be another tool's.
 func unknownKey(e yamlfile.Entry) error {
+	if e.Anchored {
+		return nil
+	}
 	if meant, ok := meantKey(e.Key); ok {
 		return fault.New(fault.Settings, "%s: unknown key %s", e.Where, e.Key).WithNext("did you mean %s?", meant)
 	}
 	for _, child := range e.Children() {
-		if slices.Contains(Keys(), Key(child.Key)) && !e.Anchored {
+		if slices.Contains(Keys(), Key(child.Key)) {
 			return fault.New(fault.Settings, "%s: %s is nested under %s", child.Where, child.Key, e.Key).
 				WithNext("move it to the start of its line")
 		}
@@ -246,8 +249,18 @@ func meantKey(word string) (Key, bool) {
 			}
 		}
 	}
-	name, ok := text.Closest(word, names)
-	return keys[name], ok
+	if name, ok := text.Closest(word, names); ok {
+		return keys[name], true
+	}
+	// A setting with a word added or dropped: keep_nodes, api_token, give_up.
+	typed := "_" + strings.ReplaceAll(strings.ToLower(word), "-", "_") + "_"
+	for _, s := range specs {
+		own := "_" + string(s.key) + "_"
+		if strings.Contains(typed, own) || strings.Count(typed, "_") > 2 && strings.HasPrefix(own, typed) {
+			return s.key, true
+		}
+	}
+	return "", false
 }
 
 // readTokenFile returns the one line of the file that is not blank or a comment.

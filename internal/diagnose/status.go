@@ -117,7 +117,7 @@ func (v view) groups() []Group {
 		row := Row{
 			Phase: phase, Slurm: cmp.Or(v.nodes.Value[name].State, "unknown"),
 			InPool: answer(v.pool.Known(), inPool), HasVM: answer(v.listing.Known(), hasVM),
-			Static: v.pool.Known() && v.policy.Excluded.Has(name) && hasVM && !inPool,
+			Static: v.pool.Known() && v.policy.Static(name, inPool, hasVM),
 		}
 		if _, known := v.nodes.Value[name]; v.nodes.Known() && !known {
 			row.Slurm = "not a node"

@@ -44,7 +44,7 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 	case n.Is(cluster.Down) || n.On() && !n.Registered():
 		return finding("not_responding", Fail, "Slurm has it as up, but its slurmd does not answer").
 			next("slurm-tfe probe {nodes} shows how far it gets; " + recoverNodes + " clears it")
-	case n.Off() && n.Is(cluster.Allocated|cluster.PowerUpAsked):
+	case n.Claimed():
 		return finding("resume_rate", Warn, "Slurm has yet to call ResumeProgram; it waits for power_save_interval and ResumeRate").
 			next("if this lasts, slurm-tfe doctor")
 	case n.Off():

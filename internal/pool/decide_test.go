@@ -10,7 +10,6 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
@@ -27,10 +26,10 @@ func (w *world) until(t *testing.T, what string, done func() bool) {
 	t.Fatalf("never: %s\n%s", what, strings.Join(w.trace, "\n"))
 }
 
-// startBuild takes the node as far as a run that is applying.
-func (w *world) startBuild(name hostlist.Name) {
-	w.submitJob(name)
-	w.powerSave(name, false, false)
+// startBuild takes cpu1 as far as a run that is applying.
+func (w *world) startBuild() {
+	w.submitJob("cpu1")
+	w.powerSave("cpu1", false, false)
 	w.now = w.now.Add(time.Second)
 	w.step(smoothly)
 	w.advanceRun("", nil, false)
@@ -39,7 +38,7 @@ func (w *world) startBuild(name hostlist.Name) {
 func TestAFailedNodeGoesBackWithinTwoPolls(t *testing.T) {
 	for _, proxy := range []bool{false, true} {
 		w := newWorld(proxy)
-		w.startBuild("cpu1")
+		w.startBuild()
 		w.advanceRun("cpu1", fault.New(fault.Unknown, "broken"), false)
 		for range 2 {
 			w.now = w.now.Add(simPolicy.PollInterval)
@@ -55,7 +54,7 @@ func TestHoldsDoubleUpToAnHourAndASuccessResetsThem(t *testing.T) {
 	w := newWorld(false)
 	var holds []time.Duration
 	fail := func() {
-		w.startBuild("cpu1")
+		w.startBuild()
 		w.advanceRun("cpu1", fault.New(fault.Capacity, "no quota"), false)
 		w.now = w.now.Add(simPolicy.PollInterval)
 		w.step(smoothly)
@@ -78,7 +77,7 @@ func TestHoldsDoubleUpToAnHourAndASuccessResetsThem(t *testing.T) {
 
 func TestAPersonMayLiftAHold(t *testing.T) {
 	w := newWorld(false)
-	w.startBuild("cpu1")
+	w.startBuild()
 	w.advanceRun("cpu1", fault.New(fault.Capacity, "no quota"), false)
 	w.until(t, "the hold is placed", func() bool { return w.state.Holds["cpu2"].Placed })
 	w.scontrol(pool.SetIdle, "cpu2", "")
@@ -90,7 +89,7 @@ func TestAPersonMayLiftAHold(t *testing.T) {
 
 func TestAJobIsHandedBackRatherThanStartedOnAVMThatIsBeingDestroyed(t *testing.T) {
 	w := newWorld(false)
-	w.startBuild("cpu1")
+	w.startBuild()
 	// Before the follower's next step, the node goes down and a new job lands on it.
 	w.scontrol(pool.ForceDown, "cpu1", "")
 	w.now = w.now.Add(time.Second)
@@ -110,7 +109,7 @@ func TestAJobIsHandedBackRatherThanStartedOnAVMThatIsBeingDestroyed(t *testing.T
 
 func TestAStatusThatWeDoNotKnowIsInProgress(t *testing.T) {
 	w := newWorld(false)
-	w.startBuild("cpu1")
+	w.startBuild()
 	w.runs[0].status = "a_new_status"
 	w.now = w.now.Add(time.Hour / 2)
 	w.step(smoothly)
@@ -121,7 +120,7 @@ func TestAStatusThatWeDoNotKnowIsInProgress(t *testing.T) {
 
 func TestDecideChangesNoneOfItsArguments(t *testing.T) {
 	w := newWorld(false)
-	w.startBuild("cpu1")
+	w.startBuild()
 	w.submitJob("cpu2")
 	w.powerSave("cpu2", false, false)
 	w.state.Accept(w.inbox[0])

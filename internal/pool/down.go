@@ -49,7 +49,7 @@ func (d *decider) tendDown(name hostlist.Name, n cluster.Node, w *Work) bool {
 // handBack makes Slurm power the node down, which requeues the job that waits
 // for it. It reports whether the work can go on in this step.
 func (d *decider) handBack(name hostlist.Name, n cluster.Node, w *Work) bool {
-	if n.Off() && !n.Is(cluster.Allocated|cluster.PowerUpAsked) {
+	if n.Unwanted() {
 		w.Returning = false
 		return true
 	}
@@ -62,7 +62,7 @@ func (d *decider) handBack(name hostlist.Name, n cluster.Node, w *Work) bool {
 	}
 	if busy.Has(name) && !w.Force && w.Mark == "" && !w.Gone {
 		d.note(Dropped, name, "a job has started on it")
-		d.leaveRunning(w)
+		*w = w.leftRunning(d.now)
 		return false
 	}
 	if w.Cause == nil && !w.Force && n.On() && !n.Is(cluster.Drain|cluster.Down) {

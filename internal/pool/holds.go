@@ -65,7 +65,7 @@ func (d *decider) holdKinds(nodes cluster.Nodes) {
 	for name, n := range nodes {
 		h, failing := d.heldKinds[name.Kind()]
 		_, working := d.Work[name]
-		free := n.Is(cluster.PoweredDown) && !n.Is(cluster.Allocated|cluster.PoweringUp|cluster.PowerUpAsked)
+		free := n.Is(cluster.PoweredDown) && n.Unwanted()
 		open := n.ClosedBy() == cluster.Nobody || n.ClosedBy() == cluster.Us
 		if failing && !working && free && open && !d.Excluded.Has(name) && h.Until.After(d.Holds[name].Until) {
 			d.hold(name, h)

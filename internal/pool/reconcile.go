@@ -23,29 +23,34 @@ const (
 	StillHeld Drift = "still_held" // Slurm shows a hold that the journal has lost
 )
 
+// Static reports whether the node's VM exists whatever the pool says.
+func (p Policy) Static(name hostlist.Name, inPool, hasVM bool) bool {
+	return p.Excluded.Has(name) && hasVM && !inPool
+}
+
 // DriftOf compares the three views of one node.
 func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, now time.Time) Drift {
-	static := p.Excluded.Has(name) && hasVM && !inPool
-	spared := static || p.Keep.Has(name)
+	static := p.Static(name, inPool, hasVM)
 	ours := n.ClosedBy() == cluster.Us
+	unwanted := n.Off() || ours && !n.Is(cluster.Allocated|cluster.Completing)
 	_, until := ParseReason(n.Reason)
 	switch {
-	case n.Is(cluster.Rebooting):
+	case n.Is(cluster.Rebooting), n.Claimed(), n.Is(cluster.PoweringUp) && static:
+		return NoDrift
 	case n.Is(cluster.PoweringUp):
-		if !static {
-			return Unserved
-		}
-	case n.Is(cluster.Allocated|cluster.PowerUpAsked) && n.Off():
-	case (n.Off() || ours && !n.Is(cluster.Allocated|cluster.Completing)) && (inPool || hasVM) && !spared:
+		return Unserved
+	case unwanted && (inPool || hasVM) && !static && !p.Keep.Has(name):
 		return Orphan
 	case ours && n.Off() && until.After(now):
 		return StillHeld
 	case ours || n.TimedOut():
 		return LeftShut
-	case n.On() && hasVM && !inPool && !static && n.Is(cluster.Cloud):
-		return Unpooled
-	case n.On() && !hasVM && n.Is(cluster.Cloud):
+	case !n.On() || !n.Is(cluster.Cloud) || static:
+		return NoDrift
+	case !hasVM:
 		return Vanished
+	case !inPool:
+		return Unpooled
 	}
 	return NoDrift
 }
@@ -89,7 +94,7 @@ func (d *decider) reconcile() {
 				d.Holds[name] = Hold{Until: until, Cause: fault.New(fault.Unknown, "%s", cause), Placed: true}
 			}
 		case NoDrift, Vanished: // only a person knows where the VM went
-			if wasOrphan && n.Off() && n.Is(cluster.Allocated|cluster.PowerUpAsked) {
+			if wasOrphan && n.Claimed() {
 				d.Orphans[name] = since
 			}
 		}

@@ -25,7 +25,7 @@ func Stranded(state State, nodes cluster.Nodes) hostlist.Set {
 func (d *decider) admitRecover(r Request, name hostlist.Name, n cluster.Node) bool {
 	static, known := d.static(name)
 	if _, readable := d.pool(); !known || !readable {
-		return d.refuseIfHopeless(name)
+		return d.refuseIfHopeless(r, name)
 	}
 	busy, ok := d.busy()
 	if !ok {

@@ -5,7 +5,20 @@ import (
 	"slices"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
+
+// Only returns the part of the state that concerns the nodes.
+func (s State) Only(nodes hostlist.Set) State {
+	s = s.Clone()
+	maps.DeleteFunc(s.Work, func(name hostlist.Name, _ Work) bool { return !nodes.Has(name) })
+	maps.DeleteFunc(s.Holds, func(name hostlist.Name, _ Hold) bool { return !nodes.Has(name) })
+	s.Runs = slices.DeleteFunc(s.Runs, func(r Run) bool { return len(r.Nodes().Filter(nodes.Has)) == 0 })
+	for i, r := range s.Requests {
+		s.Requests[i].Nodes = r.Nodes.Filter(nodes.Has)
+	}
+	return s
+}
 
 // After returns the snapshot as it would be once Slurm has carried out the
 // action. With it a dry run sees past the steps that only ask Slurm.

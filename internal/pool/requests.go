@@ -8,8 +8,12 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
-// hookDelay is the longest that a hook takes from Slurm's call to its request.
-const hookDelay = 10 * time.Second
+const (
+	// hookDelay is the longest that a hook takes from Slurm's call to its request.
+	hookDelay = 10 * time.Second
+	// slurmPatience is the least that a resume by hand waits for Slurm to comply.
+	slurmPatience = 10 * time.Minute
+)
 
 // admitRequests turns requests into work, in order, as Slurm confirms them.
 func (d *decider) admitRequests() {
@@ -126,13 +130,13 @@ func (d *decider) admitResume(r Request, name hostlist.Name, n cluster.Node) boo
 // askPowerUp serves a resume by hand. The pool changes only once Slurm shows
 // the node powering up, because Slurm rejects a VM that booted before that.
 func (d *decider) askPowerUp(r Request, name hostlist.Name, n cluster.Node) bool {
-	overdue := d.now.Sub(r.At) >= d.GiveUpAfter
+	patience := max(d.GiveUpAfter, slurmPatience)
 	_, working := d.Work[name]
 	switch {
 	case n.Is(cluster.PowerUpAsked): // ResumeRate can delay it for long, but it will come
 		return false
-	case overdue:
-		d.refuse(name, fault.New(fault.Slurm, "Slurm has not powered it up after %s", d.GiveUpAfter).WithNext("slurm-tfe why %s", name))
+	case d.now.Sub(r.At) > patience:
+		d.refuse(name, fault.New(fault.Slurm, "Slurm has not powered it up after %s", patience).WithNext("slurm-tfe why %s", name))
 		return true
 	case working || n.Is(cluster.PoweringDown|cluster.PowerDownAsked): // Slurm would drop the request
 		return false
@@ -142,7 +146,7 @@ func (d *decider) askPowerUp(r Request, name hostlist.Name, n cluster.Node) bool
 	}
 	static, known := d.static(name)
 	if _, readable := d.pool(); !known || !readable {
-		return d.refuseIfHopeless(name)
+		return d.refuseIfHopeless(r, name)
 	}
 	if static {
 		d.note(Spared, name, "static node: it has its VM")
@@ -156,9 +160,9 @@ func (d *decider) askPowerUp(r Request, name hostlist.Name, n cluster.Node) bool
 
 // refuseIfHopeless ends a request that has changed nothing yet, if waiting
 // for the workspace cannot help.
-func (d *decider) refuseIfHopeless(name hostlist.Name) bool {
+func (d *decider) refuseIfHopeless(r Request, name hostlist.Name) bool {
 	cause := d.obstacle()
-	if cause == nil || cause.Kind.Passes() {
+	if cause == nil || cause.Kind.Passes() && !d.due(r.At.Add(d.GiveUpAfter)) {
 		return false
 	}
 	d.refuse(name, cause)
@@ -189,7 +193,7 @@ func (d *decider) outsidePool(name hostlist.Name) (outside, known bool) {
 func (d *decider) admitSuspend(r Request, name hostlist.Name, n cluster.Node) bool {
 	w, exists := d.Work[name]
 	switch {
-	case n.Off() && !n.Is(cluster.Allocated|cluster.PowerUpAsked):
+	case n.Unwanted():
 		_, held := d.Holds[name]
 		switch {
 		case exists && w.Goal == Down && !w.NoSlurm:
@@ -231,7 +235,7 @@ func (d *decider) lateSuspend(r Request, name hostlist.Name, n cluster.Node) boo
 func (d *decider) askPowerDown(r Request, name hostlist.Name, n cluster.Node) bool {
 	static, known := d.static(name)
 	if !known {
-		return d.refuseIfHopeless(name)
+		return d.refuseIfHopeless(r, name)
 	}
 	busy, ok := d.busy()
 	if !ok {

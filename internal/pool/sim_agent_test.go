@@ -27,7 +27,7 @@ func (w *world) hook(verb pool.Verb, name hostlist.Name) {
 
 func (w *world) byHand(verb pool.Verb, name hostlist.Name) {
 	r, n := pool.Request{Verb: verb, Nodes: hostlist.Of(name)}, w.nodes[name]
-	underWay := verb == pool.Resume && n.Is(cluster.PoweringUp) || verb == pool.Suspend && n.Off() && !n.Is(cluster.Allocated|cluster.PowerUpAsked)
+	underWay := verb == pool.Resume && n.Is(cluster.PoweringUp) || verb == pool.Suspend && n.Unwanted()
 	if !underWay && verb != pool.Recover {
 		r.Ask = r.Nodes
 	}

@@ -93,7 +93,7 @@ func (d *decider) registered(name hostlist.Name, n cluster.Node, w *Work) bool {
 	delete(d.Strikes, StrikeKey(name))
 	delete(d.Strikes, kindKey(name.Kind()))
 
-	d.leaveRunning(w)
+	*w = w.leftRunning(d.now)
 	return d.retain(name, n, w)
 }
 

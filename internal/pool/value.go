@@ -66,10 +66,7 @@ func ParseValue(value string) (hostlist.Set, error) {
 // checkLiteral refuses what would make the parser recurse, or evaluation loop,
 // far beyond the size of the value.
 func checkLiteral(src []byte) error {
-	tokens, diags := hclsyntax.LexExpression(src, "", hcl.InitialPos)
-	if diags.HasErrors() {
-		return explain(diags)
-	}
+	tokens, _ := hclsyntax.LexExpression(src, "", hcl.InitialPos) // the parser repeats its errors
 	depth := 0
 	for _, token := range tokens {
 		switch token.Type {
@@ -78,7 +75,8 @@ func checkLiteral(src []byte) error {
 		case hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenCBrace:
 			depth--
 		case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl, hclsyntax.TokenIdent,
-			hclsyntax.TokenNumberLit, hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion:
+			hclsyntax.TokenNumberLit, hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion,
+			hclsyntax.TokenBacktick, hclsyntax.TokenApostrophe, hclsyntax.TokenInvalid:
 			return fmt.Errorf("line %d: %.20q is not a plain string in double quotes", token.Range.Start.Line, token.Bytes)
 		default:
 		}

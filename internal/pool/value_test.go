@@ -27,7 +27,7 @@ func TestWhatIsNotAListOfStringsIsRefused(t *testing.T) {
 	for value, want := range map[string]string{
 		"": "it is empty", `"node1"`: "not a list", `{}`: "not a list", `[node1]`: `line 1: "node1" is not a plain string`,
 		"[\n1]": "line 2", `[null]`: "not a plain string", `[["a"]]`: "not a string", `['a']`: "line 1", `["a"`: "line 1",
-		`["${var.x}"]`: "not a plain string", `[for x in ["a"] : x]`: "not a plain string", `[“a”]`: "line 1", `["a"] ["b"]`: "not a list",
+		`["${var.x}"]`: "not a plain string", `[for x in ["a"] : x]`: "not a plain string", `[“a”]`: "line 1", "```\n[]\n```": "line 1: \"`\" is not", `["a"] ["b"]`: "not a list",
 		strings.Repeat("[", 100_000): "too deeply", strings.Repeat(" ", pool.MaxValueSize) + "[]": "larger than 256 KB",
 	} {
 		if names, err := pool.ParseValue(value); err == nil || !strings.Contains(err.Error(), want) {

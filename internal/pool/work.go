@@ -56,15 +56,15 @@ func (d *decider) align(name hostlist.Name, n cluster.Node, w *Work) {
 		// applies again.
 		if busy, _ := d.busy(); n.ClosedBy() != cluster.Us || busy.Has(name) {
 			d.note(Dropped, name, "Slurm has it as up again")
-			d.leaveRunning(w)
+			*w = w.leftRunning(d.now)
 		}
 	}
 }
 
-// leaveRunning ends all work on a node that is in use, but for undoing what we
-// did towards destroying it.
-func (d *decider) leaveRunning(w *Work) {
-	*w = Work{Goal: Up, Step: Retain, Since: d.now, Synced: w.Step != Destroy} // only Destroy takes a name out
+// leftRunning returns the work that remains on a node that turns out to be in
+// use: undoing what we did towards destroying it.
+func (w *Work) leftRunning(now time.Time) Work {
+	return Work{Goal: Up, Step: Retain, Since: now, Synced: w.Step != Destroy} // only Destroy takes a name out
 }
 
 // check chooses the first step of new work, and reports whether work remains.
@@ -73,41 +73,43 @@ func (d *decider) check(name hostlist.Name, w *Work) bool {
 	if !ok {
 		return true
 	}
-	hasVM := pool.Has(name)
-	// The resource list is slow, so a plain resume or suspend does without it.
-	doubt := w.Adopted || w.NoSlurm || !hasVM && (w.Goal == Down || w.OldVM || d.Excluded.Has(name))
-	if doubt || d.Addresses.Instance == "" || d.seen.Inventory.Asked {
+	inPool, listed := pool.Has(name), false
+	if d.mustList(name, w, inPool) {
 		inventory, ok := d.inventory()
 		if !ok {
 			return true
 		}
-		listed := inventory.VMs.Has(name)
-		// Without Slurm we cannot tell a node from mgmt1, so every such VM is spared.
-		if listed && !hasVM && (d.Excluded.Has(name) || w.NoSlurm) {
-			d.note(Spared, name, "static: its VM does not depend on the pool")
-			return false
-		}
-		if w.Goal == Up && listed && hasVM && (w.Adopted || w.NoSlurm) && !w.OldVM {
-			w.advance(Boot)
-			w.Synced = true
-			return true
-		}
-		hasVM = hasVM || listed
+		listed = inventory.VMs.Has(name)
 	}
+	// A VM is this request's own only if Slurm's asking is old news, or no concern.
+	asFound := (w.Adopted || w.NoSlurm) && !w.OldVM
 	switch {
-	case w.Goal == Down && hasVM:
+	case d.Static(name, inPool, listed), w.NoSlurm && listed && !inPool: // without Slurm, a node looks like mgmt1
+		d.note(Spared, name, "static: its VM does not depend on the pool")
+		return false
+	case w.Goal == Down && (inPool || listed):
 		w.advance(Destroy)
 	case w.Goal == Down:
 		w.advance(Release)
-	case hasVM && (w.OldVM || !pool.Has(name) || !w.Adopted && !w.NoSlurm):
+	case asFound && inPool && listed:
+		w.advance(Boot)
+		w.Synced = true
+	case listed || inPool && !asFound:
 		w.advance(Destroy)
+		w.Adopted = false
 		d.note(Rebuilt, name, "Slurm would reject its old VM, so that goes first")
 	default:
 		w.advance(Build)
-		w.Rerun = w.Adopted // a run that we know nothing of may be building it
+		w.Rerun, w.Adopted = w.Adopted, false // a run that we know nothing of may be building it
 	}
-	w.Adopted = false
 	return true
+}
+
+// mustList reports whether the first step depends on the resource list. That is
+// slow, so a plain resume or suspend does without it, unless it is at hand.
+func (d *decider) mustList(name hostlist.Name, w *Work, inPool bool) bool {
+	mayHaveVM := w.Goal == Down || w.OldVM || d.Excluded.Has(name)
+	return w.Adopted || w.NoSlurm || !inPool && mayHaveVM || d.Addresses.Instance == "" || d.seen.Inventory.Asked
 }
 
 func (w *Work) advance(step Step) {
@@ -133,7 +135,7 @@ func (d *decider) tendWithoutSlurm(name hostlist.Name, w *Work) bool {
 		// If Slurm does answer, what it says about jobs still counts.
 		if busy, _ := d.busy(); busy.Has(name) && !w.Force {
 			d.refuse(name, errBusy)
-			d.leaveRunning(w)
+			*w = w.leftRunning(d.now)
 			return true
 		}
 		w.Fenced = d.seen.Jobs.Asked

@@ -3,65 +3,63 @@ package pool
 import (
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
+// An order is what the work asks of the workspace.
+type order struct {
+	in, out        hostlist.Set // names that belong in the pool, and out of it
+	build, destroy hostlist.Set // nodes for the next run
+	unsynced       bool         // the pool is not known to match
+}
+
 // syncWorkspace brings the pool variable in line with the work, and queues one
 // run for all that waits, unless one of ours is in flight.
 func (d *decider) syncWorkspace() []Action {
-	mayQueue := d.InFlight() == nil || d.seen.Closing
-	in, out := hostlist.Set{}, hostlist.Set{}
-	build, destroy := hostlist.Set{}, hostlist.Set{}
-	unsynced := false
-	for name, w := range d.Work {
-		runnable := mayQueue && w.Mark == "" && (d.seen.Closing || d.due(w.NotBefore))
-		switch w.Step {
-		case Retain:
-			if !w.Synced {
-				in.Add(name)
-			}
-		case Build, Boot:
-			in.Add(name)
-			if w.Step == Build && runnable && d.mayBuild(w) {
-				build.Add(name)
-			}
-		case Destroy:
-			if w.Mark != "" || w.Synced && !runnable || !d.mayDestroy(name, w) {
-				continue
-			}
-			out.Add(name)
-			if runnable {
-				destroy.Add(name)
-			}
-		case Check, Release:
-			continue
-		}
-		unsynced = unsynced || !w.Synced
-	}
-	if !unsynced && len(build)+len(destroy) == 0 {
+	o := d.order()
+	needsRun := len(o.build)+len(o.destroy) > 0
+	if !o.unsynced && !needsRun {
 		return nil
 	}
-
 	old, ok := d.pool()
+	if ok && needsRun && d.Addresses.Instance == "" { // a pool that no run can act on is left as it is
+		_, ok = d.inventory()
+	}
 	if !ok {
 		return nil
 	}
-	// A pool that no run can act on is left as it is.
-	if d.Addresses.Instance == "" && len(build)+len(destroy) > 0 {
-		if _, ok := d.inventory(); !ok {
-			return nil
-		}
-	}
-	pool := old.Union(in).Without(out)
-	actions := d.writePool(old, pool, in.Union(out))
-	if len(build)+len(destroy) > 0 {
-		actions = append(actions, d.queueRun(pool, build, destroy))
+	pool := old.Union(o.in).Without(o.out)
+	actions := d.writePool(old, pool, o.in.Union(o.out))
+	if needsRun {
+		actions = append(actions, d.queueRun(pool, o.build, o.destroy))
 	}
 	return actions
+}
+
+func (d *decider) order() order {
+	o := order{in: hostlist.Set{}, out: hostlist.Set{}, build: hostlist.Set{}, destroy: hostlist.Set{}}
+	mayQueue := d.InFlight() == nil || d.seen.Closing
+	for name, w := range d.Work {
+		runnable := mayQueue && w.Mark == "" && (d.seen.Closing || d.due(w.NotBefore))
+		switch {
+		case w.Step == Build || w.Step == Boot || w.Step == Retain && !w.Synced:
+			o.in.Add(name)
+			if w.Step == Build && runnable && d.mayBuild(w) {
+				o.build.Add(name)
+			}
+		case w.Step == Destroy && w.Mark == "" && (runnable || !w.Synced) && d.mayDestroy(name, w):
+			o.out.Add(name)
+			if runnable {
+				o.destroy.Add(name)
+			}
+		default:
+			continue
+		}
+		o.unsynced = o.unsynced || !w.Synced
+	}
+	return o
 }
 
 // mayBuild reports whether the node is safe to target. One that already has a
@@ -135,50 +133,4 @@ func describe(upVerb string, up hostlist.Set, downVerb string, down hostlist.Set
 		parts = append(parts, fmt.Sprintf("%s %s", downVerb, text.Clip(down.String(), width)))
 	}
 	return strings.Join(parts, ", ")
-}
-
-// PoolWritten records that a WritePool action was done.
-func (s *State) PoolWritten(a Action) {
-	for name := range a.Add.Union(a.Remove) {
-		w := s.Work[name]
-		w.Synced = true
-		s.Work[name] = w
-	}
-	s.Trouble = nil
-}
-
-// RunCreated records that a QueueRun action was done.
-func (s *State) RunCreated(a Action, id RunID, now time.Time) Event {
-	run := s.run(a.Mark)
-	run.ID, run.Status = id, RunPending
-	s.Trouble = nil
-	return Event{At: now, Kind: RunQueued, Nodes: a.Nodes, Text: a.Reason, Run: id}
-}
-
-// NotDone records that an action was left out, because a vital one before it
-// failed. All others are derived again from what the next step sees.
-func (s *State) NotDone(a Action) {
-	if a.Kind != QueueRun {
-		return
-	}
-	s.eachCarried(a.Mark, a.Nodes, func(_ hostlist.Name, w *Work) { w.Mark = "" })
-	s.Runs = s.Runs[:len(s.Runs)-1]
-}
-
-// WriteFailed records the failure of a WritePool or QueueRun action. After an
-// outage the run may exist all the same, so it stays, to be looked for.
-func (s *State) WriteFailed(a Action, cause *fault.Cause, now time.Time) []Event {
-	if cause.Kind != fault.Outage {
-		s.NotDone(a)
-		for name := range a.Add {
-			if w := s.Work[name]; a.Kind == WritePool && !w.Rerun { // it was refused, so the name never got there
-				w.Offered = false
-				s.Work[name] = w
-			}
-		}
-	}
-	if !s.setTrouble(cause, now) {
-		return nil
-	}
-	return []Event{{At: now, Kind: Waiting, Nodes: a.Add.Union(a.Remove), Text: cause.Text, Cause: cause.Kind, Next: cause.Next}}
 }

@@ -4,6 +4,7 @@ package probe
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,19 +143,16 @@ func (p *prober) sshPort(ctx context.Context) Result {
 
 func (p *prober) banner(context.Context) Result {
 	_ = p.ssh.SetDeadline(time.Now().Add(p.Timeout))
-	reader := bufio.NewReader(io.LimitReader(p.ssh, 8<<10))
-	said := ""
-	for { // a server may send other lines first
-		line, err := reader.ReadString('\n')
-		if strings.HasPrefix(line, "SSH-") {
-			return Result{Outcome: OK, Detail: line}
-		}
-		if said += line; err != nil && said != "" {
-			return Result{Outcome: Failed, Detail: "it answers, but not as SSH does: " + said}
-		} else if err != nil {
-			return failed(err)
+	lines, said := bufio.NewScanner(io.LimitReader(p.ssh, 8<<10)), ""
+	for lines.Scan() { // a server may send other lines first
+		if said = lines.Text(); strings.HasPrefix(said, "SSH-") {
+			return Result{Outcome: OK, Detail: said}
 		}
 	}
+	if said != "" {
+		return Result{Outcome: Failed, Detail: "it answers, but not as SSH does: " + said}
+	}
+	return failed(cmp.Or(lines.Err(), io.EOF))
 }
 
 func (p *prober) slurmdPort(ctx context.Context) Result {

@@ -22,8 +22,8 @@ import (
 // MaxSize is the largest file that ReadText reads.
 const MaxSize = 16 << 20
 
-// ReadText returns a file's text as UTF-8, with no byte-order mark and with
-// Unix line ends.
+// ReadText returns a file's text as UTF-8, with no byte-order mark, with Unix
+// line ends, and with plain spaces for the no-break ones of text from a web page.
 func ReadText(path string) (string, error) {
 	f, err := open(path)
 	if err != nil {
@@ -40,7 +40,7 @@ func ReadText(path string) (string, error) {
 	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil || bytes.IndexByte(data, 0) >= 0 {
 		return "", fmt.Errorf("%s is not text; save it as UTF-8", path)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(data)), nil
 }
 
 func open(path string) (*os.File, error) {

@@ -20,6 +20,9 @@ const commandTimeout = 10 * time.Second
 // usualDirs is where Slurm's commands are when PATH does not say, as in a hook.
 var usualDirs = []string{"/opt/software/slurm/bin", "/usr/bin", "/usr/local/bin", "/opt/slurm/bin", "/usr/local/slurm/bin"}
 
+// ErrSilent means that a command got no answer.
+var ErrSilent = fault.New(fault.Slurm, "slurmctld does not answer").WithNext("systemctl status slurmctld")
+
 // Client runs Slurm's commands.
 type Client struct {
 	conf   *Conf
@@ -86,7 +89,7 @@ func (c *Client) run(ctx context.Context, command string, args ...string) (strin
 	case err == nil:
 		return stdout.String(), nil
 	case ctx.Err() != nil || strings.Contains(stderr.String(), "Unable to contact slurm controller"):
-		return stdout.String(), fault.New(fault.Slurm, "slurmctld does not answer").WithNext("systemctl status slurmctld")
+		return stdout.String(), ErrSilent
 	default:
 		complaint := cmp.Or(text.Line(stderr.String()), text.Line(stdout.String()), err.Error())
 		return stdout.String(), fault.New(fault.Slurm, "%s: %s", command, text.Clip(complaint, 300))

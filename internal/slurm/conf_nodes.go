@@ -22,8 +22,9 @@ func (p *confParser) nodes(c *Conf) error {
 			defaults = fields
 			continue
 		}
+		// A name that we could never target is no reason to stop serving the others.
 		names, err := hostlist.Expand(fields["nodename"])
-		if err != nil {
+		if names == nil {
 			return badConf(r.where, "%v", err)
 		}
 		if maps.Copy(c.Nodes, names); len(c.Nodes) > hostlist.MaxHosts {

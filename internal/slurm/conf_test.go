@@ -42,6 +42,7 @@ func TestSlurmConfIsReadAsPeopleSaveIt(t *testing.T) {
 		"spaces": replace("=", " = ", "\n", " \t\n  "), "comments": replace("\n", " # SlurmUser=root\n#StateSaveLocation=/x\n"),
 		"quotes and case": replace("SlurmUser=slurm", `slurmuser="slurm"`), "one line": replace("slurm\nState", "slurm State"),
 		"continued": replace("static[1-2],", "static[1-2],\\\n"), "repeated": "ResumeTimeout=5\n" + plainConf,
+		"no-break spaces": replace("include ", "include\u00a0"), "an odd name": plainConf + "NodeName=café1\n",
 		"a partition's own": plainConf + "PartitionName=p Nodes=ALL ResumeTimeout=9 SuspendTime=-1\n",
 	} {
 		c, err := readConf(t, content)

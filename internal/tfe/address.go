@@ -123,7 +123,7 @@ func (a address) match(other address) (hostlist.Name, bool) {
 func CheckAddress(template pool.Address) error {
 	a, err := parseAddress(string(template))
 	if err == nil && a.target() != template {
-		err = fmt.Errorf("Terraform would write it %s", a.target())
+		err = fmt.Errorf("in full it is %s", a.target())
 	}
 	return err
 }

@@ -58,13 +58,16 @@ func Parse(path, content string) ([]Entry, error) {
 
 func syntaxError(path, content string, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	where := path
+	where := path + ":1" // the library leaves the first line's number out
 	if rest, ok := strings.CutPrefix(message, "line "); ok {
 		line, cause, _ := strings.Cut(rest, ": ")
 		where, message = path+":"+line, cause
 	}
 	if strings.HasPrefix(message, "unknown anchor") { // it would quote a value that starts with a star
-		message = "a value starts with *, but no anchor has that name"
+		where, message = path, "a value starts with *, but no anchor has that name"
+	}
+	if strings.Contains(content, "```") {
+		message += " (remove the ``` lines that came with the pasted text)"
 	}
 	if strings.Contains(content, "\n\t") || strings.HasPrefix(content, "\t") {
 		message += " (YAML takes no tabs for indenting)"

@@ -31,6 +31,11 @@ func TestDoctorPassesAHealthyClusterAndChangesNothing(t *testing.T) {
 		if got := decode[checkup](c.run("slurm-tfe doctor --json").exits(0)); !got.Healthy || got.Findings[0].Code != "settings" {
 			c.t.Errorf("the JSON is %+v", got)
 		}
+		for line := range strings.Lines(c.onTerminal("slurm-tfe doctor", "NO_COLOR=1").wait().exits(0).all) {
+			if len(line) > 80+len("\n") {
+				c.t.Errorf("too wide for the terminal: %s", line)
+			}
+		}
 		c.untouched()
 		if _, err := os.Stat(c.Path("state/slurm-tfe")); err == nil || c.Log() != "" {
 			c.t.Error("doctor wrote the journal or the log")

@@ -50,11 +50,6 @@ type settings = map[string]string
 func start(t *testing.T, opts lab.Options) *cluster {
 	t.Helper()
 	t.Parallel()
-	return startSerial(t, opts)
-}
-
-func startSerial(t *testing.T, opts lab.Options) *cluster {
-	t.Helper()
 	need.Programs(t, "slurmctld", "slurmd", "sinfo")
 	if opts.Tofu {
 		need.Programs(t, "tofu")

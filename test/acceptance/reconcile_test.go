@@ -120,14 +120,12 @@ func TestATakeoverFromTheOldProgramNeedsNoJournal(t *testing.T) {
 
 	// Magic Castle's wrappers source env.secrets, which only they can find here.
 	c.must(os.Rename(c.Path("etc/env.secrets"), c.Path("run/env.secrets")))
-	conf := c.ReadFile("etc/slurm.conf")
 	for key, hook := range map[string]string{"ResumeProgram": "resume", "SuspendProgram": "suspend", "ResumeFailProgram": "resume-fail"} {
 		c.must(c.WriteFile("run/"+hook, "#!/bin/bash\nsource "+c.Path("run/env.secrets")+"\nexport AUTOSCALE_TFE_LOG_LEVEL=INFO\n"+
 			binDir+"/slurm-tfe-"+hook+" $@ &>> "+c.Path("log/slurm_autoscale.log")+"\n"))
 		c.must(os.Chmod(c.Path("run/"+hook), 0o755))
-		conf += key + "=" + c.Path("run/"+hook) + "\n"
+		c.appendConf(key + "=" + c.Path("run/"+hook))
 	}
-	c.must(c.WriteFile("etc/slurm.conf", conf))
 	c.StopSlurmctld()
 	c.must(c.StartSlurmctld(t.Context()))
 

@@ -25,11 +25,10 @@ func lookup(t *testing.T, name string) *user.User {
 }
 
 // startUnprivileged starts a lab whose Slurm user is daemon, for a test that is root.
-func startUnprivileged(t *testing.T, opts lab.Options) *cluster {
+func startUnprivileged(t *testing.T) *cluster {
 	t.Helper()
 	need.Root(t)
-	opts.User = lookup(t, "daemon")
-	return start(t, opts)
+	return start(t, lab.Options{User: lookup(t, "daemon")})
 }
 
 func (c *cluster) runAs(name, line string) result {
@@ -44,7 +43,7 @@ func TestRootAndTheSlurmUserDoNotLockEachOtherOut(t *testing.T) {
 	t.Parallel()
 	for name, order := range map[string][]bool{"root first": {true, false}, "Slurm first": {false, true}} {
 		t.Run(name, func(t *testing.T) {
-			c := startUnprivileged(t, lab.Options{})
+			c := startUnprivileged(t)
 			c.must(c.Configure(settings{"metrics_file": c.Path("run/metrics.prom")}))
 			for i, asRoot := range order {
 				node := "node" + strconv.Itoa(i+1)
@@ -70,7 +69,7 @@ func TestRootAndTheSlurmUserDoNotLockEachOtherOut(t *testing.T) {
 }
 
 func TestRootFollowsNoLinkOfTheSlurmUser(t *testing.T) {
-	c := startUnprivileged(t, lab.Options{})
+	c := startUnprivileged(t)
 	precious := filepath.Join(t.TempDir(), "precious")
 	const content = "TFE_WORKSPACE=only-root-may-read-this\n"
 	c.must(os.WriteFile(precious, []byte(content), 0o600))
@@ -88,7 +87,7 @@ func TestRootFollowsNoLinkOfTheSlurmUser(t *testing.T) {
 }
 
 func TestDoctorFindsFilesThatTheSlurmUserCannotUse(t *testing.T) {
-	c := startUnprivileged(t, lab.Options{})
+	c := startUnprivileged(t)
 	c.must(os.Mkdir(c.Path("state/slurm-tfe"), 0o755))
 	c.must(os.WriteFile(c.Path("log/slurm_resume.log"), nil, 0o644))
 	c.must(os.Chown(c.Path("etc/env.secrets"), 0, 0))
@@ -97,7 +96,7 @@ func TestDoctorFindsFilesThatTheSlurmUserCannotUse(t *testing.T) {
 }
 
 func TestAnOrdinaryUserGetsAllThatSlurmCanTell(t *testing.T) {
-	c := startUnprivileged(t, lab.Options{})
+	c := startUnprivileged(t)
 	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: noQuota})
 	job := c.submit("true", "-w", "node1")
 	c.awaitNode("node1", "held until")

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
-	"github.com/slurm-tfe/slurm-tfe/test/workspace"
 )
 
 // awaitPending waits until Slurm gives the reason for a job.
@@ -79,7 +78,7 @@ func TestWhyTellsAReservation(t *testing.T) {
 }
 
 func TestAnInvalidRegistrationIsExplainedAndCleared(t *testing.T) {
-	c := start(t, lab.Options{NoHooks: true, Conf: []string{"SlurmdParameters=l3cache_as_socket"}, Workspace: workspace.Options{}})
+	c := start(t, lab.Options{NoHooks: true, Conf: []string{"SlurmdParameters=l3cache_as_socket"}})
 	c.must(c.WriteFile("etc/slurm.conf", strings.ReplaceAll(c.ReadFile("etc/slurm.conf"), "CPUs=1", "CPUs=1 RealMemory=99999999")))
 	c.StopSlurmctld()
 	c.must(c.StartSlurmctld(t.Context()))

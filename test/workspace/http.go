@@ -3,6 +3,7 @@ package workspace
 import (
 	"bytes"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -99,9 +100,7 @@ func (s *Server) Handler() http.Handler {
 		if reply.Code == 0 {
 			panic(http.ErrAbortHandler)
 		}
-		for name, values := range reply.Header() {
-			w.Header()[name] = values
-		}
+		maps.Copy(w.Header(), reply.Header())
 		w.WriteHeader(reply.Code)
 		_, _ = reply.Body.WriteTo(w)
 	})

@@ -48,7 +48,7 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	log := "\x02Terraform v1.11.5\non linux_amd64\n"
+	_, _ = fmt.Fprint(w, "\x02Terraform v1.11.5\non linux_amd64\n")
 	for _, line := range run.log {
 		if run.changed != (phase == "apply") {
 			break
@@ -56,9 +56,9 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) {
 		if s.settings.TextLogs {
 			line = asText(line)
 		}
-		log += line + "\n"
+		_, _ = fmt.Fprintln(w, line)
 	}
-	_, _ = w.Write([]byte(log + "\x03"))
+	_, _ = fmt.Fprint(w, "\x03")
 }
 
 // asText writes a JSON line as Terraform does for people.
