@@ -20,9 +20,10 @@ import (
 
 func main() {
 	bin := flag.String("bin", "bin", "folder of the built programs")
+	hold := flag.Bool("hold", false, "only start the lab, and keep it until Ctrl-C")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, *bin)
+	err := run(ctx, *bin, *hold)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -30,7 +31,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, bin string) error {
+func run(ctx context.Context, bin string, hold bool) error {
 	bin, err := filepath.Abs(bin)
 	if err != nil {
 		return err
@@ -45,10 +46,15 @@ func run(ctx context.Context, bin string) error {
 		return err
 	}
 	d := &demo{ctx: ctx, lab: l}
-	d.aJobGetsItsNode()
-	d.aJobMovesOn()
+	if hold {
+		fmt.Printf("export SLURM_CONF=%s PATH=%s:$PATH\n", l.Path("etc/slurm.conf"), bin)
+		<-ctx.Done()
+	} else {
+		d.aJobGetsItsNode()
+		d.aJobMovesOn()
+	}
 	if ctx.Err() != nil {
-		d.err = errors.New("interrupted")
+		d.err = nil // Ctrl-C is a way to end it
 	}
 	if err := l.Close(); err != nil {
 		return errors.Join(d.err, err)
