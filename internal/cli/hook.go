@@ -173,7 +173,7 @@ func powering(n cluster.Node, verb pool.Verb) bool {
 
 // declared returns an error for names that slurm.conf, if there is one, lacks.
 func (s *session) declared(names hostlist.Set) error {
-	if s.cfg.Slurm == nil || len(s.cfg.Slurm.Nodes) == 0 {
+	if s.cfg.Slurm == nil || !s.cfg.Slurm.DeclaresNodes {
 		return nil
 	}
 	if unknown := names.Without(s.cfg.Slurm.Nodes); len(unknown) > 0 {

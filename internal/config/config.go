@@ -82,7 +82,7 @@ func (c *Config) Policy() pool.Policy {
 		Keep: keep, ExtraTargets: c.ExtraTargets,
 	}
 	if c.Slurm != nil {
-		p.Excluded = c.Slurm.Excluded
+		p.Excluded, p.NodesDeclared = c.Slurm.Excluded, c.Slurm.DeclaresNodes
 	}
 	return p
 }

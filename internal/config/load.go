@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -133,7 +132,7 @@ func personalStateDir(from Sources) string {
 	if home := from.getenv("HOME"); home != "" {
 		return filepath.Join(home, ".local/state/slurm-tfe")
 	}
-	return filepath.Join(os.TempDir(), fmt.Sprintf("slurm-tfe-%d", os.Getuid()))
+	return "/var/lib/slurm-tfe"
 }
 
 func (l *loader) merge(values layer) {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
@@ -36,7 +37,7 @@ type Spread struct {
 func (c *Cluster) History(nodes hostlist.Set, limit int) (History, error) {
 	j, err := c.store.Load()
 	if err != nil {
-		return History{}, err
+		return History{}, fault.Of(err).WithNext("slurm-tfe doctor checks the journal")
 	}
 	h := History{Events: []pool.Event{}, Kinds: kindTimes(j.History)}
 	for _, e := range j.History {

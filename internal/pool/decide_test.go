@@ -107,6 +107,16 @@ func TestAJobIsHandedBackRatherThanStartedOnAVMThatIsBeingDestroyed(t *testing.T
 	}
 }
 
+func TestAResumeThatSlurmCallsForARebootChangesNothing(t *testing.T) {
+	w := newWorld(false)
+	w.pool.Add("cpu1")
+	w.nodes["cpu1"].Flags = cluster.Cloud | cluster.Allocated | cluster.PoweringUp | cluster.Rebooting
+	w.hook(pool.Resume, "cpu1")
+	if w.step(smoothly); !w.state.Idle() || !w.pool.Has("cpu1") || len(w.runs) > 0 {
+		t.Errorf("the state is %+v", w.state)
+	}
+}
+
 func TestAStatusThatWeDoNotKnowIsInProgress(t *testing.T) {
 	w := newWorld(false)
 	w.startBuild()

@@ -19,6 +19,9 @@ type Policy struct {
 	Keep         hostlist.Set // never destroyed
 	Excluded     hostlist.Set // in SuspendExcNodes with no count
 	ExtraTargets []Address    // templates
+	// NodesDeclared is set if a slurm.conf lists the nodes. Without it or Slurm, a
+	// node with a VM cannot be told from mgmt1.
+	NodesDeclared bool
 }
 
 // Fact is the answer to one question. Its zero value is a question that has

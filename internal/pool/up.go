@@ -14,6 +14,9 @@ func (d *decider) tendUp(name hostlist.Name, n cluster.Node, w *Work) bool {
 	switch {
 	case w.Step == Retain:
 		return d.retain(name, n, w)
+	case w.Step == Check && n.Is(cluster.Rebooting):
+		d.note(Spared, name, "it is rebooting")
+		return false
 	case n.Is(cluster.InvalidReg):
 		d.fail(name, w, fault.New(fault.Registration, "invalid registration: %s", n.Reason).
 			WithNext("make the node's line in slurm.conf match what the VM has"))

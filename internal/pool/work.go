@@ -84,7 +84,7 @@ func (d *decider) check(name hostlist.Name, w *Work) bool {
 	// A VM is this request's own only if Slurm's asking is old news, or no concern.
 	asFound := (w.Adopted || w.NoSlurm) && !w.OldVM
 	switch {
-	case d.Static(name, inPool, listed), w.NoSlurm && listed && !inPool: // without Slurm, a node looks like mgmt1
+	case d.Static(name, inPool, listed), w.NoSlurm && !d.NodesDeclared && listed && !inPool:
 		d.note(Spared, name, "static: its VM does not depend on the pool")
 		return false
 	case w.Goal == Down && (inPool || listed):

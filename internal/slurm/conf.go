@@ -33,6 +33,7 @@ type Conf struct {
 	Suspends      bool // SuspendTime is set, for the cluster or a partition
 	SlurmdPort    int
 
+	DeclaresNodes bool
 	// The follower does without these two, which can be large.
 	Nodes      hostlist.Set `json:"-"`
 	CloudNodes hostlist.Set `json:"-"`

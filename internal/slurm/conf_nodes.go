@@ -41,6 +41,8 @@ func (p *confParser) nodes(c *Conf) error {
 		}
 	}
 
+	c.DeclaresNodes = len(c.Nodes) > 0
+
 	excluded := p.values["suspendexcnodes"]
 	for _, term := range hostlist.Terms(excluded.value) {
 		if strings.Contains(term, ":") { // any of them may be the ones kept warm

@@ -167,6 +167,7 @@ func TestNoSlurmWorksWhileSlurmctldIsDown(t *testing.T) {
 		c.run("slurm-tfe-suspend --no-slurm --wait mgmt1").exits(2, "has no node mgmt1")
 		c.run("slurm-tfe-suspend node1").exits(1, "slurmctld does not answer", "--no-slurm")
 		c.awaitVMs("node1")
+		c.ws.SetPool("[]") // slurm.conf still shows that it is a node, and no static one
 		c.run("slurm-tfe-suspend --no-slurm --wait node1").exits(0)
 		c.settled()
 	})
