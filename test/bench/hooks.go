@@ -127,7 +127,7 @@ type cost struct{ requests, wall, beyondAPI, hookMB, followerMB []float64 }
 // hooks calls each hook several times, with warm caches and no follower running,
 // in a cluster where all but a few nodes have VMs.
 func (b *bench) hooks(nodes int) error {
-	const calls = 5
+	const calls = 9
 	var running []string
 	for n := calls + 2; n <= nodes; n++ {
 		running = append(running, fmt.Sprint("node", n))
