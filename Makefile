@@ -11,15 +11,16 @@ go-build = CGO_ENABLED=0 go build -trimpath -o $(1)/ \
 
 FUZZTIME ?= 30s
 
-.PHONY: build demo test lint bench fuzz clean
+.PHONY: build demo lab test lint bench fuzz clean
 
 build:
 	$(call go-build,bin)
 
-demo: build
+lab: DEMOFLAGS := -hold
+demo lab: build
 	@scripts/tools slurm
 	@go build -o $(TOOLS)/demo ./test/demo
-	@exec $(TOOLS)/demo -bin bin
+	@exec $(TOOLS)/demo -bin bin $(DEMOFLAGS)
 
 # The labs mostly wait, so more of them than there are cores run side by side.
 test:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/test/lab"
 	"github.com/slurm-tfe/slurm-tfe/test/need"
 )
 
@@ -61,7 +62,7 @@ func TestTheLimitIsCountedBeforeExpanding(t *testing.T) {
 func TestHostlistsMeanWhatScontrolSays(t *testing.T) {
 	need.Programs(t, "scontrol")
 	conf := filepath.Join(t.TempDir(), "slurm.conf")
-	if err := os.WriteFile(conf, []byte("ClusterName=t\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort=1\n"), 0o644); err != nil {
+	if err := os.WriteFile(conf, []byte("ClusterName=t\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort=1\n"+lab.PluginConf()), 0o644); err != nil {
 		t.Fatal(err)
 	}
 	scontrol := func(list string) hostlist.Set {

@@ -47,7 +47,8 @@ func run(ctx context.Context, bin string, hold bool) error {
 	}
 	d := &demo{ctx: ctx, lab: l}
 	if hold {
-		fmt.Printf("export SLURM_CONF=%s PATH=%s:$PATH\n", l.Path("etc/slurm.conf"), bin)
+		sinfo, _ := lab.Find("sinfo") // the lab has started, so it is there
+		fmt.Printf("export SLURM_CONF=%s PATH=%s:%s:$PATH\n", l.Path("etc/slurm.conf"), bin, filepath.Dir(sinfo))
 		<-ctx.Done()
 	} else {
 		d.aJobGetsItsNode()

@@ -41,6 +41,15 @@ func unpacked(path string) string {
 	return filepath.Join(bin, "../slurm", path)
 }
 
+// PluginConf returns the line of slurm.conf without which no command of an unpacked
+// Slurm starts. An installed one needs none.
+func PluginConf() string {
+	if plugins, _ := filepath.Glob(unpacked("usr/lib/*/slurm-wlm")); len(plugins) > 0 {
+		return "PluginDir=" + plugins[0]
+	}
+	return ""
+}
+
 // hostAddress returns the address that Slurm's daemons bind, which is that of the
 // machine's name. They take any request, so it must be on loopback.
 func hostAddress(ctx context.Context) (string, error) {
@@ -85,9 +94,7 @@ func (l *Lab) slurmConf() string {
 		"ResumeRate=0", "SuspendRate=0", "SuspendTime=600", "SuspendTimeout=2", "ResumeTimeout=300",
 		"ResumeProgram=" + hook("slurm-tfe-resume"), "SuspendProgram=" + hook("slurm-tfe-suspend"),
 		"ResumeFailProgram=" + hook("slurm-tfe-resume-fail"),
-	}
-	if plugins, _ := filepath.Glob(unpacked("usr/lib/*/slurm-wlm")); len(plugins) > 0 {
-		lines = append(lines, "PluginDir="+plugins[0])
+		PluginConf(),
 	}
 	if l.Opts.Static != "" {
 		lines = append(lines, "SuspendExcNodes="+l.Opts.Static)
