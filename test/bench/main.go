@@ -61,8 +61,9 @@ func run(ctx context.Context, bin, only string) error {
 	}{
 		{"a burst of 12", func() error { return b.burst(12, false) }},
 		{"a burst of 24, through the proxy", func() error { return b.burst(24, true) }},
-		{"hooks at 10 nodes", func() error { return b.hooks(10) }},
-		{"hooks at 1,000 nodes", func() error { return b.hooks(1000) }},
+		{"hooks at 10 nodes", func() error { return b.hooks(10, false) }},
+		{"hooks at 1,000 nodes in one line", func() error { return b.hooks(1000, true) }},
+		{"hooks at 1,000 nodes, a line each", func() error { return b.hooks(1000, false) }},
 		{"hooks that are held up", b.heldUp},
 		{"deciding", b.deciding},
 	} {

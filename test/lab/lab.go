@@ -28,6 +28,7 @@ type Options struct {
 	Static   string   // hostlist of the nodes in SuspendExcNodes, which always have VMs
 	Unbuilt  string   // hostlist of nodes that Slurm has and main.tf lacks
 	Stuck    string   // hostlist of nodes whose slurmd does not start, until VMs.Boot
+	OneLine  bool     // one line of slurm.conf declares all nodes, which then share a port and cannot boot
 	Conf     []string // more lines for slurm.conf
 	Settings map[string]string
 	NoHooks  bool       // Slurm calls /bin/true in their place

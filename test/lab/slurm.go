@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
 // Find returns the path of a program, which for a daemon may be in an sbin that
@@ -99,8 +101,13 @@ func (l *Lab) slurmConf() string {
 	if l.Opts.Static != "" {
 		lines = append(lines, "SuspendExcNodes="+l.Opts.Static)
 	}
-	for _, name := range l.nodes {
-		lines = append(lines, fmt.Sprintf("NodeName=%s NodeHostname=%[1]s NodeAddr=%s Port=%d CPUs=1 State=CLOUD", name, l.Addr, l.SlurmdPort(name)))
+	perLine := 1
+	if l.Opts.OneLine {
+		perLine = len(l.nodes)
+	}
+	for group := range slices.Chunk(l.nodes, perLine) {
+		list, _ := hostlist.Expand(group...)
+		lines = append(lines, fmt.Sprintf("NodeName=%s NodeHostname=%[1]s NodeAddr=%s Port=%d CPUs=1 State=CLOUD", list, l.Addr, l.SlurmdPort(group[0])))
 	}
 	lines = append(lines, "PartitionName=all Nodes=ALL Default=YES")
 	return strings.Join(append(lines, l.Opts.Conf...), "\n") + "\n"

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/test/lab"
+	"github.com/slurm-tfe/slurm-tfe/test/workspace"
+)
+
+// burst calls the hook for one more node each second, and finds the longest that
+// a node waits for its VM.
+func (b *bench) burst(nodes int, proxy bool) error {
+	var waits [2]float64
+	var runs [2]int
+	var peak int
+	list := fmt.Sprintf("node[1-%d]", nodes)
+	for i, plain := range []bool{false, true} {
+		opts := lab.Options{Nodes: list, Proxy: proxy, Workspace: workspace.Options{RunTime: runTime, Latency: latency}}
+		if err := b.inLab(opts, func(l *lab.Lab) error {
+			l.VMs.Stick(list)
+			if err := b.powerUp(l, list); err != nil {
+				return err
+			}
+			var hooks sync.WaitGroup
+			asked, errs := make([]time.Time, nodes), make([]error, nodes)
+			for n := range nodes {
+				asked[n] = time.Now()
+				hooks.Go(func() { errs[n] = output(b.hook(l, plain, fmt.Sprint("node", n+1))) })
+				time.Sleep(time.Second)
+			}
+			hooks.Wait()
+			if err := errors.Join(errs...); err != nil {
+				return err
+			}
+			err := b.await("the VMs", func() bool { return len(l.Workspace.PoolVMs()) == nodes && l.Workspace.Idle() })
+			all := l.Workspace.Runs()
+			for n, at := range asked {
+				target := l.Workspace.Shape().Instance(fmt.Sprint("node", n+1))
+				if r := slices.IndexFunc(all, func(r workspace.Run) bool { return slices.Contains(r.Targets, target) }); r >= 0 {
+					waits[i] = max(waits[i], all[r].Ended.Sub(at).Seconds()/runTime.Seconds())
+				}
+			}
+			if runs[i] = len(all); !plain {
+				peak = busiestSecond(l.Workspace.Requests(""))
+			}
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	name := fmt.Sprintf("burst of %d%s: ", nodes, map[bool]string{true: ", by proxy"}[proxy])
+	b.rows = append(b.rows,
+		row{name + "longest wait for a VM, in run times", fmt.Sprintf("%.2f", waits[0]), fmt.Sprintf("%.2f", waits[1]), "2.2", waits[0] > 2.2},
+		row{name + "runs", strconv.Itoa(runs[0]), strconv.Itoa(runs[1]), "", false},
+		row{name + "API requests in the busiest second", strconv.Itoa(peak), "", "well under 30", peak > 20})
+	return nil
+}
+
+func busiestSecond(requests []workspace.Request) (most int) {
+	for i, first := range requests {
+		n := 0
+		for _, r := range requests[i:] {
+			if r.At.Sub(first.At) < time.Second {
+				n++
+			}
+		}
+		most = max(most, n)
+	}
+	return most
+}
