@@ -18,7 +18,7 @@ import (
 // The simulation drives the real decision through random histories of requests,
 // faults and crashes. It is seeded, so that it is never flaky; to explore, run
 //
-//	go test ./internal/pool -run Simulation -rapid.seed=0 -rapid.checks=100000
+//	go test ./internal/pool -run Simulation -rapid.seed=0 -rapid.checks=20000
 func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.seed", "1")
 	_ = flag.Set("rapid.checks", "1500")

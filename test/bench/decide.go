@@ -13,20 +13,23 @@ import (
 // deciding times the decision where it has most to do: a reconcile, with half of
 // the nodes coming up and half going down.
 func (b *bench) deciding() error {
-	var took [2]float64
-	for i, size := range []int{1000, 10_000} {
-		state, seen := busyCluster(size)
-		var samples []float64
-		for range 41 {
-			start := time.Now()
-			plan := pool.Decide(state, seen, pool.Policy{PollInterval: 3 * time.Second}, start)
-			samples = append(samples, time.Since(start).Seconds()*1000)
-			if !plan.Needs.None() || len(plan.Actions[len(plan.Actions)-1].Targets) != size {
-				return errors.New("the decision did not target every node")
+	// The sizes take turns, so that a busy spell of the machine slows both.
+	const turns, perTurn = 9, 9
+	var samples [2][]float64
+	for range turns {
+		for i, size := range []int{1000, 10_000} {
+			state, seen := busyCluster(size)
+			for range perTurn {
+				start := time.Now()
+				plan := pool.Decide(state, seen, pool.Policy{PollInterval: 3 * time.Second}, start)
+				samples[i] = append(samples[i], time.Since(start).Seconds()*1000)
+				if !plan.Needs.None() || len(plan.Actions[len(plan.Actions)-1].Targets) != size {
+					return errors.New("the decision did not target every node")
+				}
 			}
 		}
-		took[i] = median(samples)
 	}
+	took := [2]float64{median(samples[0]), median(samples[1])}
 	ratio := took[1] / took[0]
 	b.rows = append(b.rows, row{
 		"deciding for 1,000 nodes, then 10,000", fmt.Sprintf("%.1f ms, %.0f ms: %.1f times", took[0], took[1], ratio), "", "about 10 times", ratio > 13,
