@@ -87,6 +87,19 @@ func TestAPersonMayLiftAHold(t *testing.T) {
 	}
 }
 
+func TestAHoldEndsThoughTheFollowerDiesAsItLiftsIt(t *testing.T) {
+	w := newWorld(false)
+	w.startBuild()
+	w.advanceRun("cpu1", fault.New(fault.Capacity, "no quota"), false)
+	w.until(t, "the hold is placed", func() bool { return w.state.Holds["cpu2"].Placed })
+	w.byHand(pool.Resume, "cpu2")
+	w.step(mishap{killAfter: 0})
+	w.now = w.now.Add(time.Hour)
+	if w.play(nil); w.violation != "" {
+		t.Error(w.violation)
+	}
+}
+
 func TestAJobIsHandedBackRatherThanStartedOnAVMThatIsBeingDestroyed(t *testing.T) {
 	w := newWorld(false)
 	w.startBuild()
@@ -104,6 +117,36 @@ func TestAJobIsHandedBackRatherThanStartedOnAVMThatIsBeingDestroyed(t *testing.T
 	}
 	if w.play(nil); w.violation != "" {
 		t.Error(w.violation)
+	}
+}
+
+func TestASuspendIsNotLostBetweenTwoResumesThatFail(t *testing.T) {
+	w := newWorld(false)
+	w.startBuild()
+	w.until(t, "cpu1 runs its job", func() bool { return w.nodes["cpu1"].started() && w.state.Idle() })
+	// The follower takes these three requests in one step, and its token has expired.
+	w.byHand(pool.Resume, "cpu1")
+	w.nodes["cpu1"].endJob()
+	w.powerSave("cpu1", true, false)
+	w.now = w.now.Add(time.Minute)
+	w.powerSave("cpu1", false, false)
+	w.submitJob("cpu1")
+	w.powerSave("cpu1", false, false)
+	w.apiError = fault.New(fault.Token, "401")
+	w.step(smoothly)
+	if w.play(nil); w.violation != "" {
+		t.Error(w.violation)
+	}
+}
+
+func TestAPersonsDrainOfANodeThatIsAlsoDownComesBackAsADrain(t *testing.T) {
+	w := newWorld(false)
+	w.nodes["cpu1"].Node = cluster.Node{Flags: cluster.Cloud | cluster.Down | cluster.Drain, Reason: "bad DIMM"}
+	w.byHand(pool.Suspend, "cpu1")
+	w.step(smoothly)
+	w.until(t, "cpu1 is off", func() bool { return w.nodes["cpu1"].Off() && w.state.Idle() })
+	if n := w.nodes["cpu1"]; !n.Is(cluster.Drain) || n.Reason != "bad DIMM" {
+		t.Errorf("the node is %+v", n)
 	}
 }
 

@@ -148,7 +148,8 @@ func liftKind(n cluster.Node) ActionKind {
 func (d *decider) rememberClosure(n cluster.Node, w *Work) {
 	switch {
 	case n.ClosedBy() == cluster.Person:
-		w.Closure = &Closure{Reason: n.Reason, Down: n.Is(cluster.Down), Settled: n.Off() && !w.Returning}
+		// Of a drain and a down, the drain is the one that outlasts a registration.
+		w.Closure = &Closure{Reason: n.Reason, Down: !n.Is(cluster.Drain), Settled: n.Off() && !w.Returning}
 	case w.Closure != nil && (w.Closure.Settled || w.Goal == Up && !n.Off()):
 		w.Closure = nil
 	}

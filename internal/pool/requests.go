@@ -152,7 +152,9 @@ func (d *decider) askPowerUp(r Request, name hostlist.Name, n cluster.Node) bool
 		d.note(Spared, name, "static node: it has its VM")
 		return true
 	}
-	delete(d.Holds, name)
+	if !d.Holds[name].Placed { // else tendHolds ends the hold, once Slurm shows it lifted
+		delete(d.Holds, name)
+	}
 	d.lift(name, n, "resumed by hand")
 	d.do(PowerUp, name, "resumed by hand")
 	return false
@@ -218,8 +220,9 @@ func (d *decider) admitSuspend(r Request, name hostlist.Name, n cluster.Node) bo
 func (d *decider) lateSuspend(r Request, name hostlist.Name, n cluster.Node) bool {
 	w, exists := d.Work[name]
 	switch {
-	case exists && w.Goal == Up && r.At.After(w.Since):
-		w.Lapsed = true
+	case exists && w.Goal == Up:
+		w.Lapsed = w.Lapsed || r.At.After(w.Since)
+		w.OldVM = w.OldVM || w.Step == Check // nothing has destroyed the VM that Slurm gave up
 		d.Work[name] = w
 	case !exists && !n.On(): // Slurm wants it again, but its old VM is still to go
 		d.Work[name] = d.turn(w, Down)

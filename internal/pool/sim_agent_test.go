@@ -45,9 +45,13 @@ func (w *world) request(r pool.Request) {
 func (w *world) forget() {
 	w.forgottenRuns = len(w.runs)
 	for name, machine := range w.vms {
-		rebuilding := !w.pool.Has(name) && !w.nodes[name].Is(cluster.Drain)
-		machine.forgotten = machine.forgotten || !machine.registered || rebuilding
+		machine.forgotten = machine.forgotten || !machine.registered || w.rebuilding(name)
 	}
+}
+
+// rebuilding reports whether the node's VM is being destroyed with no drain on it.
+func (w *world) rebuilding(name hostlist.Name) bool {
+	return !w.pool.Has(name) && !w.nodes[name].Is(cluster.Drain)
 }
 
 func (w *world) decide(closing bool) pool.Plan {
@@ -63,6 +67,9 @@ func (w *world) decide(closing bool) pool.Plan {
 			return plan
 		case needs.Nodes:
 			seen.Nodes = pool.Learn(w.sinfo(), w.slurmError)
+			if w.slurmError == nil {
+				w.looked = w.now
+			}
 		case needs.Jobs:
 			seen.Jobs = pool.Learn(w.squeue(), w.slurmError)
 		case len(needs.Runs) > 0:

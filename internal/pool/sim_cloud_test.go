@@ -96,7 +96,7 @@ func (w *world) advanceRun(victim hostlist.Name, cause *fault.Cause, taint bool)
 }
 
 func (w *world) destroyVM(name hostlist.Name) {
-	// docs/architecture.md explains the one exception.
+	// docs/limits.md explains when a VM can be forgotten.
 	if w.nodes[name].started() && !w.vms[name].forgotten {
 		w.violate("%s is destroyed under its job", name)
 	}

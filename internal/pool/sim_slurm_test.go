@@ -74,6 +74,7 @@ func (w *world) powerSave(name hostlist.Name, idleTooLong, mayTimeOut bool) {
 	case n.Is(cluster.PoweringUp) && w.now.Sub(n.changed) > resumeTimeout && mayTimeOut:
 		n.endJob()
 		n.Flags, n.Reason = cluster.Cloud|cluster.PoweredDown|cluster.Down, cluster.ReasonResumeTimeout
+		n.changed = w.now
 		delete(w.personsDrains, name)
 		w.hook(pool.ResumeFail, name)
 	}
@@ -94,6 +95,9 @@ func (w *world) register(name hostlist.Name) {
 	}
 	if machine.registered = true; n.Is(cluster.PoweredDown) {
 		w.wipeReason(name)
+		if w.rebuilding(name) && w.looked.Before(n.changed) {
+			machine.forgotten = true // no follower saw it go down, so none could drain it
+		}
 	}
 	n.clear(cluster.PoweringUp | cluster.PoweredDown | cluster.NotResponding | cluster.Down | cluster.PowerUpAsked)
 	if n.job == cluster.Configuring {

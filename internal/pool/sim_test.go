@@ -83,7 +83,8 @@ type world struct {
 	proxy, locked, loseNextHook, neverDrain bool
 	apiError, slurmError                    error
 
-	lossy         bool // a hook, the journal or the pool has been lost or tampered with
+	looked        time.Time // when the follower last saw Slurm's nodes
+	lossy         bool      // a hook, the journal or the pool has been lost or tampered with
 	forgottenRuns int
 	personsDrains hostlist.Set
 	forcedByUs    map[hostlist.Name]bool
