@@ -30,9 +30,6 @@ type Run struct {
 
 const markPrefix = "[slurm-tfe "
 
-// Ours reports whether slurm-tfe, or the program that it replaces, queued it.
-func (r Run) Ours() bool { return strings.HasPrefix(r.Message, "Slurm ") }
-
 func (r Run) has(mark pool.Mark) bool {
 	return strings.Contains(r.Message, markPrefix+string(mark)+"]")
 }

@@ -94,6 +94,16 @@ func TestHoldsLiftByThemselves(t *testing.T) {
 	c.settled("node1")
 }
 
+func TestAResumeByHandEndsOnlyThatNodesHold(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: noQuota, Times: 1})
+	c.run("slurm-tfe-resume --wait node1").exits(1, "Quota exceeded")
+	c.awaitText("status", `held +node\[1-4\] +no +no`, func() string { return c.run("slurm-tfe status").all })
+	c.run("slurm-tfe-resume --wait node2").exits(0, `^node2 +ready`)
+	matches(t, "node2", c.node("node2"), `^idle\+cloud\|`)
+	c.run("slurm-tfe status").exits(0, `^held +node\[1,3-4\] until`)
+}
+
 func TestNodesThatKeepTimingOutAreHeldLongerAndLonger(t *testing.T) {
 	c := start(t, lab.Options{Conf: []string{"ResumeTimeout=3"}, Settings: settings{"hold_off": "1s"}})
 	c.VMs.Stick("node1")
