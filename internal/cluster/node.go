@@ -83,9 +83,10 @@ func (n Node) On() bool { return !n.Is(PoweringUp | PoweringDown | PoweredDown) 
 // Registered reports whether the node's slurmd has joined, and answers.
 func (n Node) Registered() bool { return n.On() && !n.Is(NotResponding|InvalidReg) }
 
-// TimedOut reports whether Slurm gave the node up at ResumeTimeout.
+// TimedOut reports whether Slurm gave the node up at ResumeTimeout, and no person
+// had closed it.
 func (n Node) TimedOut() bool {
-	return n.Is(Down) && strings.HasPrefix(n.Reason, ReasonResumeTimeout)
+	return n.Is(Down) && strings.Contains(n.Reason, ReasonResumeTimeout) && n.ClosedBy() != Person
 }
 
 // Author is who took a node out of service.
@@ -102,12 +103,13 @@ const (
 // ClosedBy returns who drained the node or set it down. A reason that is not
 // known to be ours or Slurm's counts as a person's.
 func (n Node) ClosedBy() Author {
+	first, _, _ := strings.Cut(n.Reason, " : ") // later versions of Slurm add their reason to the one that is there
 	switch {
 	case !n.Is(Down | Drain):
 		return Nobody
 	case strings.HasPrefix(n.Reason, ReasonPrefix):
 		return Us
-	case n.Is(InvalidReg), n.TimedOut(), n.Reason == ReasonNotResponding, n.Reason == "POWER_DOWN_ASAP":
+	case n.Is(InvalidReg), strings.HasPrefix(first, ReasonResumeTimeout), first == ReasonNotResponding, first == "POWER_DOWN_ASAP":
 		return Slurm
 	}
 	return Person

@@ -7,7 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -22,6 +22,11 @@ var usualDirs = []string{"/opt/software/slurm/bin", "/usr/bin", "/usr/local/bin"
 
 // ErrSilent means that a command got no answer.
 var ErrSilent = fault.New(fault.Slurm, "slurmctld does not answer").WithNext("systemctl status slurmctld")
+
+// noAnswer matches the errors with which a command loses slurmctld, as when that
+// restarts. They say nothing of whether it would do what was asked.
+var noAnswer = regexp.MustCompile(`Unable to contact slurm controller|Connection (reset|refused|timed out)|Broken pipe|` +
+	`Socket timed out|Zero Bytes were transmitted|Communication \w+ failure|Message \w+ failure|in standby mode|Rate limit exceeded`)
 
 // Client runs Slurm's commands.
 type Client struct {
@@ -88,7 +93,7 @@ func (c *Client) run(ctx context.Context, command string, args ...string) (strin
 	switch err := cmd.Run(); {
 	case err == nil:
 		return stdout.String(), nil
-	case ctx.Err() != nil || strings.Contains(stderr.String(), "Unable to contact slurm controller"):
+	case ctx.Err() != nil || noAnswer.Match(stderr.Bytes()):
 		return stdout.String(), ErrSilent
 	default:
 		complaint := cmp.Or(text.Line(stderr.String()), text.Line(stdout.String()), err.Error())

@@ -174,10 +174,11 @@ func TestNoSlurmWorksWhileSlurmctldIsDown(t *testing.T) {
 }
 
 func TestAHookByHandSaysSoWhenSlurmDeclines(t *testing.T) {
-	c := start(t, lab.Options{Conf: []string{"SuspendProgram=/no/such/file"}, Workspace: workspace.Options{Pool: []string{"node2"}}})
+	noPrograms := []string{"ResumeProgram=/no/such/file", "SuspendProgram=/no/such/file"}
+	c := start(t, lab.Options{Conf: noPrograms, Workspace: workspace.Options{Pool: []string{"node2"}}})
 	c.awaitNode("node2", up)
-	c.run("slurm-tfe-resume --wait node1").exits(1, "node1: scontrol: .*Invalid node state", "whether power saving is on")
-	c.run("slurm-tfe-suspend --wait node2").exits(1, "node2: scontrol: .*Invalid node state")
+	c.run("slurm-tfe-resume --wait node1").exits(1, "node1: scontrol: .*Invalid (node state|power action)", "whether power saving is on")
+	c.run("slurm-tfe-suspend --wait node2").exits(1, "node2: scontrol: .*Invalid (node state|power action)")
 	c.settled("node2")
 	c.awaitNode("node2", up)
 	c.untouched()

@@ -101,7 +101,7 @@ func TestDoctorComparesTimeoutsWithTheBootsSoFar(t *testing.T) {
 
 func TestDoctorFindsHiddenCloudNodes(t *testing.T) {
 	c := start(t, lab.Options{Conf: []string{"PrivateData=jobs"}})
-	if version := c.run("sinfo -V").all; !strings.Contains(version, " 22.05") {
+	if c.Version != "22.05" {
 		c.run("slurm-tfe doctor").exits(0).lacks("hidden nodes") // later versions hide none
 		return
 	}

@@ -114,7 +114,7 @@ func TestAStaticNodeIsNeverTargeted(t *testing.T) {
 
 	// Slurm calls the hooks for it too, as at its first boot.
 	c.VMs.Crash("static1")
-	c.update("static1", "power_down_force", "maintenance")
+	c.update("static1", "power_down_force", "Not responding")
 	c.awaitNode("static1", `powered_down`)
 	c.update("static1", "power_up")
 	c.awaitText("slurmctld's log", "static1 not resumed", func() string { return c.ReadFile("log/slurmctld.log") })

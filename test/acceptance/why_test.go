@@ -66,7 +66,7 @@ func TestWhyTellsAnAdministratorsDrain(t *testing.T) {
 
 func TestWhyTellsAReservation(t *testing.T) {
 	c := start(t, lab.Options{})
-	reserve := "scontrol create reservation flags=maint duration=60 users=nobody"
+	reserve := "scontrol create reservation flags=maint duration=60 users=daemon"
 	c.run(reserve, "reservationname=today", "starttime=now", "nodes=node1").exits(0)
 	c.run(reserve, "reservationname=later", "starttime=now+30minutes", "nodes=node2").exits(0)
 	now, later := c.submit("true", "-w", "node1"), c.submit("true", "-w", "node2", "--time=120")

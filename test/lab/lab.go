@@ -44,6 +44,7 @@ type Options struct {
 type Lab struct {
 	Addr      string // of the controller and every node
 	Dir       string
+	Version   string // of Slurm, such as 22.05
 	Workspace *workspace.Server
 	VMs       *VMs
 	Opts      Options
@@ -85,7 +86,12 @@ func (l *Lab) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := errors.Join(l.WriteFile("etc/slurm.conf", l.slurmConf()), l.WriteFile("etc/cgroup.conf", l.cgroupConf(ctx))); err != nil {
+	if err := l.WriteFile("etc/slurm.conf", l.slurmConf()); err != nil {
+		return err
+	}
+	version, err := l.Slurm(ctx, "sinfo", "-V")
+	l.Version = release.FindString(version)
+	if err := errors.Join(err, l.WriteFile("etc/cgroup.conf", l.cgroupConf())); err != nil {
 		return err
 	}
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -66,9 +67,11 @@ func hostAddress(ctx context.Context) (string, error) {
 	return addrs[0].Unmap().String(), nil
 }
 
+var release = regexp.MustCompile(`\d+\.\d+`)
+
 // cgroupConf keeps slurmd from asking systemd for a cgroup, which it does not use.
-func (l *Lab) cgroupConf(ctx context.Context) string {
-	if version, _ := l.Slurm(ctx, "sinfo", "-V"); strings.Contains(version, " 22.05") {
+func (l *Lab) cgroupConf() string {
+	if l.Version == "22.05" {
 		return "CgroupPlugin=cgroup/v1\n"
 	}
 	return "CgroupPlugin=disabled\n"
@@ -171,6 +174,10 @@ func (l *Lab) Slurm(ctx context.Context, program string, args ...string) (string
 // asks Slurm in its own way, so that it does not share the product's mistakes.
 func (l *Lab) Node(ctx context.Context, name string) string {
 	out, _ := l.Slurm(ctx, "sinfo", "-h", "-N", "-n", name, "-O", "StateComplete:|,Reason:")
+	// With no accounting storage, 25.05 keeps the reason of a drain that is lifted.
+	if state, _, _ := strings.Cut(out, "|"); l.Version == "25.05" && !strings.Contains(state, "drain") && !strings.HasPrefix(state, "down") {
+		return state + "|none"
+	}
 	return out
 }
 

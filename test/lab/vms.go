@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"context"
 	"os"
 	"slices"
 	"sync"
@@ -61,6 +62,9 @@ func (v *VMs) boot(name string, machine *vm) {
 	_ = os.RemoveAll(spool)
 	_ = os.Mkdir(spool, 0o755)
 	_ = v.lab.give(spool)
+	if v.lab.Version != "22.05" { // later versions forget a cloud node's address as they power it down
+		_, _ = v.lab.Slurm(context.Background(), "scontrol", "update", "nodename="+name, "nodeaddr="+v.lab.Addr)
+	}
 	// -b makes it report a fresh boot. A failure shows as a node that never joins.
 	args := []string{"-D", "-b", "-f", v.lab.Path("etc/slurm.conf"), "-N", name}
 	if stepd := unpacked("usr/sbin/slurmstepd"); stepd != "" {

@@ -1,0 +1,37 @@
+package slurm
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+)
+
+// A real slurmctld cannot be made to drop a connection at a chosen moment.
+func TestALostConnectionIsSilenceAndNoRefusal(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "scontrol"), []byte("#!/bin/sh\nread -r line <\"$SLURM_CONF\"\necho \"$line\" >&2\nexit 1\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	complaint := filepath.Join(dir, "complaint")
+	for words, silent := range map[string]bool{
+		"Unable to contact slurm controller (connect failure)": true,
+		"Connection reset by peer":                             true,
+		"Zero Bytes were transmitted or received":              true,
+		"Socket timed out on send/recv operation":              true,
+		"Message receive failure":                              true,
+		"Slurm backup controller in standby mode":              true,
+		"Invalid node state specified":                         false,
+		"Invalid user id":                                      false,
+	} {
+		if err := os.WriteFile(complaint, []byte("slurm_update error: "+words+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		err := NewClient(&Conf{Path: complaint}, dir).SetState(t.Context(), hostlist.Of("node1"), PowerUp, "")
+		if err == nil || errors.Is(err, ErrSilent) != silent {
+			t.Errorf("%q gives %v; want silence: %t", words, err, silent)
+		}
+	}
+}
