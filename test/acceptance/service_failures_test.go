@@ -22,8 +22,9 @@ func TestPassingFaultsOfTheServiceCostNoNodeAndNoExtraRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachRoute(t, lab.Options{}, func(c *cluster) {
 				c.ws.SetPool(`["other1"]`)
-				for _, fault.Match = range []string{"GET .*/vars", "GET .*/resources", "PATCH", "POST", "GET runs/"} {
-					fault.Times = 3
+				for _, request := range []string{"GET .*/vars", "GET .*/resources", "PATCH", "POST", "GET runs/"} {
+					fault := fault // the routes run side by side
+					fault.Match, fault.Times = request, 3
 					c.ws.Inject(fault)
 				}
 				c.bringUp("node1")
