@@ -1,30 +1,31 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/agent"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
-func (s *session) rehearse(ctx context.Context, a *agent.Agent, requests ...pool.Request) (agent.Rehearsal, error) {
-	j, _ := s.store.Load() // the follower, too, would start from an empty one
-	if own := requests[len(requests)-1]; own.Verb != pool.Reconcile {
-		j.State = j.State.Only(own.Nodes) // other nodes' work is no part of this plan
-	}
-	r := a.Rehearse(ctx, j, requests...)
-	for _, err := range []*fault.Cause{r.Seen.Nodes.Err, r.Seen.Pool.Err, r.Seen.Inventory.Err} {
-		if err != nil {
-			return r, err
-		}
-	}
-	return r, nil
+func (s *session) rehearse(ctx context.Context, a *agent.Agent, request pool.Request) (agent.Rehearsal, error) {
+	j, _ := s.store.Load()                // the follower, too, would start from an empty one
+	j.State = j.State.Only(request.Nodes) // other nodes' work is no part of this plan
+	r := a.Rehearse(ctx, j, request)
+	return r, unseen(r)
 }
 
-func (s *session) dryRun(ctx context.Context, a *agent.Agent, requests ...pool.Request) error {
-	r, err := s.rehearse(ctx, a, requests...)
+// unseen returns the error of the first source that a rehearsal could not read.
+func unseen(r agent.Rehearsal) error {
+	if err := cmp.Or(r.Seen.Nodes.Err, r.Seen.Pool.Err, r.Seen.Inventory.Err); err != nil {
+		return err
+	}
+	return nil
+}
+
+func (s *session) dryRun(ctx context.Context, a *agent.Agent, request pool.Request) error {
+	r, err := s.rehearse(ctx, a, request)
 	if err != nil {
 		return err
 	}

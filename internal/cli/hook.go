@@ -147,7 +147,7 @@ func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error
 			WithNext("%s; or %s", cmp.Or(fault.Of(err).Next, "check Slurm"), noSlurmHint)
 	}
 
-	underWay := names.Filter(func(name hostlist.Name) bool { return powering(nodes[name], r.Verb) })
+	underWay := names.Filter(func(name hostlist.Name) bool { return r.Verb.UnderWay(nodes[name]) })
 	if err := cmp.Or(badName, slurm.CheckKnown(names, nodes, s.cfg.Slurm)); err != nil {
 		if r.Nodes = underWay; len(underWay) > 0 {
 			return fault.Of(err).WithEvidence("going on with %s, which Slurm is already powering", underWay)
@@ -161,14 +161,6 @@ func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error
 	}
 	r.Nodes = names
 	return nil
-}
-
-// powering reports whether Slurm already takes the node where the verb does.
-func powering(n cluster.Node, verb pool.Verb) bool {
-	if verb == pool.Resume {
-		return n.Is(cluster.PoweringUp)
-	}
-	return n.Unwanted()
 }
 
 // declared returns an error for names that slurm.conf, if there is one, lacks.

@@ -132,7 +132,7 @@ func underWay(state pool.State, w pool.Work, giveUpAfter time.Duration) standing
 	}
 	s.note = obstacle.Text
 	// A suspend is never given up, so a watcher would wait for ever.
-	mayPass := obstacle.Kind.Passes() && time.Since(since) < giveUpAfter || obstacle == w.Snag && w.Tries < 3
+	mayPass := obstacle.Kind.Passes() && time.Since(since) < giveUpAfter || obstacle == w.Snag && w.Tries < pool.MaxTries
 	if w.Goal == pool.Down && w.Step != pool.Release && !mayPass {
 		s.note, s.reached, s.ended = "", true, true
 		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "slurm-tfe status")}

@@ -57,7 +57,8 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 	j, damaged := s.store.Load()
 	waiting, _ := s.store.Requests()
 	request := journal.NewRequest(pool.Reconcile, time.Now())
-	r, unknown := s.rehearse(ctx, a, append(waiting, request)...)
+	r := a.Rehearse(ctx, j, append(waiting, request)...)
+	unknown := unseen(r)
 	if unknown == nil && !r.Seen.Inventory.Known() && r.After.Trouble != nil {
 		unknown = r.After.Trouble.Cause
 	}
@@ -106,12 +107,12 @@ func (s *session) awaitTaken(ctx context.Context, r pool.Request) {
 }
 
 func (s *session) printGrace(r agent.Rehearsal) {
-	byEnd := map[string]hostlist.Set{}
+	byEnd := map[string][]hostlist.Name{}
 	for name, since := range r.After.Orphans {
 		end := diagnose.Clock(since.Add(s.cfg.OrphanGrace))
-		byEnd[end] = byEnd[end].Union(hostlist.Of(name))
+		byEnd[end] = append(byEnd[end], name)
 	}
 	for _, end := range slices.Sorted(maps.Keys(byEnd)) {
-		s.out.say("In grace until %s: %s", end, byEnd[end])
+		s.out.say("In grace until %s: %s", end, hostlist.Of(byEnd[end]...))
 	}
 }

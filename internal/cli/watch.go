@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -124,17 +125,11 @@ func (w *watcher) show() {
 	}
 	const mostLines = 15
 	for _, g := range w.groups {
-		detail := g.note
-		if detail == "" {
-			detail = string(g.run)
-		}
-		fresh := g.nodes.Filter(func(name hostlist.Name) bool { return w.told[name] != g.word+detail })
-		for name := range fresh {
-			w.told[name] = g.word + detail
-		}
-		nodes := fresh.String()
+		nodes, detail := "", cmp.Or(g.note, string(g.run))
 		if live {
 			nodes, detail = text.Clip(g.nodes.String(), 30), text.Clip(w.out.clean(detail), max(w.out.width-width-23, 3))
+		} else {
+			nodes = w.untold(g.nodes, g.word+detail).String()
 		}
 		if nodes == "" || w.drawn == mostLines {
 			continue
@@ -146,6 +141,15 @@ func (w *watcher) show() {
 			w.drawn++
 		}
 	}
+}
+
+// untold returns the nodes of which this is news, and counts them as told.
+func (w *watcher) untold(nodes hostlist.Set, news string) hostlist.Set {
+	fresh := nodes.Filter(func(name hostlist.Name) bool { return w.told[name] != news })
+	for name := range fresh {
+		w.told[name] = news
+	}
+	return fresh
 }
 
 func (g group) colour() colour {

@@ -4,10 +4,12 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -57,7 +59,7 @@ func (f Finding) next(format string, args ...any) Finding {
 func (f Finding) with(evidence ...string) Finding {
 	for _, line := range evidence {
 		if line != "" {
-			f.Evidence = append(f.Evidence[:len(f.Evidence):len(f.Evidence)], line)
+			f.Evidence = append(slices.Clip(f.Evidence), line)
 		}
 	}
 	return f
@@ -95,10 +97,7 @@ type Cluster struct {
 // loading them, if any; the workspace is then left alone.
 func Open(cfg *config.Config, cfgErr error) *Cluster {
 	c := &Cluster{cfg: cfg, policy: cfg.Policy(), slurm: slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir), store: journal.NewStore(cfg.StateDir)}
-	if c.cloudErr = cfgErr; c.cloudErr == nil {
-		c.cloudErr = cfg.Require()
-	}
-	if c.cloudErr == nil {
+	if c.cloudErr = cmp.Or(cfgErr, cfg.Require()); c.cloudErr == nil {
 		service := cfg.Service()
 		service.Timeout = 5 * time.Second // a person is waiting
 		c.cloud, c.cloudErr = tfe.New(service, zerolog.Nop())

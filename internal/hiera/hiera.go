@@ -62,8 +62,6 @@ type Data struct {
 	Values map[Key]Value
 	// SpawnTimeout is JupyterHub's start_timeout, or zero if it is not set.
 	SpawnTimeout time.Duration
-	// Files lists the files that were read.
-	Files []string
 }
 
 // Load reads the files that match the patterns. The first to have a key wins.
@@ -96,7 +94,6 @@ func (d *Data) add(path, content string) error {
 	if err != nil {
 		return err
 	}
-	d.Files = append(d.Files, path)
 	values := map[Key]Value{}
 	for _, e := range entries {
 		if e.Key == jupyterHub && d.SpawnTimeout == 0 {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/syslog"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -42,12 +41,7 @@ type sink struct {
 }
 
 func (s sink) Write(p []byte) (int, error) {
-	line := string(p)
-	for _, secret := range s.secrets {
-		if secret != "" {
-			line = strings.ReplaceAll(line, secret, "[redacted]")
-		}
-	}
+	line := text.Hide(string(p), s.secrets...)
 	if s.append(line) != nil {
 		if w, err := syslog.New(syslog.LOG_DAEMON|syslog.LOG_NOTICE, "slurm-tfe"); err == nil {
 			_, _ = io.WriteString(w, line)

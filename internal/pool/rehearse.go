@@ -39,7 +39,6 @@ func (s Snapshot) After(a Action) Snapshot {
 			n.Flags = n.Flags&^cluster.PoweredDown | cluster.PoweringUp
 		case ForceDown:
 			n.Flags = n.Flags&cluster.Cloud | cluster.PoweringDown
-			s.Jobs.Value = slices.DeleteFunc(slices.Clone(s.Jobs.Value), func(j cluster.Job) bool { return j.Nodes.Has(name) })
 		case Probe, TellJob, ReleaseJob, WritePool, QueueRun:
 		}
 		if known {
@@ -47,5 +46,8 @@ func (s Snapshot) After(a Action) Snapshot {
 		}
 	}
 	s.Nodes.Value = nodes
+	if a.Kind == ForceDown {
+		s.Jobs.Value = slices.DeleteFunc(slices.Clone(s.Jobs.Value), func(j cluster.Job) bool { return len(j.Nodes.Filter(a.Nodes.Has)) > 0 })
+	}
 	return s
 }

@@ -26,9 +26,8 @@ func (w *world) hook(verb pool.Verb, name hostlist.Name) {
 }
 
 func (w *world) byHand(verb pool.Verb, name hostlist.Name) {
-	r, n := pool.Request{Verb: verb, Nodes: hostlist.Of(name)}, w.nodes[name]
-	underWay := verb == pool.Resume && n.Is(cluster.PoweringUp) || verb == pool.Suspend && n.Unwanted()
-	if !underWay && verb != pool.Recover {
+	r := pool.Request{Verb: verb, Nodes: hostlist.Of(name)}
+	if verb != pool.Recover && !verb.UnderWay(w.nodes[name].Node) {
 		r.Ask = r.Nodes
 	}
 	w.request(r)

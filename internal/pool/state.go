@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
@@ -65,6 +66,14 @@ func (v Verb) Goal() Goal {
 		return Up
 	}
 	return Down
+}
+
+// UnderWay reports whether Slurm already takes the node where the verb does.
+func (v Verb) UnderWay(n cluster.Node) bool {
+	if v == Resume {
+		return n.Is(cluster.PoweringUp)
+	}
+	return n.Unwanted()
 }
 
 // RequestID names a request. IDs sort in the order in which they were made.

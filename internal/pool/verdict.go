@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxTries is how many runs a node gets when errors are transient.
-	maxTries = 3
+	// MaxTries is how many runs a node gets when errors are transient.
+	MaxTries = 3
 	// listLag is how many polls the resource list may lag behind a run that
 	// succeeded. After one that failed it gets a single poll: a job is waiting.
 	listLag = 20
@@ -149,7 +149,7 @@ func (t trial) judgeUnlisted(name hostlist.Name, w *Work) {
 }
 
 func (t trial) notBuilt(name hostlist.Name, w *Work, cause *fault.Cause) {
-	if cause.Kind == fault.Transient && w.Tries+1 < maxTries {
+	if cause.Kind == fault.Transient && w.Tries+1 < MaxTries {
 		w.Built = time.Time{}
 		t.retry(name, w, cause)
 		return
@@ -176,7 +176,7 @@ func (t trial) built(name hostlist.Name, w *Work) {
 	if unexplained {
 		snag = t.cause()
 	}
-	if snag != nil && (unexplained || snag.Kind == fault.Transient) && w.Tries+1 < maxTries {
+	if snag != nil && (unexplained || snag.Kind == fault.Transient) && w.Tries+1 < MaxTries {
 		t.retry(name, w, snag)
 		return
 	}
@@ -226,7 +226,7 @@ func (t trial) judgeDestroy(name hostlist.Name, w *Work) {
 			cause = t.cause()
 		}
 	}
-	if w.Goal == Up && (cause.Kind != fault.Transient || w.Tries+1 >= maxTries) {
+	if w.Goal == Up && (cause.Kind != fault.Transient || w.Tries+1 >= MaxTries) {
 		t.fail(name, w, cause)
 	}
 	t.retry(name, w, cause)

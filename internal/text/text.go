@@ -43,15 +43,20 @@ func Clip(s string, limit int) string {
 	return string(runes[:max(limit-3, 0)]) + "..."
 }
 
-// Redact removes the secrets from s, and the query of every URL, which is
-// where a signed URL keeps its signature.
-func Redact(s string, secrets ...string) string {
+// Hide removes the secrets from s.
+func Hide(s string, secrets ...string) string {
 	for _, secret := range secrets {
 		if secret != "" {
 			s = strings.ReplaceAll(s, secret, "[redacted]")
 		}
 	}
-	return urlQuery.ReplaceAllString(s, "$1")
+	return s
+}
+
+// Redact removes the secrets from s, and the query of every URL, which is
+// where a signed URL keeps its signature.
+func Redact(s string, secrets ...string) string {
+	return urlQuery.ReplaceAllString(Hide(s, secrets...), "$1")
 }
 
 // Closest returns the candidate that word is most likely a misspelling of.

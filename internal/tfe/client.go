@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"time"
@@ -171,7 +170,7 @@ func optional[T any](c *Client, feature Feature, call func() (T, error)) (T, err
 		return none, ErrHidden
 	}
 	value, err := call()
-	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusForbidden {
+	if isStatus(err, http.StatusForbidden) {
 		if c.Memory.Refused == nil {
 			c.Memory.Refused = map[Feature]time.Time{}
 		}

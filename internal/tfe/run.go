@@ -19,7 +19,6 @@ type Run struct {
 	ID          pool.RunID
 	Status      pool.RunStatus
 	Message     string
-	Created     time.Time
 	FromGit     bool
 	Targeted    bool
 	Speculative bool
@@ -38,7 +37,6 @@ type runAttributes struct {
 	Status    pool.RunStatus `json:"status"`
 	Message   string         `json:"message"`
 	Source    string         `json:"source"`
-	CreatedAt time.Time      `json:"created-at"`
 	AutoApply bool           `json:"auto-apply"`
 	PlanOnly  bool           `json:"plan-only"`
 	Targets   []string       `json:"target-addrs"`
@@ -52,7 +50,7 @@ func (c *Client) toRun(r resource[runAttributes]) Run {
 	waits := a.Status == "policy_override" || a.Status == "planned_and_saved" ||
 		strings.HasSuffix(string(a.Status), "_awaiting_decision") || a.Actions.IsConfirmable && !a.AutoApply
 	return Run{
-		ID: pool.RunID(c.clean(r.ID)), Status: pool.RunStatus(c.clean(string(a.Status))), Message: c.clean(a.Message), Created: a.CreatedAt,
+		ID: pool.RunID(c.clean(r.ID)), Status: pool.RunStatus(c.clean(string(a.Status))), Message: c.clean(a.Message),
 		FromGit: a.Source == "tfe-configuration-version", Targeted: len(a.Targets) > 0, Speculative: a.PlanOnly, NeedsPerson: waits,
 		plan: r.Relationships["plan"].Data.ID, apply: r.Relationships["apply"].Data.ID,
 	}

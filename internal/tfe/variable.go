@@ -93,8 +93,11 @@ func (c *Client) format(names hostlist.Set) (string, error) {
 		return "", fault.New(fault.Workspace, "a pool of %d names passes the %d KB that a variable holds", len(names), pool.MaxValueSize>>10).
 			WithNext("run fewer nodes at once, or give them shorter names")
 	}
+	if !c.opts.Strict {
+		return value, nil
+	}
 	for name := range names {
-		if err := name.Check(); err != nil && c.opts.Strict {
+		if err := name.Check(); err != nil {
 			return "", fault.New(fault.Workspace, "the proxy refuses the name %.40q in the pool: %v", name, err).
 				WithNext("take it out of the variable %s", c.opts.PoolVariable)
 		}

@@ -47,8 +47,8 @@ func run(ctx context.Context, bin string, hold bool) error {
 	}
 	d := &demo{ctx: ctx, lab: l}
 	if hold {
-		sinfo, _ := lab.Find("sinfo") // the lab has started, so it is there
-		fmt.Printf("export SLURM_CONF=%s PATH=%s:%s:$PATH\n", l.Path("etc/slurm.conf"), bin, filepath.Dir(sinfo))
+		slurm, _ := lab.SlurmBinDir() // the lab has started, so it is there
+		fmt.Printf("export SLURM_CONF=%s PATH=%s:%s:$PATH\n", l.Path("etc/slurm.conf"), bin, slurm)
 		<-ctx.Done()
 	} else {
 		d.aJobGetsItsNode()

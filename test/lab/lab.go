@@ -122,7 +122,7 @@ func (l *Lab) start(ctx context.Context) (err error) {
 
 // Configure changes some settings in slurm-tfe.yaml.
 func (l *Lab) Configure(changes map[string]string) error {
-	bin, err := slurmBinDir()
+	bin, err := SlurmBinDir()
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,8 @@ func Find(program string) (string, error) {
 	return path, err
 }
 
-func slurmBinDir() (string, error) {
+// SlurmBinDir returns the folder of Slurm's commands.
+func SlurmBinDir() (string, error) {
 	sinfo, err := Find("sinfo")
 	return filepath.Dir(sinfo), err
 }
@@ -37,7 +38,7 @@ func slurmBinDir() (string, error) {
 // unpacked returns a path in the Slurm that scripts/tools has unpacked for a user
 // who is not root, or nothing if the lab uses an installed one.
 func unpacked(path string) string {
-	bin, _ := slurmBinDir()
+	bin, _ := SlurmBinDir()
 	if _, err := os.Stat(filepath.Join(bin, "../slurm/usr/sbin/slurmd")); err != nil {
 		return ""
 	}

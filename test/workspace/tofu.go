@@ -63,14 +63,13 @@ func (t *Tofu) Apply(ctx context.Context, job Job) (Result, error) {
 }
 
 func (t *Tofu) prepare(ctx context.Context, job Job) error {
-	list := func(names []string) []byte { data, _ := json.Marshal(append([]string{}, names...)); return data }
 	extra := ""
 	if job.Broken {
 		extra = "flavour = 1"
 	}
 	files := map[string]string{"main.tf": fmt.Sprintf(
 		"module %q {\nsource = \"./cloud\"\nstatic = %s\ncandidates = %s\npool = %s\ncommit = %d\n%s\n}\n",
-		job.Shape.Module, list(job.Shape.Static), list(job.Shape.Pool), list(job.Pool), job.Commit, extra)}
+		job.Shape.Module, listOf(job.Shape.Static), listOf(job.Shape.Pool), listOf(job.Pool), job.Commit, extra)}
 	for op, failure := range job.Errors {
 		files["errors/"+string(op)] = failure.Message
 	}

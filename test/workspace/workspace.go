@@ -98,7 +98,7 @@ func Start(opts Options) (*Server, error) {
 	s := &Server{opts: opts, stop: stop, done: ctx.Done(), settings: Settings{
 		Token: Token, AutoApply: true, Errors: map[Operation]Failure{},
 		Variables: []Variable{
-			{Key: "pool", Value: encode(append([]string{}, opts.Pool...)), Category: "terraform", HCL: true},
+			{Key: "pool", Value: listOf(opts.Pool), Category: "terraform", HCL: true},
 			{Key: "pool", Value: "not the one", Category: "env"},
 			{Key: "OS_AUTH_URL", Value: "https://cloud.example", Category: "env"},
 			{Key: "OS_APPLICATION_CREDENTIAL_ID", Value: "id", Category: "env"},
@@ -214,7 +214,8 @@ func (s *Server) violate(format string, args ...any) {
 	s.violations = append(s.violations, fmt.Sprintf(format, args...))
 }
 
-func encode[T any](value T) string {
-	data, _ := json.Marshal(value)
+// listOf writes the names as a list that is both JSON and HCL.
+func listOf(names []string) string {
+	data, _ := json.Marshal(append([]string{}, names...)) // nil would be null
 	return string(data)
 }
