@@ -4,7 +4,6 @@ package slurm
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -90,32 +89,16 @@ type confParser struct {
 
 const maxIncludes = 1000
 
-var (
-	includePattern = regexp.MustCompile(`(?i)^include\s+(.+)$`)
-	commentPattern = regexp.MustCompile(`(^|[^\\])#.*`)
-)
+var includePattern = regexp.MustCompile(`(?i)^include\s+(.+)$`)
 
 func (p *confParser) parse(path, content string, depth int) error {
-	number, line := 0, ""
-	for raw := range strings.SplitSeq(content, "\n") {
-		number++
-		if strings.Contains(raw, "#") {
-			raw = strings.ReplaceAll(commentPattern.ReplaceAllString(raw, "$1"), `\#`, "#")
-		}
-		line += strings.TrimRight(raw, " \t")
-		var continued bool
-		if line, continued = strings.CutSuffix(line, `\`); continued {
-			continue
-		}
+	for number, line := range confLines(content) {
 		where := fmt.Sprintf("%s:%d", path, number)
-		if m := includePattern.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
-			if err := p.include(strings.Trim(m[1], `"`), where, depth); err != nil {
-				return err
-			}
-		} else {
+		if m := includePattern.FindStringSubmatch(unescape(strings.TrimSpace(line))); m == nil {
 			p.take(line, where)
+		} else if err := p.include(strings.Trim(m[1], `"`), where, depth); err != nil {
+			return err
 		}
-		line = ""
 	}
 	return nil
 }
@@ -144,32 +127,9 @@ func (p *confParser) include(pattern, where string, depth int) error {
 	return nil
 }
 
-// pairs yields the key=value pairs of a line, with the keys in lower case.
-func pairs(line string) iter.Seq2[string, string] {
-	return func(yield func(key, value string) bool) {
-		for {
-			key, rest, found := strings.Cut(line, "=")
-			if !found {
-				return
-			}
-			value := strings.TrimLeft(rest, " \t")
-			if quoted, ok := strings.CutPrefix(value, `"`); ok {
-				value, line, _ = strings.Cut(quoted, `"`)
-			} else if end := strings.IndexAny(value, " \t"); end >= 0 {
-				value, line = value[:end], value[end:]
-			} else {
-				line = ""
-			}
-			if !yield(strings.ToLower(strings.TrimSpace(key)), value) {
-				return
-			}
-		}
-	}
-}
-
 func (p *confParser) take(line, where string) {
 	var current *record
-	for key, value := range pairs(line) {
+	for key, value := range pairs(unescape(line)) {
 		if current == nil && slices.Contains([]string{"nodename", "nodeset", "partitionname", "downnodes"}, key) {
 			p.records = append(p.records, record{kind: key, fields: map[string]string{}, where: where})
 			current = &p.records[len(p.records)-1]

@@ -43,7 +43,10 @@ func TestSlurmConfIsReadAsPeopleSaveIt(t *testing.T) {
 		"quotes and case": replace("SlurmUser=slurm", `slurmuser="slurm"`), "one line": replace("slurm\nState", "slurm State"),
 		"continued": replace("static[1-2],", "static[1-2],\\\n"), "repeated": "ResumeTimeout=5\n" + plainConf,
 		"no-break spaces": replace("include ", "include\u00a0"), "an odd name": plainConf + "NodeName=café1\n",
-		"a partition's own": plainConf + "PartitionName=p Nodes=ALL ResumeTimeout=9 SuspendTime=-1\n",
+		"escaped backslashes":  replace("SlurmUser", "MailDomain=a\\\\\nSlurmUser") + `MailProg=b\\# SlurmUser=root`,
+		"continued at the end": replace("SlurmUser=slurm\n", "") + `SlurmUser=slurm \`,
+		"an escaped comment":   replace("SlurmUser", `MailDomain=a\#b SlurmUser`),
+		"a partition's own":    plainConf + "PartitionName=p Nodes=ALL ResumeTimeout=9 SuspendTime=-1\n",
 	} {
 		c, err := readConf(t, content)
 		if err != nil {
