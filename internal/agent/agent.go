@@ -37,7 +37,7 @@ func New(cfg *config.Config, log zerolog.Logger) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Agent{cfg: cfg, policy: cfg.Policy(), slurm: slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir), cloud: cloud, log: log}, nil
+	return &Agent{cfg: cfg, policy: cfg.Policy(), slurm: slurm.NewQuickClient(cfg.Slurm, cfg.SlurmBinDir), cloud: cloud, log: log}, nil
 }
 
 // Close frees the agent's connections.

@@ -45,7 +45,7 @@ func (a *app) open(cmd *cobra.Command) (*session, error) {
 		}
 	}
 	s.log = logs.New(s.cfg, string(a.program))
-	s.slurm = slurm.NewClient(s.cfg.Slurm, s.cfg.SlurmBinDir)
+	s.slurm = slurm.NewQuickClient(s.cfg.Slurm, s.cfg.SlurmBinDir)
 	s.store = journal.NewStore(s.cfg.StateDir)
 	return s, nil
 }

@@ -33,6 +33,7 @@ type Conf struct {
 	SlurmdPort    int
 
 	DeclaresNodes bool
+	NodeLines     int // how many NodeName lines there are
 	// The follower does without these two, which can be large.
 	Nodes      hostlist.Set `json:"-"`
 	CloudNodes hostlist.Set `json:"-"`
@@ -59,15 +60,20 @@ func ConfPath(getenv func(string) string) string {
 // ReadConf reads slurm.conf and the files that it includes. If slurm.conf
 // itself is absent, the error is fs.ErrNotExist.
 func ReadConf(path string) (*Conf, error) {
+	p, err := parseConf(path)
+	if err != nil {
+		return nil, err
+	}
+	return p.conf(path)
+}
+
+func parseConf(path string) (*confParser, error) {
 	content, err := safefile.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	p := confParser{dir: filepath.Dir(path), values: map[string]setting{}}
-	if err := p.parse(path, content, 0); err != nil {
-		return nil, err
-	}
-	return p.conf(path)
+	p := &confParser{dir: filepath.Dir(path), values: map[string]setting{}}
+	return p, p.parse(path, content, 0)
 }
 
 type setting struct{ value, where string }
@@ -85,11 +91,15 @@ type confParser struct {
 	records     []record
 	controllers []string
 	files       int
+	otherLines  []string // all but the includes and the NodeName lines
 }
 
 const maxIncludes = 1000
 
-var includePattern = regexp.MustCompile(`(?i)^include\s+(.+)$`)
+var (
+	includePattern  = regexp.MustCompile(`(?i)^include\s+(.+)$`)
+	nodeLinePattern = regexp.MustCompile(`(?i)^\s*nodename\s*=`)
+)
 
 func (p *confParser) parse(path, content string, depth int) error {
 	for number, line := range confLines(content) {
@@ -128,6 +138,9 @@ func (p *confParser) include(pattern, where string, depth int) error {
 }
 
 func (p *confParser) take(line, where string) {
+	if !nodeLinePattern.MatchString(line) {
+		p.otherLines = append(p.otherLines, line)
+	}
 	var current *record
 	for key, value := range pairs(unescape(line)) {
 		if current == nil && slices.Contains([]string{"nodename", "nodeset", "partitionname", "downnodes"}, key) {

@@ -16,6 +16,7 @@ func (p *confParser) nodes(c *Conf) error {
 		if r.kind != "nodename" {
 			continue
 		}
+		c.NodeLines++
 		fields := maps.Clone(defaults)
 		maps.Copy(fields, r.fields)
 		if strings.EqualFold(fields["nodename"], "default") {

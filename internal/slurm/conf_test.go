@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,15 +21,10 @@ Include %c-addendum.conf
 
 func readConf(t *testing.T, content string) (*Conf, error) {
 	t.Helper()
-	dir := t.TempDir()
-	for name, text := range map[string]string{
+	dir := writeFiles(t, map[string]string{
 		"slurm.conf": content, "c-addendum.conf": "ResumeProgram=/usr/bin/slurm-tfe-resume\n",
 		"nodes.conf": "NodeName=own1\nNodeName=DEFAULT State=CLOUD\nNodeName=gpu[1-4],static[1-2]\nNodeName=ssd1 Features=a,nvme\nNodeSet=fast Feature=nvme\n",
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+	})
 	return ReadConf(filepath.Join(dir, "slurm.conf"))
 }
 

@@ -23,7 +23,7 @@ func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
 }
 
 // Reading is Slurm's answer about every node, in a form that is cheap to hand to
-// another process. With a large slurm.conf, any Slurm command is slow to start.
+// another process.
 type Reading struct {
 	Asked  time.Time `json:"asked"`
 	Output string    `json:"output"`
@@ -33,7 +33,7 @@ type Reading struct {
 func (c *Client) Read(ctx context.Context) (Reading, error) {
 	asked := time.Now()
 	// Without -N, nodes that are alike share a line, which is much faster.
-	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
+	out, err := c.runQuickly(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
 	return Reading{Asked: asked, Output: out}, err
 }
 
@@ -82,7 +82,7 @@ func names(list string) hostlist.Set {
 
 // Jobs returns every job that has not ended.
 func (c *Client) Jobs(ctx context.Context) ([]cluster.Job, error) {
-	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--format=%i|%T|%P|%N|%n|%r")
+	out, err := c.runQuickly(ctx, "squeue", "--noheader", "--all", "--format=%i|%T|%P|%N|%n|%r")
 	if err != nil {
 		return nil, err
 	}

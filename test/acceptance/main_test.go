@@ -332,3 +332,17 @@ func (c *cluster) pause(paused bool) { c.ws.Edit(func(s *workspace.Settings) { s
 func (c *cluster) lock(user string) { c.ws.Edit(func(s *workspace.Settings) { s.LockedBy = user }) }
 
 func (c *cluster) vm(name string) string { return c.ws.Instances()[name].ID }
+
+// spyOnSlurm makes our programs log each Slurm command to spy/calls, as a line
+// that ends with the note, which the shell expands.
+func (c *cluster) spyOnSlurm(note string) {
+	c.t.Helper()
+	c.must(os.Mkdir(c.Path("spy"), 0o755))
+	for _, command := range []string{"sinfo", "squeue", "scontrol"} {
+		path, err := lab.Find(command)
+		c.must(err)
+		c.must(c.WriteFile("spy/"+command, fmt.Sprintf("#!/bin/sh\necho \"%s $* %s\" >>%s\nexec %s \"$@\"\n", command, note, c.Path("spy/calls"), path)))
+		c.run("chmod +x", c.Path("spy/"+command)).exits(0)
+	}
+	c.must(c.Configure(settings{"slurm_bin_dir": c.Path("spy")}))
+}

@@ -168,14 +168,7 @@ func TestATokenThatMayNotWriteFailsEarly(t *testing.T) {
 
 func TestWhileNodesBootTheAPIIsLeftAloneAndAPollIsOneQuery(t *testing.T) {
 	c := start(t, lab.Options{})
-	c.run("mkdir", c.Path("spy")).exits(0)
-	for _, command := range []string{"sinfo", "squeue", "scontrol"} {
-		path, err := lab.Find(command)
-		c.must(err)
-		c.must(c.WriteFile("spy/"+command, "#!/bin/sh\necho \"${0##*/} $* $(/usr/bin/env | /usr/bin/tr '\\n' ' ')\" >>"+c.Path("spy/calls")+"\nexec "+path+" \"$@\"\n"))
-		c.run("chmod +x", c.Path("spy/"+command)).exits(0)
-	}
-	c.must(c.Configure(settings{"slurm_bin_dir": c.Path("spy")}))
+	c.spyOnSlurm(`$(/usr/bin/env | /usr/bin/tr '\n' ' ')`)
 	c.VMs.Stick("node[1-4]")
 	cmd := c.Command(t.Context(), "slurm-tfe-resume", "node[1-4]")
 	cmd.Env = append(cmd.Env, "TFE_TOKEN="+workspace.Token)
