@@ -35,7 +35,7 @@ lint:
 	actionlint
 
 bench: build
-	@scripts/tools slurm
+	@scripts/tools slurm valgrind
 	go run ./test/bench -bin bin
 
 fuzz:

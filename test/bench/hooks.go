@@ -18,8 +18,8 @@ import (
 type cost struct{ requests, wall, beyondAPI, hookMB, followerMB []float64 }
 
 // hooks calls each hook several times, with warm caches and no follower running,
-// in a cluster where all but a few nodes have VMs. Each of Slurm's commands parses
-// all of slurm.conf, so it matters whether one line declares the nodes.
+// in a cluster where all but a few nodes have VMs. Slurm's commands are slow to
+// read NodeName lines, so it matters whether one line declares the nodes.
 func (b *bench) hooks(nodes int, oneLine bool) error {
 	const calls = 9
 	var running []string

@@ -34,12 +34,16 @@ func main() {
 	bin := flag.String("bin", "bin", "folder of the built programs")
 	only := flag.String("only", "", "measure only the parts whose names hold this text")
 	plain := flag.String("plain", "", "act as the plain method's hook, for the API at this URL")
+	decide := flag.String("decide", "", "only make the decisions that 'METHOD SIZE TIMES' names, to be counted")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
-	if *plain != "" {
+	switch {
+	case *plain != "":
 		err = plainResume(*plain, flag.Arg(0))
-	} else {
+	case *decide != "":
+		err = decideOnly(*decide)
+	default:
 		err = run(ctx, *bin, *only)
 	}
 	stop()
