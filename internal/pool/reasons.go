@@ -53,10 +53,11 @@ func (d *decider) rememberReasons() {
 		}
 	}
 	for key, nodes := range d.actions {
+		if key.kind != Drain {
+			continue
+		}
 		for name := range nodes {
-			if key.kind == Drain {
-				d.Reasons[name] = key.reason
-			}
+			d.Reasons[name] = key.reason
 		}
 	}
 }

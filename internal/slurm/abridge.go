@@ -48,7 +48,7 @@ func (c *Client) runAbridged(ctx context.Context, command string, args ...string
 	if err != nil {
 		return "", err
 	}
-	return c.runWith(ctx, path, command, args...)
+	return NewClient(&Conf{Path: path}, c.binDir).run(ctx, command, args...)
 }
 
 // abridge writes slurm.conf to dir, with its includes in place and no NodeName

@@ -24,9 +24,6 @@ var usualDirs = []string{"/opt/software/slurm/bin", "/usr/bin", "/usr/local/bin"
 // ErrSilent means that a command got no answer.
 var ErrSilent = fault.New(fault.Slurm, "slurmctld does not answer").WithNext("systemctl status slurmctld")
 
-// errNoConf stops a command from running, as it would ask DNS for a slurm.conf.
-var errNoConf = fault.New(fault.Slurm, "there is no slurm.conf").WithNext("set SLURM_CONF to its path")
-
 // noAnswer matches the errors with which a command loses slurmctld, as when that
 // restarts. They say nothing of whether it would do what was asked.
 var noAnswer = regexp.MustCompile(`Unable to contact slurm controller|Connection (reset|refused|timed out)|Broken pipe|` +
@@ -48,14 +45,14 @@ func NewClient(conf *Conf, binDir string) *Client {
 
 // Check returns an error if Slurm is absent, as opposed to silent.
 func (c *Client) Check() error {
-	if c.conf == nil {
-		return errNoConf
-	}
 	_, err := c.find("sinfo")
 	return err
 }
 
 func (c *Client) find(command string) (string, error) {
+	if c.conf == nil { // a client with no slurm.conf would ask DNS for one
+		return "", fault.New(fault.Slurm, "there is no slurm.conf").WithNext("set SLURM_CONF to its path")
+	}
 	dirs := []string{c.binDir}
 	if c.binDir == "" {
 		dirs = append(filepath.SplitList(os.Getenv("PATH")), usualDirs...)
@@ -74,8 +71,8 @@ func (c *Client) find(command string) (string, error) {
 
 // environment is built from nothing: the token must not reach a command, and a
 // user's SINFO_* or SQUEUE_* must not filter its output.
-func environment(confPath string) []string {
-	env := []string{"SLURM_CONF=" + confPath, "LC_ALL=C"}
+func (c *Client) environment() []string {
+	env := []string{"SLURM_CONF=" + c.conf.Path, "LC_ALL=C"}
 	for _, name := range []string{"LD_LIBRARY_PATH", "SLURM_SACK_SOCKET", "TZ"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
@@ -85,13 +82,6 @@ func environment(confPath string) []string {
 }
 
 func (c *Client) run(ctx context.Context, command string, args ...string) (string, error) {
-	if c.conf == nil {
-		return "", errNoConf
-	}
-	return c.runWith(ctx, c.conf.Path, command, args...)
-}
-
-func (c *Client) runWith(ctx context.Context, confPath, command string, args ...string) (string, error) {
 	path, err := c.find(command)
 	if err != nil {
 		return "", err
@@ -100,7 +90,7 @@ func (c *Client) runWith(ctx context.Context, confPath, command string, args ...
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = environment(confPath), "/", &stdout, &stderr
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = c.environment(), "/", &stdout, &stderr
 	cmd.WaitDelay = 100 * time.Millisecond
 	switch err := cmd.Run(); {
 	case err == nil:

@@ -11,10 +11,7 @@ import (
 
 // A real slurmctld cannot be made to drop a connection at a chosen moment.
 func TestALostConnectionIsSilenceAndNoRefusal(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "scontrol"), []byte("#!/bin/sh\nread -r line <\"$SLURM_CONF\"\necho \"$line\" >&2\nexit 1\n"), 0o755); err != nil {
-		t.Fatal(err)
-	}
+	dir := writeFiles(t, map[string]string{"scontrol": "#!/bin/sh\nread -r line <\"$SLURM_CONF\"\necho \"$line\" >&2\nexit 1\n"})
 	complaint := filepath.Join(dir, "complaint")
 	for words, silent := range map[string]bool{
 		"Unable to contact slurm controller (connect failure)": true,

@@ -210,6 +210,6 @@ func TestALargeClusterScalesWithNoCommandReadingItsNodeLines(t *testing.T) {
 		t.Errorf("with nothing refused, a command read the node lines:\n%s", calls)
 	}
 
-	c.must(c.WriteFile("etc/slurm.conf", c.ReadFile("etc/slurm.conf")+"NodeName=node151 CPU=1\n"))
+	c.appendConf("NodeName=node151 CPU=1")
 	c.run("slurm-tfe doctor").exits(1, `sinfo: .*CPU`)
 }

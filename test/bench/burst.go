@@ -20,9 +20,8 @@ func (b *bench) burst(nodes int, proxy bool) error {
 	var peak int
 	list := fmt.Sprintf("node[1-%d]", nodes)
 	for i, plain := range []bool{false, true} {
-		opts := lab.Options{Nodes: list, Proxy: proxy, Workspace: workspace.Options{RunTime: runTime, Latency: latency}}
+		opts := lab.Options{Nodes: list, Stuck: list, Proxy: proxy, Workspace: workspace.Options{RunTime: runTime, Latency: latency}}
 		if err := b.inLab(opts, func(l *lab.Lab) error {
-			l.VMs.Stick(list)
 			if err := b.powerUp(l, list); err != nil {
 				return err
 			}

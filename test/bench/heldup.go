@@ -1,8 +1,8 @@
 package main
 
 import (
+	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -14,19 +14,21 @@ import (
 // heldUp times a hook while the API hangs, and while the pool lock is held.
 func (b *bench) heldUp() error {
 	const cutOff = 10 * time.Second
-	for _, cause := range []string{"the API hangs", "the pool lock is held"} {
+	const apiHangs, lockHeld = "the API hangs", "the pool lock is held"
+	for _, cause := range []string{apiHangs, lockHeld} {
 		var took [2]time.Duration
 		if err := b.inLab(lab.Options{}, func(l *lab.Lab) error {
 			if err := b.powerUp(l, "node1"); err != nil {
 				return err
 			}
-			for _, path := range []string{"state/autoscale_tfe_pool.lock", "jobs/plain.lock"} {
-				if lock := flock.New(l.Path(path)); strings.Contains(cause, "API") {
-					l.Workspace.Inject(workspace.Fault{Hang: true})
-				} else if err := lock.Lock(); err != nil {
+			if cause == apiHangs {
+				l.Workspace.Inject(workspace.Fault{Hang: true})
+			} else {
+				ours, plain := flock.New(l.Path("state/autoscale_tfe_pool.lock")), flock.New(l.Path("jobs/plain.lock"))
+				defer ours.Close()
+				defer plain.Close()
+				if err := errors.Join(ours.Lock(), plain.Lock()); err != nil {
 					return err
-				} else {
-					defer lock.Close()
 				}
 			}
 			for i, plain := range []bool{false, true} {
