@@ -44,9 +44,8 @@ linters:
               desc: only cli imports diagnose
         pure:
           list-mode: strict
-          files: ["**/internal/pool/**", "**/internal/cluster/**", "**/internal/hostlist/**", "!$test"]
+          files: ["**/internal/pool/**", "**/internal/cluster/**", "**/internal/terraform/**", "**/internal/hostlist/**", "!$test"]
           allow:
-            - bytes$
             - cmp$
             - encoding/json$
             - errors$
@@ -56,12 +55,10 @@ linters:
             - strconv$
             - strings$
             - time$
-            - unicode/utf8$
-            - github.com/hashicorp/hcl/v2
-            - github.com/zclconf/go-cty/cty
             - github.com/slurm-tfe/slurm-tfe/internal/cluster
             - github.com/slurm-tfe/slurm-tfe/internal/fault
             - github.com/slurm-tfe/slurm-tfe/internal/hostlist
+            - github.com/slurm-tfe/slurm-tfe/internal/terraform
             - github.com/slurm-tfe/slurm-tfe/internal/text
   exclusions:
     presets:

@@ -16,6 +16,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/probe"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 var slurmStates = map[pool.ActionKind]slurm.State{
@@ -35,11 +36,11 @@ func (a *Agent) act(ctx context.Context, state *pool.State, actions []pool.Actio
 
 	var err error
 	for _, action := range actions[len(inSlurm):] {
-		var id pool.RunID
+		var id terraform.RunID
 		if action.Kind == pool.WritePool {
 			err = a.cloud.WritePool(ctx, action.Pool)
 		} else if slurmDone.Wait(); !outcome.halted && err == nil {
-			id, err = a.cloud.CreateRun(ctx, action)
+			id, err = a.cloud.CreateRun(ctx, terraform.Run{Mark: action.Mark, Build: action.Add, Destroy: action.Remove}, action.Targets, action.Pool)
 		} else {
 			state.NotDone(action)
 			break

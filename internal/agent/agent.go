@@ -16,6 +16,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/metrics"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
@@ -37,7 +38,7 @@ func New(cfg *config.Config, log zerolog.Logger) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Agent{cfg: cfg, policy: cfg.Policy(), slurm: slurm.NewQuickClient(cfg.Slurm, cfg.SlurmBinDir), cloud: cloud, log: log}, nil
+	return &Agent{cfg: cfg, policy: cfg.Policy(), slurm: slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir), cloud: cloud, log: log}, nil
 }
 
 // Close frees the agent's connections.
@@ -51,7 +52,7 @@ func (a *Agent) bind(j *journal.Journal) {
 		j.Service = tfe.Memory{}
 	}
 	if j.InstanceAddress != a.cfg.InstanceAddress {
-		j.State.Addresses = pool.Addresses{}
+		j.State.Addresses = terraform.Addresses{}
 	}
 	j.Workspace, j.InstanceAddress = a.cfg.Workspace, a.cfg.InstanceAddress
 	a.cloud.Memory = j.Service
@@ -71,7 +72,7 @@ func take(j *journal.Journal, requests []pool.Request) (events []pool.Event) {
 	return events
 }
 
-func newMark() pool.Mark { return pool.Mark(strings.ToLower(rand.Text()[:10])) }
+func newMark() terraform.Mark { return terraform.Mark(strings.ToLower(rand.Text()[:10])) }
 
 // Rehearsal is what a request would lead to, as far as its first run.
 type Rehearsal struct {

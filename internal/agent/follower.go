@@ -14,7 +14,6 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/logs"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 )
 
 const (
@@ -33,8 +32,6 @@ type follower struct {
 	journal journal.Journal
 	unsaved []pool.Request
 
-	reading     slurm.Reading // the last caller's
-	stepped     time.Time     // when the last step ended
 	seen        pool.Snapshot // with Slurm's last answer
 	silentSince time.Time     // of Slurm
 	chargeKnown time.Time
@@ -91,7 +88,6 @@ func (f *follower) takePost(message []byte) (*journal.Post, error) {
 // serve works until there is nothing left, and reports whether to start over.
 func (f *follower) serve(ctx context.Context, stop <-chan struct{}, post *journal.Post) (again bool) {
 	f.load()
-	f.stepped = f.store.Modified()
 	ended := f.loop(ctx, stop, post)
 	if err := f.WriteMetrics(f.journal, f.seen); err != nil {
 		f.log.Warn().Err(err).Msg("cannot write metrics_file")
@@ -200,7 +196,7 @@ func (f *follower) receive(message []byte) error {
 	if h.Unsaved != nil {
 		f.unsaved = append(f.unsaved, *h.Unsaved)
 	}
-	f.sources, f.reading = h.Sources, h.Reading
+	f.sources = h.Sources
 	return f.configure(h.Config)
 }
 

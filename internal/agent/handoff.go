@@ -11,7 +11,6 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 )
 
 // FollowerFlag makes any of the four programs the follower, so that each hook
@@ -25,8 +24,6 @@ const FollowerFlag = "--follower"
 type Handoff struct {
 	Config  *config.Config `json:"config"`
 	Sources config.Sources `json:"sources"`
-	// Reading is the caller's look at Slurm, which may save the follower its own.
-	Reading slurm.Reading `json:"reading"`
 	// Unsaved is a request that the disk would not take.
 	Unsaved *pool.Request `json:"unsaved,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 const (
@@ -29,7 +30,7 @@ type observer struct {
 
 func (a *Agent) newObserver(locking bool) *observer {
 	return &observer{Agent: a, locking: locking, seen: pool.Snapshot{
-		Runs: map[pool.Mark]pool.Fact[pool.Sighting]{}, Reports: map[pool.Mark]pool.Fact[pool.Report]{}, NextMark: newMark(),
+		Runs: map[terraform.Mark]pool.Fact[terraform.RunState]{}, Reports: map[terraform.Mark]pool.Fact[terraform.Report]{}, NextMark: newMark(),
 	}}
 }
 
@@ -81,9 +82,9 @@ func (o *observer) askSlurm(ctx context.Context, needs pool.Needs) {
 func (o *observer) askWorkspace(ctx context.Context, needs pool.Needs) bool {
 	switch {
 	case len(needs.Runs) > 0:
-		o.seen.Runs[needs.Runs[0].Mark] = pool.Learn(o.cloud.Sight(ctx, needs.Runs[0]))
+		o.seen.Runs[needs.Runs[0].Mark] = pool.Learn(o.cloud.FindRun(ctx, terraform.Run{Mark: needs.Runs[0].Mark, ID: needs.Runs[0].ID}))
 	case len(needs.Reports) > 0:
-		o.seen.Reports[needs.Reports[0].Mark] = pool.Learn(o.cloud.Report(ctx, needs.Reports[0]))
+		o.seen.Reports[needs.Reports[0].Mark] = pool.Learn(o.cloud.Report(ctx, terraform.Run{ID: needs.Reports[0].ID, Status: needs.Reports[0].Status, Addresses: needs.Reports[0].Addresses}))
 	case needs.Pool:
 		o.seen.Pool = pool.Learn(o.readPool(ctx))
 	case needs.Inventory:

@@ -17,10 +17,6 @@ func (f *follower) step(ctx context.Context, closing bool) time.Duration {
 	o := f.newObserver(true)
 	defer o.close()
 	o.seen.Closing = closing
-	if f.readingWillDo() {
-		o.seen.Nodes, o.slurmRead = pool.Learn(f.reading.Nodes()), f.reading.Asked
-	}
-	defer func() { f.stepped = time.Now() }()
 	plan := o.decide(ctx, f.journal.State)
 	f.noteSlurm(o.seen)
 	f.journal.State = plan.State
@@ -49,14 +45,6 @@ func (f *follower) step(ctx context.Context, closing bool) time.Duration {
 		return f.cfg.PollInterval
 	}
 	return plan.Sleep
-}
-
-// readingWillDo reports whether the last caller's look at Slurm is as good as a
-// new one: it is fresh, and later than all that we have done or been asked.
-func (f *follower) readingWillDo() bool {
-	asked := f.reading.Asked
-	return time.Since(asked) < staleAfter/2 && asked.After(f.stepped) &&
-		!slices.ContainsFunc(f.journal.State.Requests, func(r pool.Request) bool { return r.At.After(asked) })
 }
 
 func (f *follower) record(events []pool.Event) {

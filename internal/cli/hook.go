@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
@@ -131,12 +130,7 @@ func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error
 	}
 	ctx, cancel := context.WithTimeout(ctx, slurmPatience)
 	defer cancel()
-	reading, err := s.slurm.Read(ctx)
-	var nodes cluster.Nodes
-	if err == nil {
-		s.reading = reading
-		nodes, err = reading.Nodes()
-	}
+	nodes, err := s.slurm.Nodes(ctx)
 	if err != nil {
 		// With nobody to ask, the request only makes the follower look later.
 		r.Nodes = names.Filter(s.cfg.Slurm.Nodes.Has)
@@ -165,7 +159,7 @@ func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error
 
 // declared returns an error for names that slurm.conf, if there is one, lacks.
 func (s *session) declared(names hostlist.Set) error {
-	if s.cfg.Slurm == nil || !s.cfg.Slurm.DeclaresNodes {
+	if s.cfg.Slurm == nil || len(s.cfg.Slurm.Nodes) == 0 {
 		return nil
 	}
 	if unknown := names.Without(s.cfg.Slurm.Nodes); len(unknown) > 0 {

@@ -9,13 +9,14 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // A standing is how far a request has come for one node.
 type standing struct {
 	word string // a phase, or how it ended
 	note string
-	run  pool.RunID
+	run  terraform.RunID
 
 	reached bool // the request has got to the workspace, or never will
 	ended   bool

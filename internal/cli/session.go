@@ -26,7 +26,6 @@ type session struct {
 	log     zerolog.Logger
 	slurm   *slurm.Client
 	store   *journal.Store
-	reading slurm.Reading // of the nodes, if the command has made one
 }
 
 // open loads the settings. Root then becomes the Slurm user for good, so every
@@ -45,7 +44,7 @@ func (a *app) open(cmd *cobra.Command) (*session, error) {
 		}
 	}
 	s.log = logs.New(s.cfg, string(a.program))
-	s.slurm = slurm.NewQuickClient(s.cfg.Slurm, s.cfg.SlurmBinDir)
+	s.slurm = slurm.NewClient(s.cfg.Slurm, s.cfg.SlurmBinDir)
 	s.store = journal.NewStore(s.cfg.StateDir)
 	return s, nil
 }
@@ -78,7 +77,7 @@ func (s *session) agent() (*agent.Agent, error) {
 }
 
 func (s *session) handoff() agent.Handoff {
-	return agent.Handoff{Config: s.cfg, Sources: s.sources, Reading: s.reading}
+	return agent.Handoff{Config: s.cfg, Sources: s.sources}
 }
 
 // withSession makes a command's RunE.

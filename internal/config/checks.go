@@ -14,7 +14,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
@@ -158,7 +158,7 @@ func checkHostlist(value string) (string, error) {
 }
 
 func checkTarget(value string) (string, error) {
-	if err := tfe.CheckAddress(pool.Address(value)); err != nil {
+	if err := tfe.CheckAddress(terraform.Address(value)); err != nil {
 		return "", advise("is not a resource address: "+err.Error(), `write it as module.NAME.TYPE.NAME["{node}"]`)
 	}
 	return value, nil
@@ -166,7 +166,7 @@ func checkTarget(value string) (string, error) {
 
 func checkTemplate(value string) (string, error) {
 	value, err := checkTarget(value)
-	if err == nil && strings.Count(value, pool.NodePlaceholder) != 1 {
+	if err == nil && strings.Count(value, terraform.NodePlaceholder) != 1 {
 		err = errors.New("must have {node} once, where the node's name goes")
 	}
 	return value, err

@@ -82,7 +82,7 @@ func (c *Config) Policy() pool.Policy {
 		Keep: keep, ExtraTargets: c.ExtraTargets,
 	}
 	if c.Slurm != nil {
-		p.Excluded, p.NodesDeclared = c.Slurm.Excluded, c.Slurm.DeclaresNodes
+		p.Excluded, p.NodesDeclared = c.Slurm.Excluded, len(c.Slurm.Nodes) > 0
 	}
 	return p
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hiera"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Secret is text that must not be shown. Printing one shows a stand-in.
@@ -20,31 +20,31 @@ func (s Secret) GoString() string { return s.String() }
 
 // Settings holds the value of every setting.
 type Settings struct {
-	Token           Secret         `mapstructure:"token"`
-	TokenFile       string         `mapstructure:"token_file"`
-	Workspace       string         `mapstructure:"workspace"`
-	PoolVariable    string         `mapstructure:"pool_variable"`
-	APIURL          string         `mapstructure:"api_url"`
-	ProxyURL        string         `mapstructure:"proxy_url"`
-	HTTPSProxy      Secret         `mapstructure:"https_proxy"` // it can hold a password
-	CAFile          string         `mapstructure:"ca_file"`
-	AllowHTTP       bool           `mapstructure:"allow_http"`
-	HieraFiles      []string       `mapstructure:"hiera_files"`
-	EyamlKey        string         `mapstructure:"eyaml_key"`
-	StateDir        string         `mapstructure:"state_dir"`
-	LogFile         string         `mapstructure:"log_file"`
-	LogLevel        string         `mapstructure:"log_level"`
-	LogFormat       string         `mapstructure:"log_format"`
-	SlurmBinDir     string         `mapstructure:"slurm_bin_dir"`
-	PollInterval    time.Duration  `mapstructure:"poll_interval"`
-	GiveUpAfter     time.Duration  `mapstructure:"give_up_after"`
-	HoldOff         time.Duration  `mapstructure:"hold_off"`
-	OrphanGrace     time.Duration  `mapstructure:"orphan_grace"`
-	Keep            []string       `mapstructure:"keep"`
-	InstanceAddress pool.Address   `mapstructure:"instance_address"`
-	ExtraTargets    []pool.Address `mapstructure:"extra_targets"`
-	MetricsFile     string         `mapstructure:"metrics_file"`
-	SSHPort         int            `mapstructure:"ssh_port"`
+	Token           Secret              `mapstructure:"token"`
+	TokenFile       string              `mapstructure:"token_file"`
+	Workspace       string              `mapstructure:"workspace"`
+	PoolVariable    string              `mapstructure:"pool_variable"`
+	APIURL          string              `mapstructure:"api_url"`
+	ProxyURL        string              `mapstructure:"proxy_url"`
+	HTTPSProxy      Secret              `mapstructure:"https_proxy"` // it can hold a password
+	CAFile          string              `mapstructure:"ca_file"`
+	AllowHTTP       bool                `mapstructure:"allow_http"`
+	HieraFiles      []string            `mapstructure:"hiera_files"`
+	EyamlKey        string              `mapstructure:"eyaml_key"`
+	StateDir        string              `mapstructure:"state_dir"`
+	LogFile         string              `mapstructure:"log_file"`
+	LogLevel        string              `mapstructure:"log_level"`
+	LogFormat       string              `mapstructure:"log_format"`
+	SlurmBinDir     string              `mapstructure:"slurm_bin_dir"`
+	PollInterval    time.Duration       `mapstructure:"poll_interval"`
+	GiveUpAfter     time.Duration       `mapstructure:"give_up_after"`
+	HoldOff         time.Duration       `mapstructure:"hold_off"`
+	OrphanGrace     time.Duration       `mapstructure:"orphan_grace"`
+	Keep            []string            `mapstructure:"keep"`
+	InstanceAddress terraform.Address   `mapstructure:"instance_address"`
+	ExtraTargets    []terraform.Address `mapstructure:"extra_targets"`
+	MetricsFile     string              `mapstructure:"metrics_file"`
+	SSHPort         int                 `mapstructure:"ssh_port"`
 }
 
 // Key is the name of a setting in slurm-tfe.yaml.

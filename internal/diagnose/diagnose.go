@@ -20,6 +20,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
@@ -90,7 +91,7 @@ type Cluster struct {
 	cloudErr error
 
 	listed    time.Time
-	inventory pool.Fact[pool.Inventory]
+	inventory pool.Fact[terraform.Inventory]
 }
 
 // Open returns the cluster that the settings describe. cfgErr is the error of
@@ -129,13 +130,13 @@ func (c *Cluster) journal() pool.Fact[journal.Journal] {
 
 // workspace returns the pool and the VMs. The resource list is slow, so it is
 // read again only when the journal has changed, or after a while.
-func (c *Cluster) workspace(ctx context.Context) (pool.Fact[hostlist.Set], pool.Fact[pool.Inventory]) {
+func (c *Cluster) workspace(ctx context.Context) (pool.Fact[hostlist.Set], pool.Fact[terraform.Inventory]) {
 	if c.cloud == nil {
-		return pool.Learn(hostlist.Set(nil), c.cloudErr), pool.Learn(pool.Inventory{}, c.cloudErr)
+		return pool.Learn(hostlist.Set(nil), c.cloudErr), pool.Learn(terraform.Inventory{}, c.cloudErr)
 	}
 	names := pool.Learn(c.cloud.ReadPool(ctx))
 	if names.Err != nil && names.Err.Kind != fault.Workspace {
-		return names, pool.Learn(pool.Inventory{}, names.Err)
+		return names, pool.Learn(terraform.Inventory{}, names.Err)
 	}
 	if c.store.Changed() || time.Since(c.listed) > 30*time.Second {
 		c.inventory, c.listed = pool.Learn(c.cloud.Inventory(ctx)), time.Now()
@@ -143,7 +144,7 @@ func (c *Cluster) workspace(ctx context.Context) (pool.Fact[hostlist.Set], pool.
 	return names, c.inventory
 }
 
-func (c *Cluster) link(j journal.Journal, id pool.RunID) string {
+func (c *Cluster) link(j journal.Journal, id terraform.RunID) string {
 	memory := j.Service
 	if c.cloud != nil && c.cloud.Memory.Organization != "" {
 		memory = c.cloud.Memory

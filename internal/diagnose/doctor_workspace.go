@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
@@ -90,14 +90,14 @@ func (e *exam) checkQueue(ctx context.Context, ws tfe.Workspace) {
 		e.add(unknown("queue", "the current run", err))
 	case ws.Locker != "":
 		e.add(finding("queue", Fail, "the workspace is locked by %s", ws.Locker).next("unlock it on its page"))
-	case occupant.NeedsPerson:
-		e.add(finding("queue", Fail, "%s", occupant.Text).with(e.link(e.book.Value, occupant.Run.ID)).next("confirm or discard that run"))
+	case occupant.NeedsPerson():
+		e.add(finding("queue", Fail, "%s", occupant.Blocker).with(e.link(e.book.Value, occupant.Run.ID)).next("confirm or discard that run"))
 	default:
 		e.add(finding("queue", OK, "nothing blocks new runs"))
 	}
 }
 
-func (e *exam) checkAddresses(addresses pool.Addresses) {
+func (e *exam) checkAddresses(addresses terraform.Addresses) {
 	f := finding("addresses", OK, "%s", addresses.Instance)
 	for _, provisioner := range addresses.Provisioners {
 		f = f.with(string(provisioner))
@@ -119,7 +119,7 @@ func (e *exam) checkOverride(ctx context.Context, variables tfe.Variables) {
 	}
 }
 
-func (e *exam) checkCredentials(variables tfe.Variables, addresses pool.Addresses) {
+func (e *exam) checkCredentials(variables tfe.Variables, addresses terraform.Addresses) {
 	cloud, known := tfe.CloudOf(addresses.Instance)
 	if !known || len(cloud.Credentials) == 0 {
 		return
@@ -144,7 +144,7 @@ func (e *exam) checkRuns(runs []tfe.Run) {
 	const recent = 10
 	before := len(e.findings)
 	last := runs[:min(len(runs), recent)]
-	errored := slices.DeleteFunc(slices.Clone(last), func(r tfe.Run) bool { return r.Status != pool.RunErrored })
+	errored := slices.DeleteFunc(slices.Clone(last), func(r tfe.Run) bool { return r.Status != terraform.Errored })
 	if len(errored) > 0 {
 		e.add(finding("runs", Warn, "%d of the last %s errored, most lately %s", len(errored), text.Count(len(last), "run"), errored[0].ID).
 			with(e.link(e.book.Value, errored[0].ID)).next("slurm-tfe history has the causes of ours"))

@@ -12,6 +12,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Answer is yes, no or unknown.
@@ -53,13 +54,13 @@ type Row struct {
 
 // RunState is a run of ours that has not ended.
 type RunState struct {
-	ID      pool.RunID     `json:"id"`
-	Status  pool.RunStatus `json:"status"`
-	Since   time.Time      `json:"since"`
-	Resume  hostlist.Set   `json:"resume"`
-	Suspend hostlist.Set   `json:"suspend"`
-	Blocker string         `json:"blocker,omitempty"`
-	Link    string         `json:"link,omitempty"`
+	ID      terraform.RunID  `json:"id"`
+	Status  terraform.Status `json:"status"`
+	Since   time.Time        `json:"since"`
+	Resume  hostlist.Set     `json:"resume"`
+	Suspend hostlist.Set     `json:"suspend"`
+	Blocker string           `json:"blocker,omitempty"`
+	Link    string           `json:"link,omitempty"`
 }
 
 // Hold is the nodes that are held for one cause.
@@ -76,7 +77,7 @@ type view struct {
 	nodes   pool.Fact[cluster.Nodes]
 	book    pool.Fact[journal.Journal]
 	pool    pool.Fact[hostlist.Set]
-	listing pool.Fact[pool.Inventory]
+	listing pool.Fact[terraform.Inventory]
 }
 
 func (c *Cluster) look(ctx context.Context) view {

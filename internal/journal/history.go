@@ -5,6 +5,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // The history's bounds. A hook reads the journal, so they also bound its cost.
@@ -18,8 +19,8 @@ var ReadyBuckets = []int{60, 120, 180, 300, 450, 600, 900, 1800, 3600}
 
 // Totals counts what has happened since the journal began.
 type Totals struct {
-	Runs     map[pool.RunStatus]int `json:"runs,omitempty"`
-	Failures map[fault.Kind]int     `json:"failures,omitempty"`
+	Runs     map[terraform.Status]int `json:"runs,omitempty"`
+	Failures map[fault.Kind]int       `json:"failures,omitempty"`
 	// Ready counts, for each bucket, the nodes that were ready within it.
 	Ready        map[int]uint64 `json:"ready,omitempty"`
 	ReadyCount   uint64         `json:"ready_count,omitempty"`
@@ -50,7 +51,7 @@ func (j *Journal) Record(events ...pool.Event) {
 func (t *Totals) count(e pool.Event) {
 	switch {
 	case e.Kind == pool.RunEnded:
-		add(&t.Runs, pool.RunStatus(e.Text), 1)
+		add(&t.Runs, terraform.Status(e.Text), 1)
 	case e.Kind == pool.Failed:
 		add(&t.Failures, e.Cause, len(e.Nodes))
 	case e.Kind == pool.Ready && e.Timing != pool.Timing{}:

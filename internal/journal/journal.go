@@ -18,6 +18,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
@@ -29,8 +30,8 @@ const Version = 1
 type Journal struct {
 	Version int `json:"version"`
 	// Workspace and InstanceAddress are the settings under which the state was learnt.
-	Workspace       string       `json:"workspace"`
-	InstanceAddress pool.Address `json:"instance_address,omitempty"`
+	Workspace       string            `json:"workspace"`
+	InstanceAddress terraform.Address `json:"instance_address,omitempty"`
 
 	State   pool.State `json:"state"`
 	Service tfe.Memory `json:"service"`
@@ -134,14 +135,6 @@ func (s *Store) Save(j Journal) (bool, error) {
 
 func writeFile(path string, data []byte) error {
 	return renameio.WriteFile(path, data, fileMode, renameio.WithTempDir(filepath.Dir(path)))
-}
-
-// Modified returns when the journal was last written, if ever.
-func (s *Store) Modified() time.Time {
-	if info, err := os.Stat(s.Path()); err == nil {
-		return info.ModTime()
-	}
-	return time.Time{}
 }
 
 // Changed reports whether the file may have changed since the last call.

@@ -16,6 +16,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 func must[T any](value T, err error) T {
@@ -85,7 +86,7 @@ func TestTheHistoryIsBoundedAndTheTotalsAreNot(t *testing.T) {
 	for range maxEvents + 10 {
 		j.Record(pool.Event{Kind: pool.RunEnded, Text: "applied"})
 	}
-	if len(j.History) != maxEvents || j.Totals.Runs[pool.RunApplied] != maxEvents+10 {
+	if len(j.History) != maxEvents || j.Totals.Runs[terraform.Applied] != maxEvents+10 {
 		t.Errorf("%d events, and totals of %v", len(j.History), j.Totals)
 	}
 	if j.Record(pool.Event{Nodes: must(hostlist.Expand("n[0-30000]"))}); len(j.History) != 1 {

@@ -1,3 +1,4 @@
+// Package pool decides how to keep the pool variable in step with Slurm.
 package pool
 
 import (

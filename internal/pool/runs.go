@@ -2,49 +2,11 @@ package pool
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
-
-// RunID is the service's id of a run.
-type RunID string
-
-// Mark is our own name for a run. It goes in the run's message, so that the run
-// can be found when the reply to its creation is lost.
-type Mark string
-
-// RunStatus is the service's word for where a run stands.
-type RunStatus string
-
-// The statuses that the decision tells apart.
-const (
-	RunPending   RunStatus = "pending"
-	RunApplied   RunStatus = "applied"
-	RunNoChanges RunStatus = "planned_and_finished"
-	RunErrored   RunStatus = "errored"
-)
-
-// Succeeded reports whether the run ended well.
-func (s RunStatus) Succeeded() bool { return s == RunApplied || s == RunNoChanges }
-
-// Abandoned reports whether a person or a policy ended the run.
-func (s RunStatus) Abandoned() bool {
-	return slices.Contains([]RunStatus{"discarded", "canceled", "force_canceled", "policy_soft_failed"}, s)
-}
-
-// Final reports whether the run has ended. A status that we do not know has not.
-func (s RunStatus) Final() bool { return s.Succeeded() || s.Abandoned() || s == RunErrored }
-
-// Queued reports whether the run has yet to start.
-func (s RunStatus) Queued() bool {
-	return slices.Contains([]RunStatus{"", RunPending, "queuing", "plan_queued"}, s)
-}
-
-// Applying reports whether the run is past its plan.
-func (s RunStatus) Applying() bool { return s == "confirmed" || strings.Contains(string(s), "apply") }
 
 // Run is a run of ours, from just before its creation until its outcome is
 // known for each of its nodes.
@@ -124,12 +86,12 @@ func (d *decider) follow(run *Run) bool {
 		return true
 	}
 	seen := fact.Value
-	if seen.Blocker != "" && seen.Blocker != run.Blocker {
-		gather(d.events, eventKey{kind: Waiting, text: seen.Blocker, run: seen.ID, cause: fault.Blocked}, run.Nodes().Sorted()...)
+	if seen.Blocker.Blocks() && seen.Blocker.String() != run.Blocker {
+		gather(d.events, eventKey{kind: Waiting, text: seen.Blocker.String(), run: seen.ID, cause: fault.Blocked}, run.Nodes().Sorted()...)
 	}
-	run.Blocker, run.Waited = seen.Blocker, run.Waited || seen.Blocker != ""
+	run.Blocker, run.Waited = seen.Blocker.String(), run.Waited || seen.Blocker.Blocks()
 	if seen.ID == "" {
-		return seen.Blocker != "" || !d.resend(run)
+		return seen.Blocker.Blocks() || !d.resend(run)
 	}
 	if run.ID == "" {
 		gather(d.events, eventKey{kind: RunQueued, text: "found by its mark", run: seen.ID}, run.Nodes().Sorted()...)

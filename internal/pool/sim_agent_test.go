@@ -11,6 +11,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // This file is the simulation's hooks and follower: the thin shell that
@@ -56,8 +57,8 @@ func (w *world) rebuilding(name hostlist.Name) bool {
 func (w *world) decide(closing bool) pool.Plan {
 	w.serial++
 	seen := pool.Snapshot{
-		Runs: map[pool.Mark]pool.Fact[pool.Sighting]{}, Reports: map[pool.Mark]pool.Fact[pool.Report]{},
-		NextMark: pool.Mark(fmt.Sprint("mark", w.serial)), Closing: closing,
+		Runs: map[terraform.Mark]pool.Fact[terraform.RunState]{}, Reports: map[terraform.Mark]pool.Fact[terraform.Report]{},
+		NextMark: terraform.Mark(fmt.Sprint("mark", w.serial)), Closing: closing,
 	}
 	for range 20 {
 		plan := pool.Decide(w.state, seen, simPolicy, w.now)
@@ -85,7 +86,7 @@ func (w *world) decide(closing bool) pool.Plan {
 			seen.Nodes.Value, seen.Jobs.Value = nil, nil
 		}
 		if w.apiError != nil {
-			seen.Pool.Value, seen.Inventory.Value = nil, pool.Inventory{}
+			seen.Pool.Value, seen.Inventory.Value = nil, terraform.Inventory{}
 		}
 	}
 	w.violate("the decision never has enough facts")
@@ -149,7 +150,7 @@ func (w *world) act(a pool.Action, m mishap) bool {
 		w.pool = a.Pool
 		w.state.PoolWritten(a)
 	case pool.QueueRun:
-		var id pool.RunID
+		var id terraform.RunID
 		if !m.loseRequest {
 			id = w.createRun(a)
 		}

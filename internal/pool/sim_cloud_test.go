@@ -8,15 +8,16 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // This file is the simulation's workspace and cloud.
 
-var simAddresses = pool.Addresses{Instance: `vm["{node}"]`, Provisioners: []pool.Address{"provisioner"}}
+var simAddresses = terraform.Addresses{Instance: `vm["{node}"]`, Provisioners: []terraform.Address{"provisioner"}}
 
 type simVM struct {
 	booted     time.Time
-	version    pool.StateVersion
+	version    terraform.StateVersion
 	tainted    bool
 	registered bool
 	forgotten  bool // see world.forget
@@ -24,9 +25,9 @@ type simVM struct {
 
 type simRun struct {
 	pool.Action
-	id     pool.RunID
-	status pool.RunStatus
-	report pool.Report
+	id     terraform.RunID
+	status terraform.Status
+	report terraform.Report
 }
 
 func (w *world) activeRun() *simRun {
@@ -36,11 +37,11 @@ func (w *world) activeRun() *simRun {
 	return nil
 }
 
-func (w *world) createRun(a pool.Action) pool.RunID {
+func (w *world) createRun(a pool.Action) terraform.RunID {
 	if slices.Contains(a.Targets, simAddresses.Instance.For(static)) {
 		w.violate("a run targets the static node")
 	}
-	if !slices.ContainsFunc(a.Targets, func(t pool.Address) bool { return t != "provisioner" }) {
+	if !slices.ContainsFunc(a.Targets, func(t terraform.Address) bool { return t != "provisioner" }) {
 		w.violate("a run targets no instance")
 	}
 	for name := range a.Remove {
@@ -48,7 +49,7 @@ func (w *world) createRun(a pool.Action) pool.RunID {
 			w.violate("a run is queued to destroy %s, which has a job", name)
 		}
 	}
-	run := &simRun{Action: a, id: pool.RunID(fmt.Sprint("run-", len(w.runs)+1)), status: pool.RunPending}
+	run := &simRun{Action: a, id: terraform.RunID(fmt.Sprint("run-", len(w.runs)+1)), status: terraform.Pending}
 	w.runs = append(w.runs, run)
 	return run.id
 }
@@ -58,19 +59,19 @@ func (w *world) createRun(a pool.Action) pool.RunID {
 func (w *world) advanceRun(victim hostlist.Name, cause *fault.Cause, taint bool) {
 	run := w.activeRun()
 	switch {
-	case run == nil || run.status == pool.RunPending && w.locked:
+	case run == nil || run.status == terraform.Pending && w.locked:
 		return
-	case run.status == pool.RunPending:
+	case run.status == terraform.Pending:
 		run.status = "applying"
 		return
 	}
-	run.report = pool.Report{Created: hostlist.Set{}, Destroyed: hostlist.Set{}, Failed: map[hostlist.Name]*fault.Cause{}}
+	run.report = terraform.Report{Created: hostlist.Set{}, Destroyed: hostlist.Set{}, Failed: map[hostlist.Name]*fault.Cause{}}
 	for _, name := range simNames {
 		if !slices.Contains(run.Targets, simAddresses.Instance.For(name)) {
 			continue
 		}
 		machine, wanted := w.vms[name], run.Pool.Has(name)
-		fresh := &simVM{booted: w.now, version: pool.StateVersion(run.id), forgotten: w.forgottenRuns >= slices.Index(w.runs, run)+1}
+		fresh := &simVM{booted: w.now, version: terraform.StateVersion(run.id), forgotten: w.forgottenRuns >= slices.Index(w.runs, run)+1}
 		switch {
 		case wanted && machine != nil && !machine.tainted || !wanted && machine == nil:
 		case name == victim && cause != nil:
@@ -87,11 +88,11 @@ func (w *world) advanceRun(victim hostlist.Name, cause *fault.Cause, taint bool)
 	}
 	switch {
 	case len(run.report.Failed) > 0:
-		run.status = pool.RunErrored
+		run.status = terraform.Errored
 	case len(run.report.Created)+len(run.report.Destroyed) > 0:
-		run.status = pool.RunApplied
+		run.status = terraform.Applied
 	default:
-		run.status = pool.RunNoChanges
+		run.status = terraform.NoChanges
 	}
 }
 
@@ -103,8 +104,8 @@ func (w *world) destroyVM(name hostlist.Name) {
 	delete(w.vms, name)
 }
 
-func (w *world) inventory() pool.Inventory {
-	inventory := pool.Inventory{Addresses: simAddresses, VMs: hostlist.Set{}, Versions: map[hostlist.Name]pool.StateVersion{}}
+func (w *world) inventory() terraform.Inventory {
+	inventory := terraform.Inventory{Addresses: simAddresses, VMs: hostlist.Set{}, Versions: map[hostlist.Name]terraform.StateVersion{}}
 	for name, machine := range w.vms {
 		inventory.VMs.Add(name)
 		inventory.Versions[name] = machine.version
@@ -112,22 +113,22 @@ func (w *world) inventory() pool.Inventory {
 	return inventory
 }
 
-func (w *world) sight(mark pool.Mark) pool.Sighting {
-	var seen pool.Sighting
+func (w *world) sight(mark terraform.Mark) terraform.RunState {
+	var seen terraform.RunState
 	active := w.activeRun()
 	i := slices.IndexFunc(w.runs, func(r *simRun) bool { return r.Mark == mark })
 	if i >= 0 {
-		seen = pool.Sighting{ID: w.runs[i].id, Status: w.runs[i].status}
+		seen = terraform.RunState{ID: w.runs[i].id, Status: w.runs[i].status}
 	}
 	if seen.Status.Queued() && (w.locked || active != nil && active.Mark != mark) {
-		seen.Blocker = "the workspace is not free"
+		seen.Blocker = terraform.Blocker{Kind: terraform.Locked}
 	}
 	return seen
 }
 
-func (w *world) report(mark pool.Mark) (pool.Report, error) {
+func (w *world) report(mark terraform.Mark) (terraform.Report, error) {
 	if w.proxy {
-		return pool.Report{}, fault.New(fault.Forbidden, "hidden")
+		return terraform.Report{}, fault.New(fault.Forbidden, "hidden")
 	}
 	return w.runs[slices.IndexFunc(w.runs, func(r *simRun) bool { return r.Mark == mark })].report, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // The simulation drives the real decision through random histories of requests,
@@ -177,7 +178,7 @@ func (w *world) move(m move) {
 	case "run fails":
 		w.advanceRun(m.Node, cloudErrors[m.N%3], m.N%2 == 0)
 	case "run is discarded":
-		if run := w.activeRun(); run != nil && run.status == pool.RunPending {
+		if run := w.activeRun(); run != nil && run.status == terraform.Pending {
 			run.status = "discarded"
 		}
 	case "wait":

@@ -1,8 +1,6 @@
 package pool
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
@@ -66,56 +64,4 @@ type Needs struct {
 // None reports whether the decision had all that it wanted.
 func (n Needs) None() bool {
 	return !n.Nodes && !n.Jobs && !n.Pool && !n.Inventory && len(n.Runs)+len(n.Reports) == 0
-}
-
-// Address is the address of a Terraform resource, or a template for one.
-type Address string
-
-// NodePlaceholder stands for the node's name in an address template.
-const NodePlaceholder = "{node}"
-
-// For fills in a template.
-func (a Address) For(name hostlist.Name) Address {
-	return Address(strings.ReplaceAll(string(a), NodePlaceholder, string(name)))
-}
-
-// Addresses is what a run targets. It is only ever taken from the workspace's
-// resource list, which proves that the instance resource exists.
-type Addresses struct {
-	Instance     Address   `json:"instance"` // a template
-	Provisioners []Address `json:"provisioners,omitempty"`
-}
-
-// Equal reports whether both give the same targets.
-func (a Addresses) Equal(b Addresses) bool {
-	return a.Instance == b.Instance && slices.Equal(a.Provisioners, b.Provisioners)
-}
-
-// StateVersion names the Terraform state that last changed a resource.
-type StateVersion string
-
-// Inventory is what the workspace's resource list says. It can lag.
-type Inventory struct {
-	Addresses Addresses
-	VMs       hostlist.Set
-	Versions  map[hostlist.Name]StateVersion // where they tell VMs apart
-}
-
-// Sighting is a run as the service shows it.
-type Sighting struct {
-	ID     RunID // empty if no run with the mark was found
-	Status RunStatus
-	// Blocker says who else has the workspace, or whom the run waits for. It is
-	// empty when the run can go on; with no ID, when the workspace is idle.
-	Blocker string
-}
-
-// Report is what the log of a finished run says.
-type Report struct {
-	Created   hostlist.Set
-	Destroyed hostlist.Set
-	Failed    map[hostlist.Name]*fault.Cause
-	// Provisioner is the error of a provisioner, and Other the first error that
-	// belongs to neither a node nor a provisioner.
-	Provisioner, Other *fault.Cause
 }

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"sync/atomic"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -31,9 +33,8 @@ var noAnswer = regexp.MustCompile(`Unable to contact slurm controller|Connection
 
 // Client runs Slurm's commands.
 type Client struct {
-	conf      *Conf
-	binDir    string
-	abridging atomic.Bool // runQuickly tries an abridged slurm.conf
+	conf   *Conf
+	binDir string
 }
 
 // NewClient returns a client for the cluster that conf describes. A nil conf
@@ -101,4 +102,13 @@ func (c *Client) run(ctx context.Context, command string, args ...string) (strin
 		complaint := cmp.Or(text.Line(stderr.String()), text.Line(stdout.String()), err.Error())
 		return stdout.String(), fault.New(fault.Slurm, "%s: %s", command, text.Clip(complaint, 300))
 	}
+}
+
+// Listens reports whether a slurmctld accepts connections. It tells a slow one
+// from one that is not running, which Slurm's commands take ten seconds to do.
+func (c *Client) Listens() bool {
+	return slices.ContainsFunc(c.conf.Controllers, func(host string) bool {
+		conn, err := net.DialTimeout("tcp", net.JoinHostPort(host, strconv.Itoa(c.conf.SlurmctldPort)), 500*time.Millisecond)
+		return err == nil && conn.Close() == nil || os.IsTimeout(err)
+	})
 }

@@ -23,8 +23,9 @@ type Conf struct {
 	Path              string
 	User              string
 	StateSaveLocation string
-	LogFile           string // slurmctld's
-	Controllers       []string
+	LogFile           string   // slurmctld's
+	Controllers       []string // where each slurmctld listens: a host's name or address
+	SlurmctldPort     int
 
 	ResumeProgram, SuspendProgram, ResumeFailProgram string
 
@@ -32,11 +33,8 @@ type Conf struct {
 	Suspends      bool // SuspendTime is set, for the cluster or a partition
 	SlurmdPort    int
 
-	DeclaresNodes bool
-	NodeLines     int // how many NodeName lines there are
-	// The follower does without these two, which can be large.
-	Nodes      hostlist.Set `json:"-"`
-	CloudNodes hostlist.Set `json:"-"`
+	Nodes      hostlist.Set
+	CloudNodes hostlist.Set
 	Excluded   hostlist.Set // SuspendExcNodes, but for those with a count
 }
 
@@ -60,20 +58,15 @@ func ConfPath(getenv func(string) string) string {
 // ReadConf reads slurm.conf and the files that it includes. If slurm.conf
 // itself is absent, the error is fs.ErrNotExist.
 func ReadConf(path string) (*Conf, error) {
-	p, err := parseConf(path)
-	if err != nil {
-		return nil, err
-	}
-	return p.conf(path)
-}
-
-func parseConf(path string) (*confParser, error) {
 	content, err := safefile.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
 	p := &confParser{dir: filepath.Dir(path), values: map[string]setting{}}
-	return p, p.parse(path, content, 0)
+	if err := p.parse(path, content, 0); err != nil {
+		return nil, err
+	}
+	return p.conf(path)
 }
 
 type setting struct{ value, where string }
@@ -91,15 +84,11 @@ type confParser struct {
 	records     []record
 	controllers []string
 	files       int
-	otherLines  []string // all but the includes and the NodeName lines
 }
 
 const maxIncludes = 1000
 
-var (
-	includePattern  = regexp.MustCompile(`(?i)^include\s+(.+)$`)
-	nodeLinePattern = regexp.MustCompile(`(?i)^\s*nodename\s*=`)
-)
+var includePattern = regexp.MustCompile(`(?i)^include\s+(.+)$`)
 
 func (p *confParser) parse(path, content string, depth int) error {
 	for number, line := range confLines(content) {
@@ -138,9 +127,6 @@ func (p *confParser) include(pattern, where string, depth int) error {
 }
 
 func (p *confParser) take(line, where string) {
-	if !nodeLinePattern.MatchString(line) {
-		p.otherLines = append(p.otherLines, line)
-	}
 	var current *record
 	for key, value := range pairs(unescape(line)) {
 		if current == nil && slices.Contains([]string{"nodename", "nodeset", "partitionname", "downnodes"}, key) {
@@ -151,8 +137,8 @@ func (p *confParser) take(line, where string) {
 		case current != nil:
 			current.fields[key] = value
 		case key == "slurmctldhost" || key == "controlmachine" || key == "backupcontroller":
-			host, _, _ := strings.Cut(value, "(")
-			p.controllers = append(p.controllers, host)
+			host, address, _ := strings.Cut(strings.TrimSuffix(value, ")"), "(")
+			p.controllers = append(p.controllers, cmp.Or(address, host))
 		default:
 			p.values[key] = setting{value, where}
 		}
@@ -178,6 +164,8 @@ func (p *confParser) conf(path string) (*Conf, error) {
 	if c.SlurmdPort, err = p.number("SlurmdPort", 6818); err != nil {
 		return nil, err
 	}
+	first, _, _ := strings.Cut(cmp.Or(p.values["slurmctldport"].value, "6817"), "-") // it can be a range
+	c.SlurmctldPort, _ = strconv.Atoi(first)
 	for _, r := range p.records {
 		if r.kind == "partitionname" {
 			c.Suspends = c.Suspends || isTime(r.fields["suspendtime"])

@@ -16,7 +16,6 @@ func (p *confParser) nodes(c *Conf) error {
 		if r.kind != "nodename" {
 			continue
 		}
-		c.NodeLines++
 		fields := maps.Clone(defaults)
 		maps.Copy(fields, r.fields)
 		if strings.EqualFold(fields["nodename"], "default") {
@@ -41,8 +40,6 @@ func (p *confParser) nodes(c *Conf) error {
 			maps.Copy(byFeature[feature], names)
 		}
 	}
-
-	c.DeclaresNodes = len(c.Nodes) > 0
 
 	excluded := p.values["suspendexcnodes"]
 	for _, term := range hostlist.Terms(excluded.value) {

@@ -15,31 +15,12 @@ import (
 
 // Nodes returns every node, in one query.
 func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
-	reading, err := c.Read(ctx)
+	// Without -N, nodes that are alike share a line, which is much faster.
+	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
 	if err != nil {
 		return nil, err
 	}
-	return reading.Nodes()
-}
-
-// Reading is Slurm's answer about every node, in a form that is cheap to hand to
-// another process.
-type Reading struct {
-	Asked  time.Time `json:"asked"`
-	Output string    `json:"output"`
-}
-
-// Read asks for every node.
-func (c *Client) Read(ctx context.Context) (Reading, error) {
-	asked := time.Now()
-	// Without -N, nodes that are alike share a line, which is much faster.
-	out, err := c.runQuickly(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
-	return Reading{Asked: asked, Output: out}, err
-}
-
-// Nodes returns the nodes in the answer.
-func (r Reading) Nodes() (cluster.Nodes, error) {
-	nodes := parseNodes(r.Output)
+	nodes := parseNodes(out)
 	if len(nodes) == 0 {
 		return nil, ErrNoNodes
 	}
@@ -82,7 +63,7 @@ func names(list string) hostlist.Set {
 
 // Jobs returns every job that has not ended.
 func (c *Client) Jobs(ctx context.Context) ([]cluster.Job, error) {
-	out, err := c.runQuickly(ctx, "squeue", "--noheader", "--all", "--format=%i|%T|%P|%N|%n|%r")
+	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--format=%i|%T|%P|%N|%n|%r")
 	if err != nil {
 		return nil, err
 	}

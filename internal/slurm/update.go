@@ -41,7 +41,7 @@ func (c *Client) SetState(ctx context.Context, nodes hostlist.Set, state State, 
 			// scontrol strips one quote from each end, so these protect any in the text.
 			args = append(args, `reason="`+text.Line(reason)+`"`)
 		}
-		if _, err := c.runQuickly(ctx, "scontrol", args...); err != nil {
+		if _, err := c.run(ctx, "scontrol", args...); err != nil {
 			return err
 		}
 	}

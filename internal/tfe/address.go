@@ -12,7 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // An address is a resource instance's address, taken apart: the modules, then
@@ -78,7 +78,7 @@ func (a address) withKey(key string) address {
 }
 
 // target returns the address as Terraform writes it.
-func (a address) target() pool.Address {
+func (a address) target() terraform.Address {
 	parts := make([]string, len(a))
 	for i, s := range a {
 		parts[i] = s.name
@@ -91,7 +91,7 @@ func (a address) target() pool.Address {
 			parts[i] = "module." + parts[i]
 		}
 	}
-	return pool.Address(strings.Join(parts, "."))
+	return terraform.Address(strings.Join(parts, "."))
 }
 
 // match returns the node for which the template gives the other address.
@@ -101,7 +101,7 @@ func (a address) match(other address) (hostlist.Name, bool) {
 	}
 	var node string
 	for i, s := range a {
-		before, after, templated := strings.Cut(s.key, pool.NodePlaceholder)
+		before, after, templated := strings.Cut(s.key, terraform.NodePlaceholder)
 		if !templated {
 			if s != other[i] {
 				return "", false
@@ -120,7 +120,7 @@ func (a address) match(other address) (hostlist.Name, bool) {
 
 // CheckAddress returns an error unless the template is the address of a resource,
 // as Terraform writes it.
-func CheckAddress(template pool.Address) error {
+func CheckAddress(template terraform.Address) error {
 	a, err := parseAddress(string(template))
 	if err == nil && a.target() != template {
 		err = fmt.Errorf("in full it is %s", a.target())

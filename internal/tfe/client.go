@@ -14,7 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
@@ -26,7 +26,7 @@ type Options struct {
 	TokenOrigin     string
 	Workspace       string
 	PoolVariable    string
-	InstanceAddress pool.Address // empty to discover it
+	InstanceAddress terraform.Address // empty to discover it
 	CAFile          string
 	HTTPSProxy      string
 	AllowHTTP       bool
@@ -189,7 +189,7 @@ func (c *Client) clean(s string) string {
 
 // RunLink returns the address of a run's page, or nothing if it is unknown, as
 // behind the proxy.
-func (m Memory) RunLink(opts Options, id pool.RunID) string {
+func (m Memory) RunLink(opts Options, id terraform.RunID) string {
 	base, err := url.Parse(opts.BaseURL)
 	if err != nil || opts.Strict || id == "" || m.Organization == "" {
 		return ""

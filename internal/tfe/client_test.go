@@ -17,7 +17,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/workspace"
 )
 
@@ -97,7 +97,7 @@ func TestAPostIsSentOnce(t *testing.T) {
 		ws := serve(t)
 		ws.Inject(f)
 		c := connect(t, Options{BaseURL: ws.APIURL(), Timeout: time.Second})
-		_, err := c.CreateRun(t.Context(), pool.Action{Nodes: hostlist.Of("n1"), Targets: []pool.Address{"a.b"}})
+		_, err := c.CreateRun(t.Context(), terraform.Run{Build: hostlist.Of("n1")}, []terraform.Address{"a.b"}, nil)
 		if sent := len(ws.Requests("POST")); !fault.Is(err, fault.Outage) || sent > 1 {
 			t.Errorf("%+v: %d requests, and %v", f, sent, err)
 		}
@@ -111,7 +111,7 @@ func TestWhatWouldHarmTheWorkspaceIsNotSent(t *testing.T) {
 	must(c.ReadPool(t.Context()))
 	wantError(t, c.WritePool(t.Context(), must(hostlist.Expand("node[1-30000]"))), fault.Workspace, "passes the 256 KB")
 	wantError(t, c.WritePool(t.Context(), hostlist.Of("my node")), fault.Workspace, `the proxy refuses the name "my node"`)
-	_, err := c.CreateRun(t.Context(), pool.Action{Targets: []pool.Address{"provisioner"}})
+	_, err := c.CreateRun(t.Context(), terraform.Run{}, []terraform.Address{"provisioner"}, nil)
 	wantError(t, err, fault.Workspace, "targets no node")
 	if writes := ws.Requests("PATCH|POST"); len(writes) > 0 {
 		t.Errorf("sent %v", writes)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Cloud is one of Magic Castle's providers.
@@ -33,7 +33,7 @@ var Clouds = []Cloud{
 }
 
 // CloudOf returns the provider of the instances at the address.
-func CloudOf(instance pool.Address) (Cloud, bool) {
+func CloudOf(instance terraform.Address) (Cloud, bool) {
 	a, err := parseAddress(string(instance))
 	if err != nil {
 		return Cloud{}, false
@@ -62,15 +62,15 @@ func (a address) isProvisioner() bool {
 
 type listed struct {
 	address address
-	version pool.StateVersion
+	version terraform.StateVersion
 }
 
 // Inventory lists the workspace's resources, and finds the VMs and the addresses
 // among them.
-func (c *Client) Inventory(ctx context.Context) (pool.Inventory, error) {
+func (c *Client) Inventory(ctx context.Context) (terraform.Inventory, error) {
 	type attributes struct {
-		Address string            `json:"address"`
-		Version pool.StateVersion `json:"modified-by-state-version-id"`
+		Address string                 `json:"address"`
+		Version terraform.StateVersion `json:"modified-by-state-version-id"`
 	}
 	var resources []listed
 	err := eachPage(ctx, c, c.workspacePath("/resources"), func(r resource[attributes]) {
@@ -79,29 +79,32 @@ func (c *Client) Inventory(ctx context.Context) (pool.Inventory, error) {
 		}
 	})
 	if isStatus(err, http.StatusNotFound) {
+		if len(resources) > 0 { // the VMs on the later pages would count as gone
+			return terraform.Inventory{}, c.outage("the resource list ended in the middle (404)")
+		}
 		if _, err := c.Workspace(ctx); err != nil {
-			return pool.Inventory{}, err
+			return terraform.Inventory{}, err
 		}
 	} else if err != nil {
-		return pool.Inventory{}, err
+		return terraform.Inventory{}, err
 	}
 	if len(resources) == 0 { // it lags, so this may pass
-		return pool.Inventory{}, fault.New(fault.Outage, "the workspace lists no resources").
+		return terraform.Inventory{}, fault.New(fault.Outage, "the workspace lists no resources").
 			WithNext("apply the cluster in this workspace once; if that is done, check the workspace id")
 	}
 	return discover(resources, c.opts.InstanceAddress)
 }
 
-func discover(resources []listed, configured pool.Address) (pool.Inventory, error) {
+func discover(resources []listed, configured terraform.Address) (terraform.Inventory, error) {
 	template, err := instanceTemplate(resources, configured)
 	if err != nil {
-		return pool.Inventory{}, err
+		return terraform.Inventory{}, err
 	}
-	inventory := pool.Inventory{
-		Addresses: pool.Addresses{Instance: template.target()},
-		VMs:       hostlist.Set{}, Versions: map[hostlist.Name]pool.StateVersion{},
+	inventory := terraform.Inventory{
+		Addresses: terraform.Addresses{Instance: template.target()},
+		VMs:       hostlist.Set{}, Versions: map[hostlist.Name]terraform.StateVersion{},
 	}
-	provisioners, versions := map[pool.Address]bool{}, map[pool.StateVersion]bool{}
+	provisioners, versions := map[terraform.Address]bool{}, map[terraform.StateVersion]bool{}
 	for _, r := range resources {
 		if name, ok := template.match(r.address); ok {
 			inventory.VMs.Add(name)
@@ -113,7 +116,7 @@ func discover(resources []listed, configured pool.Address) (pool.Inventory, erro
 	}
 	if len(inventory.VMs) == 0 {
 		// With a wrong instance address, the provisioner converges the whole cluster.
-		return pool.Inventory{}, fault.New(fault.Workspace, "no resource in the workspace matches instance_address %s", configured).
+		return terraform.Inventory{}, fault.New(fault.Workspace, "no resource in the workspace matches instance_address %s", configured).
 			WithNext("compare it with terraform state list; the resource needs at least one instance")
 	}
 	if len(versions) < 2 { // the service does not tell the VMs apart
@@ -129,14 +132,14 @@ func discover(resources []listed, configured pool.Address) (pool.Inventory, erro
 	return inventory, nil
 }
 
-func instanceTemplate(resources []listed, configured pool.Address) (address, error) {
+func instanceTemplate(resources []listed, configured terraform.Address) (address, error) {
 	if configured != "" {
 		return parseAddress(string(configured))
 	}
 	found := map[string]address{}
 	for _, r := range resources {
 		if r.address.isMagicCastle() {
-			template := r.address.withKey(pool.NodePlaceholder)
+			template := r.address.withKey(terraform.NodePlaceholder)
 			found[string(template.target())] = template
 		}
 	}

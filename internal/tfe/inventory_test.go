@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 func TestDiscovery(t *testing.T) {
@@ -29,7 +29,7 @@ func TestDiscovery(t *testing.T) {
 		for s := range strings.FieldsSeq(test.listed) {
 			resources = append(resources, listed{address: must(parseAddress(s))})
 		}
-		inventory, err := discover(resources, pool.Address(test.configured))
+		inventory, err := discover(resources, terraform.Address(test.configured))
 		if got := fmt.Sprint(inventory.Addresses, " ", inventory.VMs); err == nil && got != test.want || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s:\n got %s, %v\nwant %s", test.listed, got, err, test.want)
 		}
@@ -40,10 +40,10 @@ func FuzzAddress(f *testing.F) {
 	f.Add(`module.a[0].b.c["n-{node}"]`)
 	f.Add(`a.b[1e400]`)
 	f.Fuzz(func(t *testing.T, s string) {
-		if CheckAddress(pool.Address(s)) != nil || strings.Count(s, pool.NodePlaceholder) != 1 {
+		if CheckAddress(terraform.Address(s)) != nil || strings.Count(s, terraform.NodePlaceholder) != 1 {
 			return
 		}
-		filled, err := parseAddress(string(pool.Address(s).For("node7")))
+		filled, err := parseAddress(string(terraform.Address(s).For("node7")))
 		if name, ok := must(parseAddress(s)).match(filled); err != nil || !ok || name != "node7" {
 			t.Fatalf("%s for node7 is read as %q, %v", s, name, err)
 		}

@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Run is a run of the workspace, ours or not.
 type Run struct {
-	ID          pool.RunID
-	Status      pool.RunStatus
+	ID          terraform.RunID
+	Status      terraform.Status
 	Message     string
 	FromGit     bool
 	Targeted    bool
@@ -29,17 +30,17 @@ type Run struct {
 
 const markPrefix = "[slurm-tfe "
 
-func (r Run) has(mark pool.Mark) bool {
+func (r Run) has(mark terraform.Mark) bool {
 	return strings.Contains(r.Message, markPrefix+string(mark)+"]")
 }
 
 type runAttributes struct {
-	Status    pool.RunStatus `json:"status"`
-	Message   string         `json:"message"`
-	Source    string         `json:"source"`
-	AutoApply bool           `json:"auto-apply"`
-	PlanOnly  bool           `json:"plan-only"`
-	Targets   []string       `json:"target-addrs"`
+	Status    terraform.Status `json:"status"`
+	Message   string           `json:"message"`
+	Source    string           `json:"source"`
+	AutoApply bool             `json:"auto-apply"`
+	PlanOnly  bool             `json:"plan-only"`
+	Targets   []string         `json:"target-addrs"`
 	Actions   struct {
 		IsConfirmable bool `json:"is-confirmable"`
 	} `json:"actions"`
@@ -50,37 +51,38 @@ func (c *Client) toRun(r resource[runAttributes]) Run {
 	waits := a.Status == "policy_override" || a.Status == "planned_and_saved" ||
 		strings.HasSuffix(string(a.Status), "_awaiting_decision") || a.Actions.IsConfirmable && !a.AutoApply
 	return Run{
-		ID: pool.RunID(c.clean(r.ID)), Status: pool.RunStatus(c.clean(string(a.Status))), Message: c.clean(a.Message),
+		ID: terraform.RunID(c.clean(r.ID)), Status: terraform.Status(c.clean(string(a.Status))), Message: c.clean(a.Message),
 		FromGit: a.Source == "tfe-configuration-version", Targeted: len(a.Targets) > 0, Speculative: a.PlanOnly, NeedsPerson: waits,
 		plan: r.Relationships["plan"].Data.ID, apply: r.Relationships["apply"].Data.ID,
 	}
 }
 
-// CreateRun queues the run that the action describes. It sends the request once.
-// After an error of kind Outage the run may exist: Sight finds it by its mark.
-func (c *Client) CreateRun(ctx context.Context, a pool.Action) (pool.RunID, error) {
+// CreateRun queues a run with the targets and its own copy of the pool. It sends
+// the request once. After an error of kind Outage the run may exist: FindRun finds
+// it by its mark.
+func (c *Client) CreateRun(ctx context.Context, run terraform.Run, targets []terraform.Address, pool hostlist.Set) (terraform.RunID, error) {
 	type runVariable struct {
 		Key   string `json:"key"`
 		Value string `json:"value"`
 	}
 	type attributes struct {
-		Message   string         `json:"message"`
-		Targets   []pool.Address `json:"target-addrs"`
-		AutoApply bool           `json:"auto-apply"`
-		Variables []runVariable  `json:"variables"`
+		Message   string              `json:"message"`
+		Targets   []terraform.Address `json:"target-addrs"`
+		AutoApply bool                `json:"auto-apply"`
+		Variables []runVariable       `json:"variables"`
 	}
-	if len(a.Nodes) == 0 || len(a.Targets) < len(a.Nodes) {
+	if nodes := len(run.Nodes()); nodes == 0 || len(targets) < nodes {
 		return "", fault.New(fault.Workspace, "refusing a run that targets no node: it would converge the whole cluster")
 	}
-	value, err := c.format(a.Pool)
+	value, err := c.format(pool)
 	if err != nil {
 		return "", err
 	}
 	doc, err := send[resource[runAttributes]](ctx, c, http.MethodPost, "runs", resource[attributes]{
 		Type: "runs",
 		Attributes: attributes{
-			Message: fmt.Sprintf("Slurm %s %s%s]", a.Reason, markPrefix, a.Mark),
-			Targets: a.Targets, AutoApply: true,
+			Message: fmt.Sprintf("Slurm %s %s%s]", run, markPrefix, run.Mark),
+			Targets: targets, AutoApply: true,
 			// The run carries its pool, so an edit just before it cannot change what it does.
 			Variables: []runVariable{{Key: c.opts.PoolVariable, Value: value}},
 		},
@@ -96,7 +98,7 @@ func (c *Client) CreateRun(ctx context.Context, a pool.Action) (pool.RunID, erro
 }
 
 // Run reads one run.
-func (c *Client) Run(ctx context.Context, id pool.RunID) (Run, error) {
+func (c *Client) Run(ctx context.Context, id terraform.RunID) (Run, error) {
 	doc, err := get[resource[runAttributes]](ctx, c, "runs/"+url.PathEscape(string(id)))
 	if err != nil {
 		return Run{}, err
@@ -123,18 +125,18 @@ func (c *Client) RecentRuns(ctx context.Context) ([]Run, error) {
 	})
 }
 
-// Sight returns where a run of ours stands. One with no id is looked for by its
+// FindRun returns where a run of ours stands. One with no id is looked for by its
 // mark.
-func (c *Client) Sight(ctx context.Context, ours pool.Run) (pool.Sighting, error) {
+func (c *Client) FindRun(ctx context.Context, ours terraform.Run) (terraform.RunState, error) {
 	run, err := c.find(ctx, ours)
 	if err != nil {
-		return pool.Sighting{}, err
+		return terraform.RunState{}, err
 	}
-	seen := pool.Sighting{ID: run.ID, Status: run.Status}
+	seen := terraform.RunState{ID: run.ID, Status: run.Status}
 	if run.NeedsPerson {
-		seen.Blocker = fmt.Sprintf("our run %s waits for a person (%s)", run.ID, run.Status)
+		seen.Blocker = terraform.Blocker{Kind: terraform.OursWaits, By: string(run.ID)}
 	}
-	if run.ID != "" && run.Status != pool.RunPending {
+	if run.ID != "" && run.Status != terraform.Pending {
 		return seen, nil
 	}
 	ws, err := c.Workspace(ctx)
@@ -144,16 +146,16 @@ func (c *Client) Sight(ctx context.Context, ours pool.Run) (pool.Sighting, error
 	occupant, err := c.Occupant(ctx, ws, run.ID)
 	switch {
 	case run.ID == "" && occupant.Run.has(ours.Mark):
-		return pool.Sighting{ID: occupant.Run.ID, Status: occupant.Run.Status}, nil
-	case run.ID == "" && occupant.Text == "" && ws.Locked:
-		occupant.Text = "the workspace is locked"
+		return terraform.RunState{ID: occupant.Run.ID, Status: occupant.Run.Status}, nil
+	case run.ID == "" && !occupant.Blocks() && ws.Locked:
+		occupant.Kind = terraform.Locked
 	}
-	seen.Blocker = occupant.Text
+	seen.Blocker = occupant.Blocker
 	return seen, err
 }
 
 // find returns the run, or an empty one if it cannot be seen.
-func (c *Client) find(ctx context.Context, ours pool.Run) (Run, error) {
+func (c *Client) find(ctx context.Context, ours terraform.Run) (Run, error) {
 	if ours.ID != "" {
 		run, err := c.Run(ctx, ours.ID)
 		if isStatus(err, http.StatusNotFound) { // if the whole workspace is gone, the next call says so

@@ -14,7 +14,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
@@ -27,27 +27,27 @@ const (
 var errNoLog = fault.New(fault.Outage, "the run's log is missing, cut short or too large")
 
 // Report reads the log of a finished run. Behind the proxy it returns ErrHidden.
-func (c *Client) Report(ctx context.Context, ours pool.Run) (pool.Report, error) {
-	return optional(c, RunLogs, func() (pool.Report, error) {
+func (c *Client) Report(ctx context.Context, ours terraform.Run) (terraform.Report, error) {
+	return optional(c, RunLogs, func() (terraform.Report, error) {
 		link, err := c.logLink(ctx, ours.ID)
 		if err != nil {
-			return pool.Report{}, err
+			return terraform.Report{}, err
 		}
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, link, nil)
 		if err != nil || !c.opts.AllowHTTP && !Private(req.URL) {
-			return pool.Report{}, errNoLog
+			return terraform.Report{}, errNoLog
 		}
 		resp, err := c.plain.Do(req)
 		if err != nil {
-			return pool.Report{}, c.explain(err)
+			return terraform.Report{}, c.explain(err)
 		}
 		defer resp.Body.Close()
 		if resp.StatusCode != http.StatusOK {
-			return pool.Report{}, errNoLog
+			return terraform.Report{}, errNoLog
 		}
 		log, err := readLog(resp.Body)
-		if err != nil || ours.Status == pool.RunErrored && len(log.errors) == 0 {
-			return pool.Report{}, errNoLog
+		if err != nil || ours.Status == terraform.Errored && len(log.errors) == 0 {
+			return terraform.Report{}, errNoLog
 		}
 		return log.report(ours.Addresses.Instance, c.clean), nil
 	})
@@ -55,7 +55,7 @@ func (c *Client) Report(ctx context.Context, ours pool.Run) (pool.Report, error)
 
 // logLink returns the secret URL of the apply's log, or of the plan's if the run
 // got no further.
-func (c *Client) logLink(ctx context.Context, id pool.RunID) (string, error) {
+func (c *Client) logLink(ctx context.Context, id terraform.RunID) (string, error) {
 	type attributes struct {
 		Status string `json:"status"`
 		Link   string `json:"log-read-url"`
@@ -167,7 +167,7 @@ func (l *runLog) addText(line string) {
 	}
 }
 
-func (l runLog) report(instance pool.Address, clean func(string) string) pool.Report {
+func (l runLog) report(instance terraform.Address, clean func(string) string) terraform.Report {
 	template, _ := parseAddress(string(instance)) // a bad one matches nothing
 	nodes := func(addresses []string) hostlist.Set {
 		set := hostlist.Set{}
@@ -179,7 +179,7 @@ func (l runLog) report(instance pool.Address, clean func(string) string) pool.Re
 		}
 		return set
 	}
-	report := pool.Report{Created: nodes(l.created), Destroyed: nodes(l.destroyed), Failed: map[hostlist.Name]*fault.Cause{}}
+	report := terraform.Report{Created: nodes(l.created), Destroyed: nodes(l.destroyed), Failed: map[hostlist.Name]*fault.Cause{}}
 	for _, e := range l.errors {
 		cause := classify(e.message())
 		cause.Text = clean(cause.Text)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 type variableAttributes struct {
@@ -57,7 +56,7 @@ func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
 	case v.Attributes.Value == nil:
 		v.Attributes.Value = new("")
 	}
-	names, err := pool.ParseValue(*v.Attributes.Value)
+	names, err := parseValue(*v.Attributes.Value)
 	if err != nil {
 		return nil, fault.New(fault.Workspace, "cannot read the variable %s: %s", name, c.clean(err.Error())).
 			WithNext(`make it a list of the nodes that have VMs, such as ["node1"] or []`)
@@ -88,9 +87,9 @@ func (c *Client) WritePool(ctx context.Context, names hostlist.Set) error {
 }
 
 func (c *Client) format(names hostlist.Set) (string, error) {
-	value := pool.FormatValue(names)
-	if len(value) > pool.MaxValueSize {
-		return "", fault.New(fault.Workspace, "a pool of %d names passes the %d KB that a variable holds", len(names), pool.MaxValueSize>>10).
+	value := formatValue(names)
+	if len(value) > maxValueSize {
+		return "", fault.New(fault.Workspace, "a pool of %d names passes the %d KB that a variable holds", len(names), maxValueSize>>10).
 			WithNext("run fewer nodes at once, or give them shorter names")
 	}
 	if !c.opts.Strict {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Workspace is the workspace's own state and settings.
@@ -17,7 +17,7 @@ type Workspace struct {
 	// Locker is "a user" or "a team", with its id, if a person has locked it.
 	Locker     string
 	Locked     bool
-	CurrentRun pool.RunID
+	CurrentRun terraform.RunID
 	// Permissions is nil if the service does not show them.
 	Permissions *Permissions
 }
@@ -45,7 +45,7 @@ func (c *Client) Workspace(ctx context.Context) (Workspace, error) {
 	ws := Workspace{
 		Name: c.clean(a.Name), Organization: c.clean(related["organization"].Data.ID),
 		AutoApply: a.AutoApply, Locked: a.Locked, Permissions: a.Permissions,
-		CurrentRun: pool.RunID(c.clean(related["current-run"].Data.ID)),
+		CurrentRun: terraform.RunID(c.clean(related["current-run"].Data.ID)),
 	}
 	if by := related["locked-by"].Data; a.Locked && by.Type != "runs" {
 		ws.Locker = cmp.Or(c.clean(by.ID), "a person")
@@ -56,14 +56,12 @@ func (c *Client) Workspace(ctx context.Context) (Workspace, error) {
 
 // Occupant is who has the workspace, other than a given run.
 type Occupant struct {
-	Text string // empty if nobody
-	// NeedsPerson is set if only a person can free the workspace.
-	NeedsPerson bool
-	Run         Run // the current run, which may have ended
+	terraform.Blocker
+	Run Run // the current run, which may have ended
 }
 
 // Occupant returns who keeps runs other than the given one from starting.
-func (c *Client) Occupant(ctx context.Context, ws Workspace, ours pool.RunID) (Occupant, error) {
+func (c *Client) Occupant(ctx context.Context, ws Workspace, ours terraform.RunID) (Occupant, error) {
 	var o Occupant
 	if ws.CurrentRun != "" && ws.CurrentRun != ours {
 		var err error
@@ -73,12 +71,12 @@ func (c *Client) Occupant(ctx context.Context, ws Workspace, ours pool.RunID) (O
 	}
 	switch {
 	case ws.Locker != "":
-		o.Text, o.NeedsPerson = "the workspace is locked by "+ws.Locker, true
+		o.Kind, o.By = terraform.Locked, ws.Locker
 	case o.Run.ID == "" || o.Run.Status.Final():
 	case o.Run.NeedsPerson:
-		o.Text, o.NeedsPerson = fmt.Sprintf("the workspace is blocked by %s, which waits for a person", o.Run.ID), true
+		o.Kind, o.By = terraform.OtherWaits, string(o.Run.ID)
 	default:
-		o.Text = fmt.Sprintf("the workspace is busy with %s", o.Run.ID)
+		o.Kind, o.By = terraform.OtherRun, string(o.Run.ID)
 	}
 	return o, nil
 }

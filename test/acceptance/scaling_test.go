@@ -196,20 +196,3 @@ func TestOneHookWorksAlone(t *testing.T) {
 	c.run(alone+" --wait node1").exits(0, "ready")
 	c.settled("node1")
 }
-
-func TestALargeClusterScalesWithNoCommandReadingItsNodeLines(t *testing.T) {
-	c := start(t, lab.Options{Nodes: "node[1-150]", Conf: []string{"SuspendTime=3"}})
-	c.spyOnSlurm(`reads $(/bin/grep -c ^NodeName= "$SLURM_CONF")`)
-	c.awaitJob(c.submit("true", "-w", "node2"), "COMPLETED")
-	c.awaitNode("node2", usable)
-	c.settled()
-	c.wantRuns(2)
-	matches(t, "the calls", c.ReadFile("spy/calls"), `^sinfo .* reads 0$`, `^squeue .* reads 0$`, `^scontrol update nodename=node2 state=drain .* reads 0$`)
-	// A command that Slurm refuses is repeated with the real file, and so are those after it.
-	if calls := c.ReadFile("spy/calls"); strings.Contains(calls, "reads 150") && !strings.Contains(c.Log(), " WRN ") {
-		t.Errorf("with nothing refused, a command read the node lines:\n%s", calls)
-	}
-
-	c.appendConf("NodeName=node151 CPU=1")
-	c.run("slurm-tfe doctor").exits(1, `sinfo: .*CPU`)
-}

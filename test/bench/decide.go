@@ -14,15 +14,16 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // The sizes of cluster that are compared.
 var sizes = [2]int{1000, 10_000}
 
 // A decision is one method's way to choose a run, whose targets it returns.
-type decision func(pool.State, pool.Snapshot) []pool.Address
+type decision func(pool.State, pool.Snapshot) []terraform.Address
 
-func ourDecision(state pool.State, seen pool.Snapshot) []pool.Address {
+func ourDecision(state pool.State, seen pool.Snapshot) []terraform.Address {
 	plan := pool.Decide(state, seen, pool.Policy{PollInterval: 3 * time.Second}, time.Now())
 	if !plan.Needs.None() || len(plan.Actions) == 0 {
 		return nil
@@ -32,7 +33,7 @@ func ourDecision(state pool.State, seen pool.Snapshot) []pool.Address {
 
 // plainDecision is linear by construction: it changes the pool and lists the
 // targets, with no check and no sort. What it costs beyond ten times is the machine's.
-func plainDecision(state pool.State, seen pool.Snapshot) (targets []pool.Address) {
+func plainDecision(state pool.State, seen pool.Snapshot) (targets []terraform.Address) {
 	coming, going := state.Requests[0].Nodes, state.Requests[1].Nodes
 	for _, names := range []hostlist.Set{seen.Pool.Value.Union(coming).Without(going), going} {
 		for name := range names {
@@ -161,6 +162,6 @@ func busyCluster(size int) (pool.State, pool.Snapshot) {
 	state := pool.State{Requests: []pool.Request{{Verb: pool.Resume, Nodes: coming}, {Verb: pool.Suspend, Nodes: going}, {Verb: pool.Reconcile}}}
 	return state, pool.Snapshot{
 		Nodes: pool.Learn(nodes, nil), Jobs: pool.Learn([]cluster.Job{}, nil), Pool: pool.Learn(going, nil), NextMark: "mark",
-		Inventory: pool.Learn(pool.Inventory{Addresses: pool.Addresses{Instance: `vm.instances["{node}"]`}, VMs: going}, nil),
+		Inventory: pool.Learn(terraform.Inventory{Addresses: terraform.Addresses{Instance: `vm.instances["{node}"]`}, VMs: going}, nil),
 	}
 }

@@ -1,18 +1,10 @@
-// Package pool holds the value of the pool variable, and the decision that
-// keeps it in step with Slurm.
-//
-// Decide is a pure function of the journal's State, a Snapshot of the world and
-// the time. It returns the next State and the Actions that lead there, each
-// with its reason. Nothing here does I/O or reads a clock.
-package pool
+package tfe
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -21,38 +13,32 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
-// MaxValueSize is the most that a workspace variable holds.
-const MaxValueSize = 256 << 10
+// maxValueSize is the most that a workspace variable holds.
+const maxValueSize = 256 << 10
 
 const maxNesting = 32
 
-// ParseValue reads an HCL list of strings.
-func ParseValue(value string) (hostlist.Set, error) {
+// parseValue reads an HCL list of strings.
+func parseValue(value string) (hostlist.Set, error) {
 	src := []byte(strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")) + "\n")
 	switch {
-	case len(value) > MaxValueSize:
-		return nil, fmt.Errorf("it is larger than %d KB", MaxValueSize>>10)
+	case len(value) > maxValueSize:
+		return nil, fmt.Errorf("it is larger than %d KB", maxValueSize>>10)
 	case len(src) == 1:
 		return nil, errors.New("it is empty; an empty pool is []")
-	}
-	// What we write is JSON, which is much faster to read, and means the same in
-	// HCL unless it has an escape or a template.
-	var names hostlist.Set
-	if src[0] == '[' && utf8.Valid(src) && !bytes.ContainsAny(src, `\$%`) && json.Unmarshal(src, &names) == nil && !names.Has("") {
-		return names, nil
 	}
 	if err := checkLiteral(src); err != nil {
 		return nil, err
 	}
 	expr, diags := hclsyntax.ParseExpression(src, "", hcl.InitialPos)
 	if diags.HasErrors() {
-		return nil, explain(diags)
+		return nil, syntaxError(diags)
 	}
 	items, diags := hcl.ExprList(expr)
 	if diags.HasErrors() {
 		return nil, errors.New(`it is not a list, such as ["node1"]`)
 	}
-	names = make(hostlist.Set, len(items))
+	names := make(hostlist.Set, len(items))
 	for _, item := range items {
 		v, diags := item.Value(nil)
 		if diags.HasErrors() || v.IsNull() || v.Type() != cty.String {
@@ -87,7 +73,7 @@ func checkLiteral(src []byte) error {
 	return nil
 }
 
-func explain(diags hcl.Diagnostics) error {
+func syntaxError(diags hcl.Diagnostics) error {
 	first := diags[0]
 	if first.Subject == nil {
 		return errors.New(first.Summary)
@@ -99,8 +85,8 @@ func explain(diags hcl.Diagnostics) error {
 // and replaces the two JSON escapes that HCL lacks.
 var hclEscapes = strings.NewReplacer("${", `\u0024{`, "%{", `\u0025{`, `\\`, `\\`, `\b`, `\u0008`, `\f`, `\u000c`)
 
-// FormatValue writes the names as a sorted JSON array that is also HCL.
-func FormatValue(names hostlist.Set) string {
+// formatValue writes the names as a sorted JSON array that is also HCL.
+func formatValue(names hostlist.Set) string {
 	data, _ := json.Marshal(names) // strings always encode
 	return hclEscapes.Replace(string(data))
 }

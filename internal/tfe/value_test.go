@@ -1,4 +1,4 @@
-package pool_test
+package tfe
 
 import (
 	"encoding/json"
@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 func TestThePoolIsReadAsPeopleTypeIt(t *testing.T) {
@@ -16,8 +15,8 @@ func TestThePoolIsReadAsPeopleTypeIt(t *testing.T) {
 		`["node2","node10"]`, ` [ "node10" , "node2", ] `, "\ufeff[\r\n  \"node2\", # mine\r\n  /* c */ \"node10\" // d\r\n]\r\n",
 		"# the pool\n[\"node2\", \"node10\", \"node2\"] # end", `["n\u006fde2", "node10"]`,
 	} {
-		names, err := pool.ParseValue(value)
-		if got := pool.FormatValue(names); err != nil || got != `["node2","node10"]` {
+		names, err := parseValue(value)
+		if got := formatValue(names); err != nil || got != `["node2","node10"]` {
 			t.Errorf("%q gives %s, %v", value, got, err)
 		}
 	}
@@ -28,16 +27,16 @@ func TestWhatIsNotAListOfStringsIsRefused(t *testing.T) {
 		"": "it is empty", `"node1"`: "not a list", `{}`: "not a list", `[node1]`: `line 1: "node1" is not a plain string`,
 		"[\n1]": "line 2", `[null]`: "not a plain string", `[["a"]]`: "not a string", `['a']`: "line 1", `["a"`: "line 1",
 		`["${var.x}"]`: "not a plain string", `[for x in ["a"] : x]`: "not a plain string", `[“a”]`: "line 1", "```\n[]\n```": "line 1: \"`\" is not", `["a"] ["b"]`: "not a list",
-		strings.Repeat("[", 100_000): "too deeply", strings.Repeat(" ", pool.MaxValueSize) + "[]": "larger than 256 KB",
+		strings.Repeat("[", 100_000): "too deeply", strings.Repeat(" ", maxValueSize) + "[]": "larger than 256 KB",
 	} {
-		if names, err := pool.ParseValue(value); err == nil || !strings.Contains(err.Error(), want) {
+		if names, err := parseValue(value); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q gives %v, %v; want an error with %q", value, names, err, want)
 		}
 	}
 }
 
 func TestAnEmptyPoolIsAnEmptyArray(t *testing.T) {
-	if got := pool.FormatValue(nil); got != "[]" {
+	if got := formatValue(nil); got != "[]" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -48,14 +47,14 @@ func FuzzValue(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		names, err := pool.ParseValue(value)
+		names, err := parseValue(value)
 		if err != nil {
 			return
 		}
-		written := pool.FormatValue(names)
+		written := formatValue(names)
 		var asJSON hostlist.Set
-		back, err := pool.ParseValue(written)
-		if err != nil && len(written) <= pool.MaxValueSize || err == nil && !maps.Equal(back, names) ||
+		back, err := parseValue(written)
+		if err != nil && len(written) <= maxValueSize || err == nil && !maps.Equal(back, names) ||
 			json.Unmarshal([]byte(written), &asJSON) != nil || !maps.Equal(asJSON, names) {
 			t.Fatalf("%q is written as %s, and read back as %q, %v", value, written, fmt.Sprint(back.Sorted()), err)
 		}

@@ -1,0 +1,143 @@
+package terraform
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// RunID is the service's id of a run.
+type RunID string
+
+// Mark is our own name for a run. It goes in the run's message, so that the run
+// can be found when the reply to its creation is lost.
+type Mark string
+
+// Status is the service's word for where a run stands.
+type Status string
+
+// The statuses that the decision tells apart.
+const (
+	Pending   Status = "pending"
+	Applied   Status = "applied"
+	NoChanges Status = "planned_and_finished"
+	Errored   Status = "errored"
+)
+
+// Succeeded reports whether the run ended well.
+func (s Status) Succeeded() bool { return s == Applied || s == NoChanges }
+
+// Abandoned reports whether a person or a policy ended the run.
+func (s Status) Abandoned() bool {
+	return slices.Contains([]Status{"discarded", "canceled", "force_canceled", "policy_soft_failed"}, s)
+}
+
+// Final reports whether the run has ended. A status that we do not know has not.
+func (s Status) Final() bool { return s.Succeeded() || s.Abandoned() || s == Errored }
+
+// Queued reports whether the run has yet to start.
+func (s Status) Queued() bool {
+	return slices.Contains([]Status{"", Pending, "queuing", "plan_queued"}, s)
+}
+
+// Applying reports whether the run is past its plan.
+func (s Status) Applying() bool { return s == "confirmed" || strings.Contains(string(s), "apply") }
+
+// Run is a run of ours: what it is for, and what the service has said of it.
+type Run struct {
+	Mark           Mark
+	ID             RunID // empty until the service is known to have it
+	Status         Status
+	Build, Destroy hostlist.Set
+	Addresses      Addresses
+}
+
+// Nodes returns all the nodes that the run targets.
+func (r Run) Nodes() hostlist.Set { return r.Build.Union(r.Destroy) }
+
+// String says what the run is for, such as "resume node[1-2], suspend gpu1".
+func (r Run) String() string { return Describe("resume", r.Build, "suspend", r.Destroy) }
+
+// Describe names two sets of nodes, each after its verb, and leaves out an empty one.
+func Describe(upVerb string, up hostlist.Set, downVerb string, down hostlist.Set) string {
+	const width = 150
+	var parts []string
+	if len(up) > 0 {
+		parts = append(parts, upVerb+" "+text.Clip(up.String(), width))
+	}
+	if len(down) > 0 {
+		parts = append(parts, downVerb+" "+text.Clip(down.String(), width))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// RunState is a run as the service shows it now.
+type RunState struct {
+	ID     RunID // empty if no run with the mark was found
+	Status Status
+	// Blocker is empty when the run can go on; with no ID, when the workspace is idle.
+	Blocker Blocker
+}
+
+// Blocker is what keeps a run from going on. Its zero value is nothing.
+type Blocker struct {
+	Kind BlockerKind
+	By   string // the id of a user, a team or a run, if it is known
+}
+
+// BlockerKind is one way in which a run can be kept waiting.
+type BlockerKind string
+
+// The kinds of blocker.
+const (
+	Locked      BlockerKind = "locked"      // someone has locked the workspace
+	OtherRun    BlockerKind = "other_run"   // another run is going on
+	OtherWaits  BlockerKind = "other_waits" // another run waits for a person
+	OursWaits   BlockerKind = "ours_waits"  // our run waits for a person
+	Unspecified BlockerKind = "unspecified" // a journal of format 1 has only the words, in By
+)
+
+// Blocks reports whether there is a blocker.
+func (b Blocker) Blocks() bool { return b.Kind != "" }
+
+// NeedsPerson reports whether only a person can remove it.
+func (b Blocker) NeedsPerson() bool {
+	return b.Kind == Locked && b.By != "" || b.Kind == OtherWaits || b.Kind == OursWaits
+}
+
+func (b Blocker) String() string {
+	switch b.Kind {
+	case Locked:
+		return strings.TrimSuffix("the workspace is locked by "+b.By, " by ")
+	case OtherRun:
+		return "the workspace is busy with " + b.By
+	case OtherWaits:
+		return fmt.Sprintf("the workspace is blocked by %s, which waits for a person", b.By)
+	case OursWaits:
+		return fmt.Sprintf("our run %s waits for a person", b.By)
+	default:
+		return b.By
+	}
+}
+
+// Cause returns the blocker as a cause of failure, or nil if there is none.
+func (b Blocker) Cause() *fault.Cause {
+	if !b.Blocks() {
+		return nil
+	}
+	return fault.New(fault.Blocked, "%s", b).WithNext("unlock the workspace, or confirm or discard the run that waits")
+}
+
+// Report is what the log of a finished run says.
+type Report struct {
+	Created   hostlist.Set
+	Destroyed hostlist.Set
+	Failed    map[hostlist.Name]*fault.Cause
+	// Provisioner is the error of a provisioner, and Other the first error that
+	// belongs to neither a node nor a provisioner.
+	Provisioner, Other *fault.Cause
+}
