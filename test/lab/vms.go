@@ -36,6 +36,7 @@ func (v *VMs) Stick(list string) {
 
 // Boot starts or restarts slurmd on the nodes' VMs, and lets their next VMs boot.
 func (v *VMs) Boot(list string) {
+	time.Sleep(untilNextSecond())
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, name := range names(list) {
@@ -44,6 +45,13 @@ func (v *VMs) Boot(list string) {
 			v.boot(name, machine)
 		}
 	}
+}
+
+// untilNextSecond is the least time that a boot takes. Slurm counts in whole seconds,
+// and can date a boot one second too early. If slurmd starts in the same second as
+// Slurm asked for the node, Slurm may take it for the old VM, and wait for ever.
+func untilNextSecond() time.Duration {
+	return time.Until(time.Now().Truncate(time.Second).Add(time.Second))
 }
 
 // Crash kills slurmd on a node's VM.
@@ -99,7 +107,7 @@ func (v *VMs) sync(ids map[string]string) {
 		machine := &vm{id: id}
 		v.vms[name] = machine
 		if v.started {
-			time.AfterFunc(v.lab.Opts.BootTime, func() {
+			time.AfterFunc(max(v.lab.Opts.BootTime, untilNextSecond()), func() {
 				v.mu.Lock()
 				defer v.mu.Unlock()
 				v.boot(name, machine)
