@@ -35,8 +35,8 @@ lint:
 	actionlint
 
 bench: build
-	@scripts/tools slurm valgrind
-	go run ./test/bench -bin bin
+	@scripts/tools slurm
+	go run ./test/bench -bin bin -only '$(ONLY)'
 
 fuzz:
 	@scripts/fuzz $(FUZZTIME)

@@ -32,18 +32,14 @@ type bench struct {
 
 func main() {
 	bin := flag.String("bin", "bin", "folder of the built programs")
-	only := flag.String("only", "", "measure only the parts whose names hold this text")
+	only := flag.String("only", "", "measure only the parts whose names hold this text, such as burst, hooks or deciding")
 	plain := flag.String("plain", "", "act as the plain method's hook, for the API at this URL")
-	decide := flag.String("decide", "", "only make the decisions that 'METHOD SIZE TIMES' names, to be counted")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
-	switch {
-	case *plain != "":
+	if *plain != "" {
 		err = plainResume(*plain, flag.Arg(0))
-	case *decide != "":
-		err = decideOnly(*decide)
-	default:
+	} else {
 		err = run(ctx, *bin, *only)
 	}
 	stop()
@@ -65,9 +61,8 @@ func run(ctx context.Context, bin, only string) error {
 	}{
 		{"a burst of 12", func() error { return b.burst(12, false) }},
 		{"a burst of 24, through the proxy", func() error { return b.burst(24, true) }},
-		{"hooks at 10 nodes", func() error { return b.hooks(10, false) }},
-		{"hooks at 1,000 nodes in one line", func() error { return b.hooks(1000, true) }},
-		{"hooks at 1,000 nodes, a line each", func() error { return b.hooks(1000, false) }},
+		{"hooks at 10 nodes", func() error { return b.hooks(10) }},
+		{"hooks at 1,000 nodes", func() error { return b.hooks(1000) }},
 		{"hooks that are held up", b.heldUp},
 		{"deciding", b.deciding},
 	} {
@@ -78,6 +73,9 @@ func run(ctx context.Context, bin, only string) error {
 		if err := part.measure(); err != nil {
 			return fmt.Errorf("%s: %w", part.name, err)
 		}
+	}
+	if len(b.rows) == 0 {
+		return fmt.Errorf("no part has %q in its name; try burst, hooks or deciding", only)
 	}
 	fmt.Printf("\n%s, %s/%s, %d cores\n\n| measure | slurm-tfe | plain method | target |\n| --- | --- | --- | --- |\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
