@@ -10,6 +10,8 @@ go-build = CGO_ENABLED=0 go build -trimpath -o $(1)/ \
 	-ldflags '-s -w -X github.com/slurm-tfe/slurm-tfe/internal/cli.version=$(VERSION)' ./cmd/...
 
 FUZZTIME ?= 30s
+# The Slurm of Debian's testing suite. The acceptance tests run on it too.
+NEW_SLURM := 26.05
 
 .PHONY: build demo lab test lint bench fuzz clean
 
@@ -25,8 +27,8 @@ demo lab: build
 # The labs mostly wait, so more of them than there are cores run side by side.
 test:
 	@scripts/tools slurm
-	@scripts/tools --optional tofu eyaml sshd $(PACKAGING_TOOLS)
-	@scripts/test -race -parallel 8 -timeout 14m ./...
+	@scripts/tools --optional slurm-$(NEW_SLURM) tofu eyaml sshd $(PACKAGING_TOOLS)
+	@scripts/test $(NEW_SLURM) -race -parallel 8 -timeout 30m
 
 lint:
 	@scripts/tools golangci-lint actionlint

@@ -12,12 +12,12 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    # The lab is made for Debian 12's Slurm, and needs a name on loopback. Some
-    # tests mount in a private namespace.
+    # Debian 12 has Slurm 22.05, and its mirror has the newer one. The lab needs
+    # a name on loopback. Some tests mount in a private namespace.
     container:
       image: debian:bookworm
       options: --privileged --init --hostname localhost
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - run: apt-get -qq update && apt-get -qq install -y bzip2 ca-certificates curl gcc git make procps
       - uses: actions/checkout@v4

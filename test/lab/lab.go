@@ -28,7 +28,6 @@ type Options struct {
 	Static   string   // hostlist of the nodes in SuspendExcNodes, which always have VMs
 	Unbuilt  string   // hostlist of nodes that Slurm has and main.tf lacks
 	Stuck    string   // hostlist of nodes whose slurmd does not start, until VMs.Boot
-	OneLine  bool     // one line of slurm.conf declares all nodes, which then share a port and cannot boot
 	Conf     []string // more lines for slurm.conf
 	Settings map[string]string
 	NoHooks  bool       // Slurm calls /bin/true in their place
@@ -89,9 +88,10 @@ func (l *Lab) start(ctx context.Context) (err error) {
 	if err := l.WriteFile("etc/slurm.conf", l.slurmConf()); err != nil {
 		return err
 	}
-	version, err := l.Slurm(ctx, "sinfo", "-V")
-	l.Version = release.FindString(version)
-	if err := errors.Join(err, l.WriteFile("etc/cgroup.conf", l.cgroupConf())); err != nil {
+	if l.Version, err = l.slurmVersion(ctx); err != nil {
+		return err
+	}
+	if err := l.WriteFile("etc/cgroup.conf", l.cgroupConf()); err != nil {
 		return err
 	}
 

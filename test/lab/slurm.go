@@ -13,8 +13,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
 // Find returns the path of a program, which for a daemon may be in an sbin that
@@ -35,21 +33,23 @@ func SlurmBinDir() (string, error) {
 	return filepath.Dir(sinfo), err
 }
 
-// unpacked returns a path in the Slurm that scripts/tools has unpacked for a user
-// who is not root, or nothing if the lab uses an installed one.
+// unpacked returns a path in the Slurm that scripts/unpack-slurm has made, or
+// nothing if the lab uses an installed one.
 func unpacked(path string) string {
-	bin, _ := SlurmBinDir()
-	if _, err := os.Stat(filepath.Join(bin, "../slurm/usr/sbin/slurmd")); err != nil {
+	sinfo, _ := Find("sinfo")
+	sinfo, _ = filepath.EvalSymlinks(sinfo)
+	root := filepath.Join(sinfo, "../..")
+	if _, err := os.Stat(filepath.Join(root, "lib/slurm-wlm")); err != nil {
 		return ""
 	}
-	return filepath.Join(bin, "../slurm", path)
+	return filepath.Join(root, path)
 }
 
 // PluginConf returns the line of slurm.conf without which no command of an unpacked
 // Slurm starts. An installed one needs none.
 func PluginConf() string {
-	if plugins, _ := filepath.Glob(unpacked("usr/lib/*/slurm-wlm")); len(plugins) > 0 {
-		return "PluginDir=" + plugins[0]
+	if plugins := unpacked("lib/slurm-wlm"); plugins != "" {
+		return "PluginDir=" + plugins
 	}
 	return ""
 }
@@ -69,6 +69,27 @@ func hostAddress(ctx context.Context) (string, error) {
 }
 
 var release = regexp.MustCompile(`\d+\.\d+`)
+
+// slurmVersion returns the version of Slurm. If $LAB_SLURM_VERSION names one, the
+// commands and both daemons must have it, so that no run passes on another Slurm
+// than it claims.
+func (l *Lab) slurmVersion(ctx context.Context) (version string, err error) {
+	want := os.Getenv("LAB_SLURM_VERSION")
+	for _, program := range []string{"sinfo", "slurmctld", "slurmd"} {
+		path, err := Find(program)
+		if err != nil {
+			return "", err
+		}
+		out, err := l.Slurm(ctx, path, "-V")
+		if err != nil {
+			return "", err
+		}
+		if version = release.FindString(out); want != "" && version != want {
+			return "", fmt.Errorf("LAB_SLURM_VERSION asks for Slurm %s, but %s is %s", want, path, out)
+		}
+	}
+	return version, nil
+}
 
 // cgroupConf keeps slurmd from asking systemd for a cgroup, which it does not use.
 func (l *Lab) cgroupConf() string {
@@ -105,13 +126,8 @@ func (l *Lab) slurmConf() string {
 	if l.Opts.Static != "" {
 		lines = append(lines, "SuspendExcNodes="+l.Opts.Static)
 	}
-	perLine := 1
-	if l.Opts.OneLine {
-		perLine = len(l.nodes)
-	}
-	for group := range slices.Chunk(l.nodes, perLine) {
-		list, _ := hostlist.Expand(group...)
-		lines = append(lines, fmt.Sprintf("NodeName=%s NodeHostname=%[1]s NodeAddr=%s Port=%d CPUs=1 State=CLOUD", list, l.Addr, l.SlurmdPort(group[0])))
+	for _, name := range l.nodes {
+		lines = append(lines, fmt.Sprintf("NodeName=%s NodeHostname=%[1]s NodeAddr=%s Port=%d CPUs=1 State=CLOUD", name, l.Addr, l.SlurmdPort(name)))
 	}
 	lines = append(lines, "PartitionName=all Nodes=ALL Default=YES")
 	return strings.Join(append(lines, l.Opts.Conf...), "\n") + "\n"

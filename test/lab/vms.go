@@ -75,7 +75,7 @@ func (v *VMs) boot(name string, machine *vm) {
 	}
 	// -b makes it report a fresh boot. A failure shows as a node that never joins.
 	args := []string{"-D", "-b", "-f", v.lab.Path("etc/slurm.conf"), "-N", name}
-	if stepd := unpacked("usr/sbin/slurmstepd"); stepd != "" {
+	if stepd := unpacked("bin/slurmstepd"); stepd != "" {
 		args = append(args, "-d", stepd)
 	}
 	machine.slurmd, _ = v.lab.daemon("slurmd", args...)
