@@ -5,156 +5,86 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
-	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/probe"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
-	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
-var slurmStates = map[pool.ActionKind]slurm.State{
-	pool.Drain: slurm.Drain, pool.Undrain: slurm.Undrain, pool.SetDown: slurm.Down, pool.SetIdle: slurm.Idle,
-	pool.SetResume: slurm.Resume, pool.PowerUp: slurm.PowerUp, pool.ForceDown: slurm.PowerDownForce,
-}
-
-// act does the actions, and records their outcomes in the state. Slurm and the
-// pool variable are changed side by side; the run is queued only once both are
-// done. It reports whether all that was vital succeeded.
-func (a *Agent) act(ctx context.Context, state *pool.State, actions []pool.Action, nodes cluster.Nodes) ([]pool.Event, bool) {
-	inSlurm := slices.DeleteFunc(slices.Clone(actions), func(a pool.Action) bool { return a.Kind == pool.WritePool || a.Kind == pool.QueueRun })
-	var events []pool.Event
-	var outcome slurmOutcome
-	var slurmDone sync.WaitGroup
-	slurmDone.Go(func() { outcome = a.actInSlurm(ctx, inSlurm, nodes) })
-
-	var err error
-	for _, action := range actions[len(inSlurm):] {
-		var id terraform.RunID
-		if action.Kind == pool.WritePool {
-			err = a.cloud.WritePool(ctx, action.Pool)
-		} else if slurmDone.Wait(); !outcome.halted && err == nil {
-			id, err = a.cloud.CreateRun(ctx, terraform.Run{Mark: action.Mark, Build: action.Add, Destroy: action.Remove}, action.Targets, action.Pool)
-		} else {
-			state.NotDone(action)
-			break
-		}
-		a.logAction(action, err)
-		switch {
-		case err != nil:
-			events = append(events, state.WriteFailed(action, fault.Of(err), time.Now())...)
-		case action.Kind == pool.WritePool:
-			state.PoolWritten(action)
-		default:
-			events = append(events, state.RunCreated(action, id, time.Now()))
+// changeSlurm does the plan's part in Slurm. A node that Slurm did not close is left
+// out of the rest of the plan; it reports whether there was none.
+func (a *Agent) changeSlurm(ctx context.Context, j *journal.Journal, plan *pool.Plan, nodes cluster.Nodes) bool {
+	if len(plan.Probe) > 0 {
+		found := a.Slurm.Probe(ctx, plan.Probe, nodes)
+		for _, name := range hostlist.Keys(found).Sorted() {
+			a.record(j, pool.Event{At: a.Now(), Kind: pool.Probed, Nodes: hostlist.Of(name), Text: found[name]})
 		}
 	}
-	slurmDone.Wait()
-	for _, d := range outcome.declined {
-		events = append(events, state.Declined(d.action, d.cause, time.Now())...)
+	for _, m := range plan.Jobs {
+		a.logChange("tell_job", m.Nodes, m.Job, m.Text, a.Slurm.TellJob(ctx, m.Job, m.Text))
 	}
-	return append(outcome.probes, events...), !outcome.halted && err == nil
-}
-
-type slurmOutcome struct {
-	probes   []pool.Event
-	declined []declined
-	halted   bool // a vital action failed
-}
-
-type declined struct {
-	action pool.Action
-	cause  *fault.Cause
-}
-
-func (a *Agent) actInSlurm(ctx context.Context, actions []pool.Action, nodes cluster.Nodes) (o slurmOutcome) {
-	for _, action := range actions {
-		var err error
-		switch action.Kind {
-		case pool.Probe:
-			o.probes, err = a.probe(ctx, action.Nodes, nodes)
-		case pool.TellJob:
-			err = a.slurm.TellJob(ctx, action.Job, action.Reason)
-		case pool.ReleaseJob:
-			err = a.slurm.ReleaseJob(ctx, action.Job)
-		default:
-			err = a.slurm.SetState(ctx, action.Nodes, slurmStates[action.Kind], action.Reason)
+	open, silent := hostlist.Set{}, false
+	for todo := slices.Clone(plan.Nodes); len(todo) > 0; todo = todo[1:] {
+		change, err := todo[0], error(slurm.ErrSilent)
+		if !silent { // else each command would only wait for its timeout
+			err = a.Slurm.SetState(ctx, change.Nodes, change.Update, change.Reason)
+			a.logChange(string(change.Update), change.Nodes, "", change.Reason, err)
 		}
-		a.logAction(action, err)
-		if err != nil && !errors.Is(err, slurm.ErrSilent) {
-			o.declined = append(o.declined, declined{action, fault.Of(err)})
+		switch silent = errors.Is(err, slurm.ErrSilent); {
+		case err == nil:
+			continue
+		case !silent && len(change.Nodes) > 1: // halve it, to find the nodes that Slurm refuses
+			first := change
+			first.Nodes = hostlist.Of(change.Nodes.Sorted()[:len(change.Nodes)/2]...)
+			change.Nodes = change.Nodes.Without(first.Nodes)
+			todo = slices.Insert(todo, 1, first, change)
+			continue
+		case !silent:
+			a.record(j, j.State.Declined(change, nodes, fault.Of(err), a.Now())...)
 		}
-		if o.halted = err != nil && action.Kind.Vital(); o.halted {
-			break
+		if change.Update.Closes() {
+			maps.Copy(open, change.Nodes)
 		}
 	}
-	return o
-}
-
-// probe takes a quick look at VMs that are about to be destroyed. Other nodes
-// wait meanwhile, so it is short, and takes only a sample of a large batch.
-func (a *Agent) probe(ctx context.Context, names hostlist.Set, nodes cluster.Nodes) ([]pool.Event, error) {
-	const sample, patience = 64, time.Second
-	sorted := names.Sorted()
-	endpoints, err := a.slurm.Endpoints(ctx, hostlist.Of(sorted[:min(len(sorted), sample)]...))
-	var group sync.WaitGroup
-	events := make([]pool.Event, len(endpoints))
-	for i, name := range slices.SortedFunc(maps.Keys(endpoints), hostlist.Compare) {
-		group.Go(func() {
-			e := endpoints[name]
-			results := probe.Run(ctx, probe.Target{Name: name, Node: nodes[name], Host: e.Host, SlurmdPort: e.Port, SSHPort: a.cfg.SSHPort, Timeout: patience})
-			last := results[len(results)-1]
-			events[i] = pool.Event{At: time.Now(), Kind: pool.Probed, Nodes: hostlist.Of(name), Text: last.String()}
-			if len(last.Causes) > 0 {
-				events[i].Text += "; likely: " + last.Causes[0]
-			}
-		})
-	}
-	group.Wait()
-	return events, err
-}
-
-func (a *Agent) logAction(action pool.Action, err error) {
-	line := a.log.Info()
-	switch {
-	case err != nil:
-		line = a.log.Warn().Err(err)
-	case action.Kind == pool.QueueRun || action.Kind == pool.Probe: // their events say it
-		line = a.log.Debug().Interface("targets", action.Targets)
-	}
-	if action.Job != "" {
-		line = line.Str("job", string(action.Job))
-	}
-	withNodes(line, action.Nodes.Union(action.Add).Union(action.Remove)).Msgf("%s: %s", action.Kind, action.Reason)
-}
-
-func (a *Agent) logEvents(events []pool.Event) {
-	for _, e := range events {
-		line := a.log.Info()
-		if e.Kind == pool.Failed {
-			line = a.log.Error()
-		} else if e.Cause != "" {
-			line = a.log.Warn()
+	for _, m := range plan.Jobs {
+		if m.SkipWait && len(m.Nodes.Filter(open.Has)) == 0 {
+			a.logChange("release_job", m.Nodes, m.Job, "none of its nodes was up, so it need not wait", a.Slurm.ReleaseJob(ctx, m.Job))
 		}
-		if e.Run != "" {
-			line = line.Str("run", string(e.Run))
-		}
-		if e.Next != "" {
-			line = line.Str("next", e.Next)
-		}
-		withNodes(line, e.Nodes).Msgf("%s: %s", e.Kind, e.Text)
 	}
+	plan.LeaveOut(open, a.Policy)
+	return len(open) == 0
 }
 
-func withNodes(line *zerolog.Event, nodes hostlist.Set) *zerolog.Event {
-	if len(nodes) == 0 {
-		return line
+// changeWorkspace writes the pool, then queues the run. It reports whether both went well.
+func (a *Agent) changeWorkspace(ctx context.Context, j *journal.Journal, plan *pool.Plan, save func()) bool {
+	if names := plan.Pool.Names(); len(names) > 0 {
+		err := a.Workspace.WritePool(ctx, plan.Pool.New)
+		a.logChange("write_pool", names, "", plan.Pool.String(), err)
+		if a.record(j, j.State.PoolWritten(plan.Pool, fault.Of(err), a.Now())...); err != nil {
+			return false
+		}
 	}
-	return line.Stringer("nodes", nodes)
+	if plan.Run == nil {
+		return true
+	}
+	j.State.RunSending(plan.Run.Run, a.Now())
+	save()
+	id, err := a.Workspace.CreateRun(ctx, plan.Run.Run, plan.Run.Targets, plan.Pool.New)
+	a.Log.Debug().Err(err).Interface("targets", plan.Run.Targets).Msgf("queue_run: %s", plan.Run)
+	a.record(j, j.State.RunSent(id, fault.Of(err), a.Now())...)
+	return err == nil
+}
+
+func (a *Agent) logChange(what string, nodes hostlist.Set, job cluster.JobID, words string, err error) {
+	line := a.Log.Info()
+	if err != nil {
+		line = a.Log.Warn().Err(err)
+	}
+	if job != "" {
+		line = line.Str("job", string(job))
+	}
+	line.Stringer("nodes", nodes).Msgf("%s: %s", what, words)
 }

@@ -1,127 +1,99 @@
-// Package agent carries out the decision: one step of observing, deciding and
-// acting, and the follower that repeats it.
+// Package agent carries out the decision: one step of observing, deciding, auditing
+// and acting, and the follower that repeats it.
 package agent
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
-	"github.com/slurm-tfe/slurm-tfe/internal/metrics"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
-	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
-// Agent joins the decision to Slurm and the workspace.
+// Slurm is what a step needs of Slurm. A call that gets no answer returns slurm.ErrSilent.
+type Slurm interface {
+	Nodes(context.Context) (cluster.Nodes, error)
+	Jobs(context.Context) ([]cluster.Job, error)
+	SetState(ctx context.Context, nodes hostlist.Set, update cluster.Update, reason string) error
+	TellJob(ctx context.Context, job cluster.JobID, message string) error
+	ReleaseJob(context.Context, cluster.JobID) error
+	// Probe says how far the VM of each node has come.
+	Probe(context.Context, hostlist.Set, cluster.Nodes) map[hostlist.Name]string
+}
+
+// Workspace is what a step needs of the workspace.
+type Workspace interface {
+	LockPool(context.Context) (unlock func(), err error)
+	ReadPool(context.Context) (hostlist.Set, error)
+	WritePool(context.Context, hostlist.Set) error
+	Inventory(context.Context) (terraform.Inventory, error)
+	CreateRun(ctx context.Context, run terraform.Run, targets []terraform.Address, pool hostlist.Set) (terraform.RunID, error)
+	FindRun(context.Context, terraform.Run) (terraform.RunState, error)
+	Report(context.Context, terraform.Run) (terraform.Report, error)
+}
+
+// Agent joins the decision to a Slurm, a workspace and a clock, real or simulated.
 type Agent struct {
-	cfg    *config.Config
-	policy pool.Policy
-	slurm  *slurm.Client
-	cloud  *tfe.Client
-	log    zerolog.Logger
+	Slurm     Slurm
+	Workspace Workspace
+	Now       func() time.Time
+	Policy    pool.Policy
+	Log       zerolog.Logger
 }
 
-// New returns an agent. It makes no call.
-func New(cfg *config.Config, log zerolog.Logger) (*Agent, error) {
-	if err := cfg.Require(); err != nil {
-		return nil, err
+// Step observes, decides, audits and acts once. It calls save whenever a follower
+// after this one would need the journal as it is then. It returns what it saw, and
+// how long to sleep. With closing set, what waits is queued without delay.
+func (a *Agent) Step(ctx context.Context, j *journal.Journal, save func(), closing bool) (pool.Snapshot, time.Duration) {
+	o := a.newObserver(true, closing)
+	defer func() { o.unlock() }()
+	plan := o.plan(ctx, j.State)
+	j.State, j.Workspace.Unproven = plan.State, j.Workspace.Unproven && !o.seen.Pool.Known()
+	if a.record(j, plan.Events...); plan.Acts() {
+		save()
 	}
-	cloud, err := tfe.New(cfg.Service(), log)
-	if err != nil {
-		return nil, err
+	if !a.changeSlurm(ctx, j, &plan, o.seen.Nodes.Value) {
+		plan.Sleep = a.Policy.PollInterval
 	}
-	return &Agent{cfg: cfg, policy: cfg.Policy(), slurm: slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir), cloud: cloud, log: log}, nil
+	if !a.changeWorkspace(ctx, j, &plan, save) {
+		plan.Sleep = 0 // the failure may end a request, whose caller is waiting
+	}
+	save()
+	return o.seen, plan.Sleep
 }
 
-// Close frees the agent's connections.
-func (a *Agent) Close() { a.cloud.Close() }
-
-// bind makes the journal fit the settings, which may have changed since it was
-// written.
-func (a *Agent) bind(j *journal.Journal) {
-	if j.Workspace != a.cfg.Workspace {
-		j.State.ForgetWorkspace()
-		j.Service = tfe.Memory{}
-	}
-	if j.InstanceAddress != a.cfg.InstanceAddress {
-		j.State.Addresses = terraform.Addresses{}
-	}
-	j.Workspace, j.InstanceAddress = a.cfg.Workspace, a.cfg.InstanceAddress
-	a.cloud.Memory = j.Service
-}
-
-// take moves requests into the journal's state, each only once.
-func take(j *journal.Journal, requests []pool.Request) (events []pool.Event) {
+// Take moves requests into the journal's state, each only once.
+func (a *Agent) Take(j *journal.Journal, requests ...pool.Request) {
 	for _, r := range requests {
-		if slices.Contains(j.Taken, r.ID) {
-			continue
-		}
-		j.Taken = append(j.Taken, r.ID)
-		if e := j.State.Accept(r); r.Verb != pool.Reconcile {
-			events = append(events, e)
-		}
-	}
-	return events
-}
-
-func newMark() terraform.Mark { return terraform.Mark(strings.ToLower(rand.Text()[:10])) }
-
-// Rehearsal is what a request would lead to, as far as its first run.
-type Rehearsal struct {
-	Actions []pool.Action
-	Events  []pool.Event
-	Before  pool.State // without the request
-	After   pool.State
-	Seen    pool.Snapshot
-}
-
-// Rehearse is the step without its last part: it observes and decides, and
-// changes nothing. Where a step would only ask Slurm, it takes Slurm to comply
-// and decides again.
-func (a *Agent) Rehearse(ctx context.Context, j journal.Journal, requests ...pool.Request) Rehearsal {
-	const rounds = 4
-	j.State = j.State.Clone()
-	a.bind(&j)
-	r := Rehearsal{Before: j.State.Clone()}
-	take(&j, requests)
-	r.After = j.State
-
-	o := a.newObserver(false)
-	o.seen.Closing = true // show the run that would follow the one in flight
-	for round := range rounds {
-		plan := o.decide(ctx, r.After)
-		if round == 0 {
-			r.Seen = o.seen
-		}
-		r.After, r.Events = plan.State, append(r.Events, plan.Events...)
-		for _, action := range plan.Actions {
-			same := func(b pool.Action) bool {
-				return b.Kind == action.Kind && b.Reason == action.Reason && len(action.Nodes.Without(b.Nodes)) == 0
+		if !slices.Contains(j.Taken, r.ID) {
+			j.Taken = append(j.Taken, r.ID)
+			if e := j.State.Accept(r); r.Verb != pool.Reconcile {
+				a.record(j, e)
 			}
-			if !slices.ContainsFunc(r.Actions, same) {
-				r.Actions = append(r.Actions, action)
-			}
-			o.seen = o.seen.After(action)
-		}
-		if len(plan.Actions) == 0 || slices.ContainsFunc(plan.Actions, func(a pool.Action) bool { return a.Kind == pool.QueueRun }) {
-			break
 		}
 	}
-	return r
 }
 
-// WriteMetrics writes the metrics file, if one is set.
-func (a *Agent) WriteMetrics(j journal.Journal, seen pool.Snapshot) error {
-	if a.cfg.MetricsFile == "" {
-		return nil
+func (a *Agent) record(j *journal.Journal, events ...pool.Event) {
+	j.Record(events...)
+	for _, e := range events {
+		line := a.Log.Info()
+		if e.Kind == pool.Failed || e.Kind == pool.Unsafe {
+			line = a.Log.Error()
+		} else if e.Cause != "" {
+			line = a.Log.Warn()
+		}
+		for key, value := range map[string]string{"nodes": e.Nodes.String(), "run": string(e.Run), "next": e.Next} {
+			if value != "" {
+				line = line.Str(key, value)
+			}
+		}
+		line.Msgf("%s: %s", e.Kind, e.Text)
 	}
-	return metrics.Write(a.cfg.MetricsFile, metrics.Sample{Journal: j, Nodes: seen.Nodes.Value, Contact: a.cloud.Contact, Now: time.Now()})
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -19,58 +22,58 @@ import (
 const (
 	// lastWords is how long the follower may work on after SIGTERM.
 	lastWords = 15 * time.Second
-	// chargeInterval is how often it checks that its controller is in charge.
-	chargeInterval = 30 * time.Second
+	// choreInterval is how often it checks that its controller is in charge, and
+	// writes metrics that have not changed.
+	choreInterval = 30 * time.Second
+	// leastPatience is the least that it waits for a silent Slurm, or an unreadable journal.
+	leastPatience = time.Minute
 )
 
 // A follower repeats the step while anything is in flight or held. There is one
 // at a time, and only it writes the journal and the workspace.
 type follower struct {
-	*Agent
-	sources config.Sources
+	settings
+	conn    *Connection // nil until there are settings for the journal's workspace
+	log     zerolog.Logger
 	store   *journal.Store
 	journal journal.Journal
-	unsaved []pool.Request
 
 	seen        pool.Snapshot // with Slurm's last answer
 	silentSince time.Time     // of Slurm
-	chargeKnown time.Time
-	metricsAt   time.Time
+	choresDone  time.Time
+	changed     bool // the journal was written since the metrics were
 	cannotSave  bool
 	linkAsked   bool
 }
 
 // Follow reads a Handoff, and serves as the follower unless there is one. When
 // stop is done, it queues what is waiting and returns.
-func Follow(stop context.Context, input io.Reader) error {
+func Follow(stop context.Context, environ []string, input io.Reader) error {
+	f := &follower{settings: settings{sources: config.Sources{Environ: environ}.Files()}}
 	message, err := io.ReadAll(input)
-	if err != nil {
+	if err = cmp.Or(err, f.receive(message)); err != nil {
 		return err
 	}
-	f := &follower{}
-	if err := f.receive(message); err != nil {
-		return err
-	}
-	defer func() { f.Close() }()
-	f.store = journal.NewStore(f.cfg.StateDir)
+	f.reload()
+	first := cmp.Or(f.choose(nil, func(journal.Workspace) bool { return true }), f.files)
+	f.store, f.log = journal.NewStore(first.StateDir), logs.New(first, "follower")
 
 	// A request in flight is finished, not cut off: it may be creating a run.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(lastWords, cancel) })()
 
-	for again := true; again && stop.Err() == nil; {
-		post, err := f.takePost(message)
-		if err != nil {
-			f.log.Error().Msg(err.Error())
+	for again := true; again && err == nil && stop.Err() == nil; message = nil {
+		var post *journal.Post
+		if post, err = f.takePost(message); post == nil {
+			break
 		}
-		if post == nil {
-			return err
-		}
-		again = f.serve(ctx, stop.Done(), post)
-		message = nil
+		again, err = f.serve(ctx, stop.Done(), post)
 	}
-	return nil
+	if err != nil {
+		f.log.Error().Str("next", fault.Of(err).Next).Msg(err.Error())
+	}
+	return err
 }
 
 // takePost returns nil once the message is in the hands of another follower.
@@ -86,69 +89,151 @@ func (f *follower) takePost(message []byte) (*journal.Post, error) {
 }
 
 // serve works until there is nothing left, and reports whether to start over.
-func (f *follower) serve(ctx context.Context, stop <-chan struct{}, post *journal.Post) (again bool) {
-	f.load()
-	ended := f.loop(ctx, stop, post)
-	if err := f.WriteMetrics(f.journal, f.seen); err != nil {
-		f.log.Warn().Err(err).Msg("cannot write metrics_file")
+func (f *follower) serve(ctx context.Context, stop <-chan struct{}, post *journal.Post) (again bool, err error) {
+	if err = f.load(stop); err == nil {
+		again, err = f.loop(ctx, stop, post)
 	}
+	if f.conn != nil {
+		if err := f.conn.WriteMetrics(f.journal, f.seen); err != nil {
+			f.log.Warn().Err(err).Msg("cannot write metrics_file")
+		}
+		f.conn.Close()
+	}
+	held := post.Held()
 	post.Leave()
-	f.answerAll(post)
 	// A hook that rang just now has started no follower.
-	waiting, _ := f.store.Requests()
-	fresh := slices.ContainsFunc(waiting, func(r pool.Request) bool { return !slices.Contains(f.journal.Taken, r.ID) })
-	return ended == displaced || ended == finished && (fresh || len(f.unsaved) > 0)
+	return again && (!held || len(f.waiting(post)) > 0), err
 }
 
-// An ending is why the loop ended.
-type ending int
-
-const (
-	finished  ending = iota // there is nothing to do, or nothing that can be done
-	displaced               // the state folder was deleted
-	dismissed               // SIGTERM, or another controller is in charge
-)
-
-func (f *follower) loop(ctx context.Context, stop <-chan struct{}, post *journal.Post) ending {
-	for f.inCharge(ctx) {
-		f.answerAll(post)
-		sleep := f.step(ctx, false)
-		if f.journal.State.Idle() {
-			return finished
+// loop reports whether the follower may serve again: it was not told to stop, and
+// has not given up.
+func (f *follower) loop(ctx context.Context, stop <-chan struct{}, post *journal.Post) (bool, error) {
+	for closing := false; ; {
+		if ready, err := f.prepare(post); !ready || !f.inCharge(ctx) {
+			return !ready && err == nil, err
 		}
-		if !f.silentSince.IsZero() && time.Since(f.silentSince) > max(f.cfg.GiveUpAfter, time.Minute) {
-			f.log.Error().Msg("Slurm has long been silent; the next hook or reconcile takes the work up again")
-			return finished
+		sleep := f.step(ctx, closing)
+		switch silence := time.Since(cmp.Or(f.silentSince, time.Now())); {
+		case closing && sleep == 0: // it has only drained a node so far
+			f.step(ctx, true)
+			return false, nil
+		case closing, f.journal.State.Idle():
+			return !closing, nil
+		case silence > max(f.conn.cfg.GiveUpAfter, leastPatience):
+			return false, fault.New(fault.Slurm, "Slurm has not answered for a long time").WithNext("the next hook or reconcile takes the work up again")
 		}
+		post.Promise(sleep)
 		select {
 		case <-stop:
 			f.log.Info().Msg("told to stop: queueing what is waiting")
-			f.answerAll(post)
-			if f.step(ctx, true) == 0 { // it has only drained a node so far
-				f.step(ctx, true)
-			}
-			return dismissed
+			closing = true
 		case message := <-post.Rings:
-			f.answer(message)
+			_ = f.receive(message) // a bare ring has none
 		case <-time.After(sleep):
 		}
-		if !post.Held() {
-			if _, err := os.Stat(f.cfg.SlurmConf); err != nil { // not just the journal: it is all gone
-				return dismissed
-			}
-			return displaced
+		if !post.Held() { // the state folder was deleted, and maybe all else
+			_, err := os.Stat(f.files.SlurmConf)
+			return err == nil, nil
 		}
 	}
-	return dismissed
+}
+
+// waiting returns the requests that the journal has yet to take, oldest first.
+func (f *follower) waiting(post *journal.Post) []journal.Request {
+	requests, damaged := f.store.Requests()
+	for _, id := range damaged {
+		f.log.Warn().Msgf("dropping the damaged request %s; reconcile will find what it was for", id)
+		f.store.Remove(id)
+	}
+	for len(post.Rings) > 0 {
+		_ = f.receive(<-post.Rings)
+	}
+	requests = append(requests, f.unsaved...)
+	slices.SortFunc(requests, func(a, b journal.Request) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.DeleteFunc(requests, func(r journal.Request) bool { return slices.Contains(f.journal.Taken, r.ID) })
+}
+
+// prepare takes the requests that are for the journal's workspace, and connects
+// to that with the settings that now apply. It reports whether there is work.
+func (f *follower) prepare(post *journal.Post) (bool, error) {
+	j, waiting := &f.journal, f.waiting(post)
+	f.reload()
+	busy, mine := j.State.Busy(), []pool.Request(nil)
+	for _, r := range waiting {
+		if w := cmp.Or(r.Workspace, j.Workspace); len(mine) == 0 && j.Accepts(w) == nil && !j.Workspace.Same(w) {
+			j.Bind(w)
+		}
+		if r.Workspace.ID == "" || j.Workspace.Same(r.Workspace) {
+			busy, mine = busy.Union(r.Nodes), append(mine, r.Request)
+		}
+	}
+	if len(mine) == 0 && j.State.Idle() {
+		return false, nil
+	}
+	cfg := f.choose(busy, j.Workspace.Same)
+	if cfg == nil { // the settings have been corrected, or their caller is long gone
+		cfg = f.choose(busy, func(w journal.Workspace) bool { return j.Accepts(w) == nil })
+	}
+	if cfg == nil {
+		return false, cmp.Or(f.files.Require(), j.Accepts(f.files.Place()), errors.New("the settings files have a mistake; slurm-tfe doctor shows it"))
+	}
+	if err := f.connect(cfg); err != nil {
+		return false, err
+	}
+	f.conn.Bind(j)
+	f.conn.Take(j, mine...)
+	f.conn.Policy.Own = f.ownPolicies()
+	f.unsaved = slices.DeleteFunc(f.unsaved, func(r journal.Request) bool { return slices.Contains(j.Taken, r.ID) })
+	return true, nil
+}
+
+func (f *follower) connect(cfg *config.Config) error {
+	if f.conn != nil && reflect.DeepEqual(f.conn.cfg.Settings, cfg.Settings) && reflect.DeepEqual(f.conn.cfg.Slurm, cfg.Slurm) {
+		f.conn.cfg = cfg
+		return nil
+	}
+	next, err := Connect(cfg, logs.New(cfg, "follower"))
+	if err != nil {
+		return err
+	}
+	if f.conn != nil {
+		f.conn.Close()
+	}
+	f.conn, f.log = next, next.Log
+	return nil
+}
+
+func (f *follower) step(ctx context.Context, closing bool) time.Duration {
+	busy := f.journal.State.Busy()
+	seen, sleep := f.conn.Step(ctx, &f.journal, f.save, closing)
+	f.forget(busy.Without(f.journal.State.Busy()))
+	switch {
+	case seen.Nodes.Known():
+		f.seen, f.silentSince = seen, time.Time{}
+	case seen.Nodes.Asked && f.silentSince.IsZero():
+		f.silentSince = time.Now()
+		f.log.Warn().Str("next", seen.Nodes.Err.Next).Msg("waiting: " + seen.Nodes.Err.Text)
+	}
+	// A run's link needs the names of the organization and the workspace.
+	if run := f.journal.State.InFlight(); run != nil && run.ID != "" && !f.linkAsked && f.journal.Service.Organization == "" && f.conn.cfg.ProxyURL == "" {
+		_, _ = f.conn.cloud.Workspace(ctx) // without them there is no link
+		f.linkAsked = true
+		f.save()
+	}
+	if f.changed {
+		f.changed = false
+		_ = f.conn.WriteMetrics(f.journal, f.seen) // serve reports a failure, once
+	}
+	return sleep
 }
 
 func (f *follower) inCharge(ctx context.Context) bool {
-	if time.Since(f.chargeKnown) < chargeInterval {
+	if time.Since(f.choresDone) < choreInterval {
 		return true
 	}
-	f.chargeKnown = time.Now()
+	f.choresDone, f.changed = time.Now(), true
 	host, _ := os.Hostname()
-	controller, self, err := f.slurm.InCharge(ctx, host)
+	controller, self, err := f.conn.slurm.InCharge(ctx, host)
 	if err == nil && !self {
 		f.log.Info().Msgf("%s is in charge, so this controller does nothing", controller)
 	}
@@ -156,73 +241,42 @@ func (f *follower) inCharge(ctx context.Context) bool {
 }
 
 // load reads the journal. If that is gone, what we remember is the best there is.
-func (f *follower) load() {
+func (f *follower) load(stop <-chan struct{}) error {
 	j, err := f.store.Load()
-	if j.Workspace != "" || f.journal.Workspace == "" {
+	unreadable := func() bool { return err != nil && !errors.Is(err, journal.ErrUnusable) }
+	if unreadable() {
+		f.log.Warn().Str("next", fault.Of(err).Next).Msg("waiting: " + err.Error())
+	}
+	for giveUp := time.After(leastPatience); unreadable(); j, err = f.store.Load() {
+		select { // the error may pass, and the journal is as good as ever
+		case <-stop:
+			return err
+		case <-giveUp:
+			return err
+		case <-time.After(f.files.PollInterval):
+		}
+	}
+	if j.Workspace.ID != "" {
 		f.journal = j
 	}
-	if err == nil {
-		return
-	}
-	line := f.log.Error().Err(err)
-	if path, err := f.store.SetAside(time.Now()); err == nil {
-		line = line.Str("kept", path)
-	}
-	line.Msg("starting a new journal, from what Slurm and the workspace show")
-	waiting, _ := f.store.Requests()
-	f.unsaved = append(append(waiting, f.unsaved...), journal.NewRequest(pool.Reconcile, time.Now()))
-}
-
-func (f *follower) answerAll(post *journal.Post) {
-	for len(post.Rings) > 0 {
-		f.answer(<-post.Rings)
-	}
-}
-
-func (f *follower) answer(message []byte) {
-	if len(message) == 0 {
-		return
-	}
-	if err := f.receive(message); err != nil {
-		f.log.Warn().Err(err).Msg("keeping the settings that are in use")
-	}
-}
-
-func (f *follower) receive(message []byte) error {
-	h, err := decodeHandoff(message)
 	if err != nil {
-		return err
+		path, _ := f.store.SetAside(time.Now()) // if it cannot be moved, it is overwritten
+		f.log.Error().Err(err).Str("kept", path).Msg("starting a new journal, from what Slurm and the workspace show")
+		f.unsaved = append(f.unsaved, journal.Request{Request: journal.NewRequest(pool.Reconcile, time.Now())})
 	}
-	if h.Unsaved != nil {
-		f.unsaved = append(f.unsaved, *h.Unsaved)
-	}
-	f.sources = h.Sources
-	return f.configure(h.Config)
-}
-
-func (f *follower) configure(cfg *config.Config) error {
-	if f.Agent != nil && reflect.DeepEqual(f.cfg.Settings, cfg.Settings) && reflect.DeepEqual(f.cfg.Slurm, cfg.Slurm) {
-		return nil
-	}
-	next, err := New(cfg, logs.New(cfg, "follower"))
-	if err != nil {
-		return err
-	}
-	if f.Agent != nil {
-		f.Close()
-	}
-	f.Agent = next
 	return nil
 }
 
-// reloadIfRejected picks up a new token without waiting for the next caller.
-func (f *follower) reloadIfRejected() {
-	if t := f.journal.State.Trouble; t == nil || t.Cause.Kind != fault.Token {
-		return
+// save writes the journal. On a full disk the work goes on from memory: nothing
+// that keeps a node safe depends on the file.
+func (f *follower) save() {
+	f.journal.Service = f.conn.cloud.Memory
+	changed, err := f.store.Save(f.journal)
+	if err != nil && !f.cannotSave {
+		f.log.Error().Msg(err.Error() + "; going on from memory")
 	}
-	if cfg, err := config.Load(f.sources); errors.Join(err, cfg.Require()) == nil {
-		next := *f.cfg
-		next.Token, next.Origins = cfg.Token, cfg.Origins
-		_ = f.configure(&next) // only the token differs from settings that work
+	if f.changed, f.cannotSave = f.changed || changed, err != nil; err == nil {
+		// Only now that the journal has them may the requests' own files go.
+		f.journal.Taken = slices.DeleteFunc(f.journal.Taken, f.store.Remove)
 	}
 }

@@ -6,11 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 // FollowerFlag makes any of the four programs the follower, so that each hook
@@ -18,36 +21,34 @@ import (
 const FollowerFlag = "--follower"
 
 // A Handoff is what a caller gives the follower, always through a pipe.
-//
-// The follower uses the settings of its latest caller. So it gets a token that
-// only root can read, and never goes on with settings that have been corrected.
 type Handoff struct {
-	Config  *config.Config `json:"config"`
-	Sources config.Sources `json:"sources"`
+	// Config is the caller's settings, if they differ from the files', and Nodes are
+	// the nodes that they are for.
+	Config *config.Config `json:"config,omitempty"`
+	Nodes  hostlist.Set   `json:"nodes,omitempty"`
 	// Unsaved is a request that the disk would not take.
-	Unsaved *pool.Request `json:"unsaved,omitempty"`
+	Unsaved *journal.Request `json:"unsaved,omitempty"`
 }
 
-func decodeHandoff(data []byte) (Handoff, error) {
-	var h Handoff
-	if err := json.Unmarshal(data, &h); err != nil || h.Config == nil {
-		return h, fault.New(fault.Usage, "%s is for slurm-tfe's own use", FollowerFlag).WithNext("slurm-tfe reconcile starts the follower")
+// Wake hands over to the follower, and starts one if there is none. One that is
+// frozen is killed first, which loses nothing.
+func Wake(store *journal.Store, slurmConf string, h Handoff, log zerolog.Logger) error {
+	if pid := store.Frozen(); pid != 0 {
+		log.Warn().Err(syscall.Kill(pid, syscall.SIGKILL)).Msgf("the follower (process %d) made no progress, so a new one replaces it", pid)
+		for start := time.Now(); store.Followed() && time.Since(start) < time.Second; {
+			time.Sleep(10 * time.Millisecond)
+		}
 	}
-	return h, nil
-}
-
-// Wake hands over to the follower, and starts one if there is none.
-func Wake(store *journal.Store, h Handoff) error {
 	message, err := json.Marshal(h)
 	if err != nil || store.Ring(message) {
 		return err
 	}
 	self, err := os.Executable()
 	if err == nil {
-		err = startFollower(self, h.Config.SlurmConf, message)
+		err = startFollower(self, slurmConf, message)
 	}
 	if err != nil { // the program may have been replaced, or lie in root's home
-		err = startFollower("/proc/self/exe", h.Config.SlurmConf, message)
+		err = startFollower("/proc/self/exe", slurmConf, message)
 	}
 	if err != nil {
 		return fault.New(fault.Unknown, "cannot start the follower: %v", err).WithNext("the request is recorded; slurm-tfe reconcile tries again")

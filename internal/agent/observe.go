@@ -2,12 +2,12 @@ package agent
 
 import (
 	"context"
-	"sync"
+	"crypto/rand"
+	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
@@ -24,71 +24,65 @@ type observer struct {
 	*Agent
 	seen      pool.Snapshot
 	slurmRead time.Time
-	locking   bool   // the step may write the pool
-	unlock    func() // set once the pool lock is held
+	acting    bool   // the plan will be carried out
+	unlock    func() // frees the pool lock, if it was taken
 }
 
-func (a *Agent) newObserver(locking bool) *observer {
-	return &observer{Agent: a, locking: locking, seen: pool.Snapshot{
-		Runs: map[terraform.Mark]pool.Fact[terraform.RunState]{}, Reports: map[terraform.Mark]pool.Fact[terraform.Report]{}, NextMark: newMark(),
+func (a *Agent) newObserver(acting, closing bool) *observer {
+	return &observer{Agent: a, acting: acting, unlock: func() {}, seen: pool.Snapshot{
+		Runs: map[terraform.Mark]pool.Fact[terraform.RunState]{}, Reports: map[terraform.Mark]pool.Fact[terraform.Report]{},
+		NextMark: terraform.Mark(strings.ToLower(rand.Text()[:10])), Closing: closing,
 	}}
 }
 
-func (o *observer) close() {
-	if o.unlock != nil {
-		o.unlock()
+// plan returns the audited plan for the state, once the decision lacks no fact. It
+// asks one question at a time, as each answer can make the others needless.
+func (o *observer) plan(ctx context.Context, state pool.State) pool.Plan {
+	for {
+		now := o.Now()
+		plan := pool.Decide(state, o.seen, o.Policy, now)
+		if !o.fetch(ctx, plan.Needs) {
+			return pool.Audit(plan, state, o.seen, o.Policy, now)
+		}
 	}
 }
 
-// decide returns the plan for the state, once it lacks no fact.
-func (o *observer) decide(ctx context.Context, state pool.State) pool.Plan {
-	for {
-		plan := pool.Decide(state, o.seen, o.policy, time.Now())
-		needs := plan.Needs
-		if needs.None() {
-			return plan
-		}
-		if needs.Nodes { // what else is needed depends on the answer
-			o.askSlurm(ctx, needs)
-			continue
-		}
-		var both sync.WaitGroup
-		both.Go(func() { o.askSlurm(ctx, needs) })
-		asked := o.askWorkspace(ctx, needs)
-		both.Wait()
-		if asked && o.locking && o.seen.Nodes.Known() && time.Since(o.slurmRead) > staleAfter {
+// fetch reports whether any fact was needed.
+func (o *observer) fetch(ctx context.Context, needs pool.Needs) bool {
+	switch {
+	case needs.Nodes:
+		o.seen.Nodes, o.slurmRead = askSlurm(ctx, o.Slurm.Nodes, o.seen.Closing), o.Now()
+	case o.askWorkspace(ctx, needs):
+		if o.acting && o.seen.Nodes.Known() && o.Now().Sub(o.slurmRead) > staleAfter {
 			o.seen.Nodes, o.seen.Jobs = pool.Fact[cluster.Nodes]{}, pool.Fact[[]cluster.Job]{}
 		}
+	case needs.Jobs: // without the nodes, only --no-slurm asks
+		o.seen.Jobs = askSlurm(ctx, o.Slurm.Jobs, o.seen.Closing || !o.seen.Nodes.Known())
+	default:
+		return false
 	}
+	return true
 }
 
-func (o *observer) askSlurm(ctx context.Context, needs pool.Needs) {
-	// Jobs without nodes are asked for only under --no-slurm.
-	if o.seen.Closing || !needs.Nodes && !o.seen.Nodes.Known() {
+func askSlurm[T any](ctx context.Context, ask func(context.Context) (T, error), briefly bool) pool.Fact[T] {
+	if briefly {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, briefWait)
 		defer cancel()
 	}
-	if needs.Nodes {
-		o.seen.Nodes, o.slurmRead = pool.Learn(o.slurm.Nodes(ctx)), time.Now()
-	}
-	if needs.Jobs {
-		o.seen.Jobs = pool.Learn(o.slurm.Jobs(ctx))
-	}
+	return pool.Learn(ask(ctx))
 }
 
-// askWorkspace asks one question, as its answer can make the others needless. It
-// reports whether there was any.
 func (o *observer) askWorkspace(ctx context.Context, needs pool.Needs) bool {
 	switch {
 	case len(needs.Runs) > 0:
-		o.seen.Runs[needs.Runs[0].Mark] = pool.Learn(o.cloud.FindRun(ctx, terraform.Run{Mark: needs.Runs[0].Mark, ID: needs.Runs[0].ID}))
+		o.seen.Runs[needs.Runs[0].Mark] = pool.Learn(o.Workspace.FindRun(ctx, needs.Runs[0]))
 	case len(needs.Reports) > 0:
-		o.seen.Reports[needs.Reports[0].Mark] = pool.Learn(o.cloud.Report(ctx, terraform.Run{ID: needs.Reports[0].ID, Status: needs.Reports[0].Status, Addresses: needs.Reports[0].Addresses}))
+		o.seen.Reports[needs.Reports[0].Mark] = pool.Learn(o.Workspace.Report(ctx, needs.Reports[0]))
 	case needs.Pool:
 		o.seen.Pool = pool.Learn(o.readPool(ctx))
 	case needs.Inventory:
-		o.seen.Inventory = pool.Learn(o.cloud.Inventory(ctx))
+		o.seen.Inventory = pool.Learn(o.Workspace.Inventory(ctx))
 	default:
 		return false
 	}
@@ -96,11 +90,12 @@ func (o *observer) askWorkspace(ctx context.Context, needs pool.Needs) bool {
 }
 
 func (o *observer) readPool(ctx context.Context) (hostlist.Set, error) {
-	if o.locking {
-		var err error
-		if o.unlock, err = journal.LockPool(ctx, o.cfg.PoolLock()); err != nil {
+	if o.acting {
+		unlock, err := o.Workspace.LockPool(ctx)
+		if err != nil {
 			return nil, err
 		}
+		o.unlock = unlock
 	}
-	return o.cloud.ReadPool(ctx)
+	return o.Workspace.ReadPool(ctx)
 }

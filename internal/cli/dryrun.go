@@ -9,9 +9,13 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
-func (s *session) rehearse(ctx context.Context, a *agent.Agent, request pool.Request) (agent.Rehearsal, error) {
+func (s *session) rehearse(ctx context.Context, a *agent.Connection, request pool.Request) (agent.Rehearsal, error) {
 	j, _ := s.store.Load()                // the follower, too, would start from an empty one
 	j.State = j.State.Only(request.Nodes) // other nodes' work is no part of this plan
+	if err := j.Accepts(s.cfg.Place()); err != nil {
+		return agent.Rehearsal{}, err
+	}
+	a.Bind(&j)
 	r := a.Rehearse(ctx, j, request)
 	return r, unseen(r)
 }
@@ -24,7 +28,7 @@ func unseen(r agent.Rehearsal) error {
 	return nil
 }
 
-func (s *session) dryRun(ctx context.Context, a *agent.Agent, request pool.Request) error {
+func (s *session) dryRun(ctx context.Context, a *agent.Connection, request pool.Request) error {
 	r, err := s.rehearse(ctx, a, request)
 	if err != nil {
 		return err
@@ -51,21 +55,22 @@ func (s *session) printRehearsal(r agent.Rehearsal) (refused bool) {
 		}
 		refused = refused || e.Kind == pool.Refused
 	}
-	for _, action := range r.Actions {
-		switch action.Kind {
-		case pool.WritePool:
-			add(bold, "pool", action.Reason)
-		case pool.QueueRun:
-			add(bold, "run", action.Reason)
-			for _, target := range action.Targets {
-				add(plain, "target", string(target))
-			}
-		case pool.Probe:
-			add(bold, "probe", action.Nodes.String())
-		case pool.TellJob, pool.ReleaseJob:
-			add(bold, "job", fmt.Sprintf("%s: %s", action.Job, action.Reason))
-		default:
-			add(bold, "slurm", fmt.Sprintf("%s %s (%s)", action.Kind, action.Nodes, action.Reason))
+	if len(r.Probe) > 0 {
+		add(bold, "probe", r.Probe.String())
+	}
+	for _, m := range r.Jobs {
+		add(bold, "job", fmt.Sprintf("%s: %s", m.Job, m.Text))
+	}
+	for _, change := range r.Nodes {
+		add(bold, "slurm", fmt.Sprintf("%s %s (%s)", change.Update, change.Nodes, change.Reason))
+	}
+	if len(r.Pool.Names()) > 0 {
+		add(bold, "pool", r.Pool.String())
+	}
+	if r.Run != nil {
+		add(bold, "run", r.Run.String())
+		for _, target := range r.Run.Targets {
+			add(plain, "target", string(target))
 		}
 	}
 	if len(rows) == 0 {
@@ -77,7 +82,7 @@ func (s *session) printRehearsal(r agent.Rehearsal) (refused bool) {
 
 func eventColour(e pool.Event) colour {
 	switch {
-	case e.Kind == pool.Failed || e.Kind == pool.Refused:
+	case e.Kind == pool.Failed || e.Kind == pool.Refused || e.Kind == pool.Unsafe:
 		return red
 	case e.Kind == pool.Ready:
 		return green

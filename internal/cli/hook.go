@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +84,7 @@ func (s *session) hook(ctx context.Context, opts hookOptions, args []string) err
 	if len(names) == 0 {
 		return cmp.Or[error](badName, errNoNode)
 	}
-	agent, err := s.agent()
+	agent, err := s.connect()
 	if err != nil {
 		return cmp.Or(badName, err)
 	}
@@ -132,13 +133,7 @@ func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error
 	defer cancel()
 	nodes, err := s.slurm.Nodes(ctx)
 	if err != nil {
-		// With nobody to ask, the request only makes the follower look later.
-		r.Nodes = names.Filter(s.cfg.Slurm.Nodes.Has)
-		if bad := cmp.Or(badName, s.declared(names)); bad != nil && len(r.Nodes) == 0 {
-			return bad
-		}
-		return fault.Of(err).WithEvidence("the request is recorded, and goes on if Slurm turns out to have made it").
-			WithNext("%s; or %s", cmp.Or(fault.Of(err).Next, "check Slurm"), noSlurmHint)
+		return s.vetUnanswered(r, names, cmp.Or(badName, s.declared(names)), err)
 	}
 
 	underWay := names.Filter(func(name hostlist.Name) bool { return r.Verb.UnderWay(nodes[name]) })
@@ -149,12 +144,35 @@ func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error
 		return err
 	}
 	if r.Ask = names.Without(underWay); len(r.Ask) > 0 {
-		if err := s.mustBeInCharge(ctx); err != nil {
+		if err := s.mustBeInCharge(ctx); err != nil && ctx.Err() == nil { // else the follower checks
 			return err
 		}
 	}
 	r.Nodes = names
 	return nil
+}
+
+// vetUnanswered records a request that Slurm could not be asked about. A person's is
+// carried out once Slurm answers. Slurm's own only makes the follower look.
+func (s *session) vetUnanswered(r *pool.Request, names hostlist.Set, bad, err error) error {
+	switch {
+	case !s.byHand():
+		r.Nodes = names // the follower drops those that Slurm does not know
+	case bad != nil:
+		return bad
+	default:
+		r.Nodes, r.Ask = names, names
+	}
+	if errors.Is(err, slurm.ErrSilent) && s.slurm.Listens() {
+		return bad // it is only slow
+	}
+	return fault.Of(err).WithEvidence("the request is recorded, and is carried out if Slurm answers within ten minutes").
+		WithNext("%s; or %s", cmp.Or(fault.Of(err).Next, "check Slurm"), noSlurmHint)
+}
+
+// byHand reports whether a person or a script has called. Slurm gives its hooks no HOME.
+func (s *session) byHand() bool {
+	return slices.ContainsFunc(s.environ, func(pair string) bool { return strings.HasPrefix(pair, "HOME=") })
 }
 
 // declared returns an error for names that slurm.conf, if there is one, lacks.

@@ -60,7 +60,7 @@ func Main(program Program) int {
 	defer stop()
 	a := &app{program: program, started: time.Now(), environ: os.Environ(), stdin: os.Stdin, out: newScreen(os.Stdout), errOut: newScreen(os.Stderr)}
 	if len(os.Args) == 2 && os.Args[1] == agent.FollowerFlag {
-		return a.exit(agent.Follow(ctx, os.Stdin))
+		return a.exit(agent.Follow(ctx, a.environ, os.Stdin))
 	}
 	return a.exit(a.command().ExecuteContext(ctx))
 }

@@ -54,7 +54,7 @@ func progress(j journal.Journal, r pool.Request, giveUpAfter time.Duration) []gr
 			if j.State.Trouble != nil {
 				s.note = j.State.Trouble.Cause.Text
 			}
-		case working && w.Step != pool.Retain && (w.Goal == r.Verb.Goal() || r.Verb == pool.Recover) && ends[name].Kind != pool.Refused:
+		case working && w.Step != pool.Retain && (w.Step.Goal() == r.Verb.Goal() || r.Verb == pool.Recover) && ends[name].Kind != pool.Refused:
 			s = underWay(j.State, w, giveUpAfter)
 		default:
 			s = ended(ends[name], r.Verb)
@@ -78,8 +78,10 @@ func endings(history []pool.Event, r pool.Request) map[hostlist.Name]pool.Event 
 		weight[pool.Ready], weight[pool.Failed] = 2, 2
 	}
 	ends := map[hostlist.Name]pool.Event{}
-	for _, e := range history {
-		if e.At.Before(r.At) || weight[e.Kind] == 0 {
+	// Events go by their order, not their time: the clock may have been set back.
+	first := slices.IndexFunc(history, func(e pool.Event) bool { return e.Kind == pool.Requested && e.At.Equal(r.At) })
+	for _, e := range history[first+1:] {
+		if weight[e.Kind] == 0 {
 			continue
 		}
 		for name := range e.Nodes {
@@ -112,29 +114,29 @@ func underWay(state pool.State, w pool.Work, giveUpAfter time.Duration) standing
 		s.run = own.ID
 	}
 	switch {
-	case w.Step == pool.Boot || w.Step == pool.Release || w.Snag != nil:
+	case w.Step == pool.Boot || w.Step == pool.Release || w.LastError != nil:
 		s.reached = true
-	case w.Synced && own != nil:
+	case w.InSync && own != nil:
 		s.reached = own.ID != ""
-	case w.Synced:
+	case w.InSync:
 		s.reached = inFlight != nil && inFlight.ID != ""
 	}
 
-	obstacle, since := w.Snag, time.Now()
+	obstacle, since := w.LastError, time.Now()
 	switch {
 	case w.Step == pool.Boot || w.Step == pool.Release:
 	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
 		obstacle, since = state.Trouble.Cause, state.Trouble.Since
-	case inFlight != nil && inFlight.Blocker != "":
-		obstacle, since = fault.New(fault.Blocked, "%s", inFlight.Blocker), inFlight.Sent
+	case inFlight != nil && inFlight.Blocker.Blocks():
+		obstacle, since = inFlight.Blocker.Cause(), inFlight.Sent
 	}
 	if obstacle == nil {
 		return s
 	}
 	s.note = obstacle.Text
 	// A suspend is never given up, so a watcher would wait for ever.
-	mayPass := obstacle.Kind.Passes() && time.Since(since) < giveUpAfter || obstacle == w.Snag && w.Tries < pool.MaxTries
-	if w.Goal == pool.Down && w.Step != pool.Release && !mayPass {
+	mayPass := obstacle.Kind.Passes() && time.Since(since) < giveUpAfter || obstacle == w.LastError && w.Attempt.Failures < pool.MaxTries
+	if w.Step.Goal() == pool.Down && w.Step != pool.Release && !mayPass {
 		s.note, s.reached, s.ended = "", true, true
 		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "slurm-tfe status")}
 	}

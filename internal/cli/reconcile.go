@@ -43,7 +43,7 @@ minute.`,
 }
 
 func (s *session) reconcile(ctx context.Context, dryRun bool) error {
-	a, err := s.agent()
+	a, err := s.connect()
 	if err != nil {
 		return err
 	}
@@ -55,14 +55,23 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 	// Only the follower writes, so this is a rehearsal. If it finds anything, the
 	// follower compares again and acts.
 	j, damaged := s.store.Load()
-	waiting, _ := s.store.Requests()
-	request := journal.NewRequest(pool.Reconcile, time.Now())
+	if damaged != nil && !errors.Is(damaged, journal.ErrUnusable) {
+		return damaged
+	}
+	if err := j.Accepts(s.cfg.Place()); err != nil {
+		return err
+	}
+	if s.store.Frozen() != 0 {
+		s.out.say("The follower makes no progress, and must be replaced.")
+	}
+	a.Bind(&j)
+	waiting, request := s.store.Pending(), journal.NewRequest(pool.Reconcile, time.Now())
 	r := a.Rehearse(ctx, j, append(waiting, request)...)
 	unknown := unseen(r)
-	if unknown == nil && !r.Seen.Inventory.Known() && r.After.Trouble != nil {
-		unknown = r.After.Trouble.Cause
+	if unknown == nil && !r.Seen.Inventory.Known() && r.State.Trouble != nil {
+		unknown = r.State.Trouble.Cause
 	}
-	if unknown == nil && (dryRun || s.out.terminal || len(r.Events)+len(r.Actions) > 0) {
+	if unknown == nil && (dryRun || s.out.terminal || len(r.Events) > 0 || r.Acts()) {
 		s.printRehearsal(r)
 	}
 	if dryRun {
@@ -71,14 +80,15 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 	}
 
 	switch {
-	case unknown == nil && (damaged != nil || drifted(r)):
+	case unknown == nil && (damaged != nil || drifted(j.State, r)):
+		request.Nodes = r.State.Busy() // for this command's own settings; the follower compares all nodes
 		if _, err := s.submit(request); err != nil {
 			return err
 		}
 		s.awaitTaken(ctx, request)
 		j, _ = s.store.Load()
-	case !j.State.Idle() || len(waiting) > 0:
-		if err := agent.Wake(s.store, s.handoff()); err != nil {
+	case !j.State.Idle() || len(waiting) > 0 || s.store.Frozen() != 0:
+		if err := s.wake(j.State.Busy().Union(r.State.Busy()), nil); err != nil {
 			return err
 		}
 	}
@@ -94,10 +104,10 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 }
 
 // drifted reports whether the comparison found anything that the journal lacks.
-func drifted(r agent.Rehearsal) bool {
-	stale := r.Before.Addresses.Instance != "" && !r.Before.Addresses.Equal(r.Seen.Inventory.Value.Addresses)
-	return stale || len(r.Actions)+len(r.Events) > 0 || len(r.After.Holds) > len(r.Before.Holds) ||
-		!maps.EqualFunc(r.Before.Orphans, r.After.Orphans, time.Time.Equal)
+func drifted(before pool.State, r agent.Rehearsal) bool {
+	stale := before.Addresses.Instance != "" && !before.Addresses.Equal(r.Seen.Inventory.Value.Addresses)
+	return stale || len(r.Events) > 0 || r.Acts() || len(r.State.Holds) > len(before.Holds) ||
+		!maps.EqualFunc(before.Orphans, r.State.Orphans, time.Time.Equal)
 }
 
 func (s *session) awaitTaken(ctx context.Context, r pool.Request) {
@@ -108,7 +118,7 @@ func (s *session) awaitTaken(ctx context.Context, r pool.Request) {
 
 func (s *session) printGrace(r agent.Rehearsal) {
 	byEnd := map[string][]hostlist.Name{}
-	for name, since := range r.After.Orphans {
+	for name, since := range r.State.Orphans {
 		end := diagnose.Clock(since.Add(s.cfg.OrphanGrace))
 		byEnd[end] = append(byEnd[end], name)
 	}

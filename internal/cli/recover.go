@@ -46,7 +46,7 @@ func (s *session) recover(ctx context.Context, opts recoverOptions, args []strin
 	if len(args) == 0 && (opts.force || opts.rebuild) {
 		return fault.New(fault.Usage, "--force and --rebuild need the names of the nodes").WithNext("slurm-tfe status lists them")
 	}
-	agent, err := s.agent()
+	agent, err := s.connect()
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/logs"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
@@ -20,20 +21,20 @@ import (
 // A session is a command's settings, and what is made from them.
 type session struct {
 	*app
-	cfg     *config.Config
-	cfgErr  error // the settings are usable as far as they could be read
-	sources config.Sources
-	log     zerolog.Logger
-	slurm   *slurm.Client
-	store   *journal.Store
+	cfg         *config.Config
+	cfgErr      error // the settings are usable as far as they could be read
+	ownSettings bool  // they differ from those that the follower reads in the files
+	log         zerolog.Logger
+	slurm       *slurm.Client
+	store       *journal.Store
 }
 
 // open loads the settings. Root then becomes the Slurm user for good, so every
 // file that it makes is that user's, and no link can lead it where that user
 // could not go.
 func (a *app) open(cmd *cobra.Command) (*session, error) {
-	s := &session{app: a, sources: config.NewSources(a.configFile, cmd.Flags(), a.environ)}
-	s.cfg, s.cfgErr = config.Load(s.sources)
+	s, sources := &session{app: a}, config.NewSources(a.configFile, cmd.Flags(), a.environ)
+	s.cfg, s.cfgErr = config.Load(sources)
 	a.out.secrets, a.errOut.secrets = s.cfg.Secrets(), s.cfg.Secrets()
 	if os.Geteuid() == 0 {
 		if s.cfg.Slurm == nil && s.cfgErr != nil && fileExists(s.cfg.SlurmConf) {
@@ -43,6 +44,8 @@ func (a *app) open(cmd *cobra.Command) (*session, error) {
 			return nil, err
 		}
 	}
+	files, err := config.Load(sources.Files())
+	s.ownSettings = s.cfg.Compare(files) || err != nil
 	s.log = logs.New(s.cfg, string(a.program))
 	s.slurm = slurm.NewClient(s.cfg.Slurm, s.cfg.SlurmBinDir)
 	s.store = journal.NewStore(s.cfg.StateDir)
@@ -68,16 +71,21 @@ func becomeSlurmUser(conf *slurm.Conf) error {
 	return nil
 }
 
-// agent returns an agent, for a command that needs all its settings.
-func (s *session) agent() (*agent.Agent, error) {
+// connect returns a connection, for a command that needs all its settings.
+func (s *session) connect() (*agent.Connection, error) {
 	if s.cfgErr != nil {
 		return nil, s.cfgErr
 	}
-	return agent.New(s.cfg, s.log)
+	return agent.Connect(s.cfg, s.log)
 }
 
-func (s *session) handoff() agent.Handoff {
-	return agent.Handoff{Config: s.cfg, Sources: s.sources}
+// wake wakes the follower. If this command has settings of its own, they go with the nodes.
+func (s *session) wake(nodes hostlist.Set, unsaved *journal.Request) error {
+	h := agent.Handoff{Unsaved: unsaved}
+	if s.ownSettings {
+		h.Config, h.Nodes = s.cfg, nodes
+	}
+	return agent.Wake(s.store, s.cfg.SlurmConf, h, s.log)
 }
 
 // withSession makes a command's RunE.

@@ -3,12 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -22,7 +22,7 @@ import (
 type watcher struct {
 	*session
 	request pool.Request
-	unsaved bool // only the follower's memory has the request
+	unsaved *journal.Request // only the follower's memory has the request
 
 	journal journal.Journal
 	taken   bool
@@ -40,29 +40,36 @@ func (s *session) submit(r pool.Request) (*watcher, error) {
 		session: s, request: r, woken: time.Now(), told: map[hostlist.Name]string{}, links: map[string]bool{},
 		groups: []group{{standing{word: string(pool.PhaseRequested)}, r.Nodes}},
 	}
-	handoff := s.handoff()
-	if err := s.store.Submit(r); err != nil {
+	// A request that cannot be served yet is still recorded, unless it names a
+	// workspace of its own, as its settings would not last until then.
+	j, obstacle := s.store.Load()
+	if errors.Is(obstacle, journal.ErrUnusable) {
+		obstacle = nil // the follower sets it aside
+	}
+	if obstacle = cmp.Or(obstacle, j.Accepts(s.cfg.Place())); obstacle != nil && s.cfg.OwnWorkspace {
+		return nil, obstacle
+	}
+	stored := journal.Request{Request: r, Workspace: s.cfg.Place()}
+	if err := s.store.Submit(stored); err != nil {
 		if !s.store.Usable() {
 			return nil, err
 		}
 		s.log.Warn().Msg(err.Error() + "; handing the request straight to the follower")
 		s.errOut.item(string(s.program)+": ", 2, err.Error(), []string{"the request goes on, from the follower's memory"}, fault.Of(err).Next)
-		w.unsaved, handoff.Unsaved = true, &r
+		w.unsaved = &stored
 	}
-	return w, agent.Wake(s.store, handoff)
+	return w, cmp.Or(s.wake(r.Nodes, w.unsaved), obstacle)
 }
 
 // watch returns when the request has reached the workspace or, if toEnd, when it
 // has ended for every node.
 func (w *watcher) watch(ctx context.Context, toEnd bool) error {
-	if w.unsaved {
+	if w.unsaved != nil {
 		if toEnd {
 			return fault.New(fault.Unknown, "cannot watch the request without the journal").WithNext("sinfo shows its nodes")
 		}
 		return nil
 	}
-	tick := time.NewTicker(2 * time.Millisecond)
-	defer tick.Stop()
 	for {
 		w.refresh()
 		early := time.Since(w.started) < hookPatience
@@ -71,7 +78,6 @@ func (w *watcher) watch(ctx context.Context, toEnd bool) error {
 			w.show()
 			return w.verdict()
 		case toEnd && w.taken:
-			tick.Reset(100 * time.Millisecond)
 			w.show()
 		}
 		select {
@@ -79,7 +85,7 @@ func (w *watcher) watch(ctx context.Context, toEnd bool) error {
 			w.out.println("")
 			w.out.say("Stopped watching. The work goes on; slurm-tfe status shows it.")
 			return errReported
-		case <-tick.C:
+		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }
@@ -91,15 +97,15 @@ func (w *watcher) all(ok func(group) bool) bool {
 func (w *watcher) refresh() {
 	stale := time.Since(w.woken) > time.Second
 	if stale {
-		if w.woken = time.Now(); !w.store.Followed() {
-			_ = agent.Wake(w.store, w.handoff()) // we try again in a second
+		if w.woken = time.Now(); !w.store.Followed() || w.store.Frozen() != 0 {
+			_ = w.wake(w.request.Nodes, nil) // we try again in a second
 		}
 	}
 	if !w.taken && w.store.Waiting(w.request.ID) {
 		return
 	}
 	if w.store.Changed() {
-		if j, err := w.store.Load(); err == nil && j.Workspace != "" {
+		if j, err := w.store.Load(); err == nil && j.Workspace.ID != "" {
 			w.journal, w.taken, stale = j, true, true
 		}
 	}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"net/url"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
@@ -19,7 +21,9 @@ type Config struct {
 	Settings
 	Origins   map[Key]Origin
 	SlurmConf string      // where slurm.conf is, or would be
-	Slurm     *slurm.Conf // nil if there is no slurm.conf
+	Slurm     *slurm.Conf `json:"-"` // nil if there is no slurm.conf
+
+	OwnWorkspace bool // the command, and not the files, has chosen the workspace or the way to it
 
 	Files         []string       // settings files that were read
 	Unreadable    []string       // settings files that this user may not read
@@ -72,6 +76,35 @@ func (c *Config) Service() tfe.Options {
 		Workspace: c.Workspace, PoolVariable: c.PoolVariable, InstanceAddress: c.InstanceAddress,
 		CAFile: c.CAFile, HTTPSProxy: string(c.HTTPSProxy), AllowHTTP: c.AllowHTTP,
 	}
+}
+
+// Place returns which workspace the settings name.
+func (c *Config) Place() journal.Workspace {
+	return journal.Workspace{ID: c.Workspace, Route: c.BaseURL() + ", variable " + c.PoolVariable, Own: c.OwnWorkspace}
+}
+
+// Files returns the sources that every program has: the files beside slurm.conf.
+func (s Sources) Files() Sources {
+	return Sources{Environ: []string{"SLURM_CONF=" + slurm.ConfPath(s.getenv)}}
+}
+
+// Compare notes how the settings differ from those of the files alone, and reports whether they do.
+func (c *Config) Compare(files *Config) (differ bool) {
+	c.OwnWorkspace = c.Place() != files.Place() && files.Workspace != "" || c.Place().Route != files.Place().Route
+	return !reflect.DeepEqual(c.Settings, files.Settings)
+}
+
+// Follow returns the settings after the files have changed. Those that were the same
+// as the files' change with them.
+func (c *Config) Follow(old, now *Config) *Config {
+	next := *c
+	next.Slurm = now.Slurm
+	for field, value := range reflect.ValueOf(&next.Settings).Elem().Fields() {
+		if reflect.DeepEqual(value.Interface(), reflect.ValueOf(old.Settings).FieldByIndex(field.Index).Interface()) {
+			value.Set(reflect.ValueOf(now.Settings).FieldByIndex(field.Index))
+		}
+	}
+	return &next
 }
 
 // Policy returns what the decision needs to know.

@@ -120,9 +120,8 @@ func (c *Cluster) journal() pool.Fact[journal.Journal] {
 	if _, statErr := os.Stat(c.store.Path()); err == nil && statErr != nil && c.cloud == nil {
 		err = errors.New("this machine has no journal")
 	}
-	waiting, _ := c.store.Requests()
-	j.State.Requests = append(j.State.Requests, waiting...)
-	if c.cloud != nil && j.Workspace == c.cfg.Workspace && c.cloud.Memory.Organization == "" {
+	j.State.Requests = append(j.State.Requests, c.store.Pending()...)
+	if c.cloud != nil && j.Workspace.ID == c.cfg.Workspace && c.cloud.Memory.Organization == "" {
 		c.cloud.Memory = j.Service
 	}
 	return pool.Learn(j, err)

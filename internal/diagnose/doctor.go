@@ -34,6 +34,7 @@ func (c *Cluster) Doctor(ctx context.Context) Checkup {
 	e.checkSettings()
 	e.checkWorkspace(ctx)
 	e.checkSlurm(ctx)
+	e.add(c.followerProblems(e.book.Value)...)
 	e.checkTimer("/")
 	failed := slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Level == Fail })
 	return Checkup{Healthy: !failed, Findings: e.findings, Settings: c.cfg.Show()}

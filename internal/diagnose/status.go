@@ -144,33 +144,32 @@ func (v view) runs() []RunState {
 		if r.Ended.IsZero() {
 			runs = append(runs, RunState{
 				ID: r.ID, Status: cmp.Or(r.Status, "unconfirmed"), Since: r.Sent, Resume: r.Build, Suspend: r.Destroy,
-				Blocker: r.Blocker, Link: v.link(v.book.Value, r.ID),
+				Blocker: r.Blocker.String(), Link: v.link(v.book.Value, r.ID),
 			})
 		}
 	}
 	return runs
 }
 
-// hold returns the cause and the end of a node's hold, from the journal or else
-// from Slurm.
-func (v view) hold(name hostlist.Name) (cause string, until time.Time) {
+// reason returns why we have drained a node, from the journal or else from Slurm.
+func (v view) reason(name hostlist.Name) (r pool.Reason) {
 	if h, ok := v.state().Holds[name]; ok {
-		return h.Cause.Text, h.Until
+		return h.Reason
 	}
 	if n := v.nodes.Value[name]; n.ClosedBy() == cluster.Us {
-		return pool.ParseReason(n.Reason)
+		r, _ = pool.ParseReason(n.Reason)
 	}
-	return "", time.Time{}
+	return r
 }
 
 func (v view) holds() []Hold {
 	holds := []Hold{}
 	for _, name := range slices.SortedFunc(maps.Keys(v.state().Phases(v.nodes.Value)), hostlist.Compare) {
-		cause, until := v.hold(name)
-		if until.IsZero() {
+		reason := v.reason(name)
+		if reason.Until.IsZero() {
 			continue
 		}
-		until = until.Truncate(time.Second)
+		cause, until := reason.Cause.Text, reason.Until.Truncate(time.Second)
 		if i := slices.IndexFunc(holds, func(h Hold) bool { return h.Cause == cause && h.Until.Equal(until) }); i >= 0 {
 			holds[i].Nodes.Add(name)
 		} else {
@@ -181,10 +180,9 @@ func (v view) holds() []Hold {
 }
 
 func (v view) stalled() []Finding {
-	var found []Finding
-	state := v.state()
+	state, found := v.state(), v.followerProblems(v.book.Value)
 	if state.Idle() {
-		return nil
+		return found
 	}
 	if v.unattended() {
 		found = append(found, finding("no_follower", Warn, "there is work, but no follower is running").next("slurm-tfe reconcile"))
@@ -195,13 +193,32 @@ func (v view) stalled() []Finding {
 		found = append(found, f)
 	}
 	for name, w := range state.Work {
-		if w.Snag != nil {
-			f := failure("retrying", Warn, w.Snag)
-			if w.Step == pool.Destroy {
+		if w.LastError != nil {
+			f := failure("retrying", Warn, w.LastError)
+			if w.Step.Destroys() {
 				f.Text = "its VM is still there, and we keep trying: " + f.Text
 			}
 			found = append(found, f.on(name))
 		}
+	}
+	return found
+}
+
+// followerProblems returns what keeps the follower from its work, for status and doctor.
+func (c *Cluster) followerProblems(j journal.Journal) (found []Finding) {
+	if pid := c.store.Frozen(); pid != 0 {
+		found = append(found, finding("follower_frozen", Fail, "the follower (process %d) makes no progress, so nothing scales", pid).
+			next("slurm-tfe reconcile replaces it"))
+	}
+	if err := j.Accepts(c.cfg.Place()); err != nil && c.cloud != nil {
+		found = append(found, failure("workspace_changed", Fail, err))
+	}
+	for _, r := range j.State.Refusals {
+		f := failure("audit", Fail, r.Cause())
+		if r.Node != "" {
+			f = f.on(r.Node)
+		}
+		found = append(found, f)
 	}
 	return found
 }
@@ -238,7 +255,7 @@ func (v view) drift() []Finding {
 var driftTexts = map[pool.Drift]string{
 	pool.Orphan:   "Slurm does not want it, but it has a VM or is in the pool",
 	pool.Unserved: "Slurm is waiting for it, and no request is being followed",
-	pool.Unpooled: "it runs but is not in the pool, so a full apply would destroy it",
+	pool.Unpooled: "it runs or is kept, but is not in the pool, so a full apply would destroy it",
 	pool.LeftShut: "it is still out of service, and nothing is going on",
 	pool.Vanished: "Slurm has it as up, but it has no VM",
 }

@@ -1,12 +1,14 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
@@ -29,7 +31,7 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 	case n.TimedOut():
 		return finding("resume_timeout", Fail, "slurmd did not register within ResumeTimeout, and Slurm set it down").
 			with(q.timeoutEvidence(name, peers)...).next(recoverNodes)
-	case n.Is(cluster.PoweringUp) && working && w.Goal == pool.Up:
+	case n.Is(cluster.PoweringUp) && working && w.Step.Goal() == pool.Up:
 		return q.explainResume(w)
 	case n.Is(cluster.PoweringUp):
 		return q.explainUnserved(name)
@@ -64,8 +66,8 @@ func (q *inquiry) explainResume(w pool.Work) Finding {
 	switch phase := state.PhaseOfWork(w); {
 	case phase == pool.PhaseBooting:
 		f = finding("booting", Warn, "its VM is built, and slurmd has yet to register").with(asked).next("slurm-tfe probe {nodes}")
-		if w.Snag != nil {
-			f = f.with(w.Snag.Text)
+		if w.LastError != nil {
+			f = f.with(w.LastError.Text)
 		}
 		return f
 	case state.Trouble != nil:
@@ -73,9 +75,9 @@ func (q *inquiry) explainResume(w pool.Work) Finding {
 			with(asked).next("%s", nextStep(state.Trouble.Cause, "slurm-tfe doctor"))
 	case run == nil || run.ID == "":
 		f = finding("run_queued", Warn, "it waits for a run to be queued").with(asked).next("slurm-tfe status --watch")
-	case run.Blocker != "":
+	case run.Blocker.Blocks():
 		f = finding("run_queued", Fail, "%s is still queued: %s", run.ID, run.Blocker).with(asked, q.link(q.book.Value, run.ID)).
-			next("unlock the workspace, or confirm or discard the run that waits")
+			next("%s", run.Blocker.Cause().Next)
 	case phase == pool.PhaseDestroying:
 		f = finding("rebuilding", Warn, "its old VM must go first, as Slurm would reject it").with(asked).next("slurm-tfe status --watch")
 	case phase == pool.PhaseQueued:
@@ -110,30 +112,31 @@ func (q *inquiry) explainUnserved(name hostlist.Name) Finding {
 }
 
 func (q *inquiry) explainOurs(name hostlist.Name, peers hostlist.Set) Finding {
-	cause, until := q.hold(name)
+	reason := q.reason(name)
 	w, working := q.state().Work[name]
+	cause := cmp.Or(reason.Cause, &fault.Cause{})
 	var f Finding
 	switch {
-	case until.After(q.now):
-		f = finding("held", Fail, "slurm-tfe holds it until %s: %s", Clock(until), cause).next(recoverNodes)
-		if h, ok := q.state().Holds[name]; ok && h.Cause.Next != "" {
-			f = f.with("to cure it: " + h.Cause.Next)
-		}
-	case q.nodes.Value[name].Reason == pool.ReasonDestroying:
+	case reason.Cause == nil:
 		f = finding("destroying", Warn, "it is drained until its VM is destroyed").next("slurm-tfe status --watch")
+	case reason.Until.After(q.now):
+		f = finding("held", Fail, "slurm-tfe holds it until %s: %s", Clock(reason.Until), cause).next(recoverNodes)
+		if cause.Next != "" {
+			f = f.with("to cure it: " + cause.Next)
+		}
 	default:
 		f = finding("failed", Fail, "it could not be started: %s", cause).next(recoverNodes)
 	}
-	if strings.Contains(cause, "ResumeTimeout") {
+	if cause.Kind == fault.Timeout {
 		f = f.with(q.timeoutEvidence(name, peers)...)
 	}
-	if working && w.Snag != nil {
-		f = f.with("its VM is still there: " + w.Snag.Text)
+	if working && w.LastError != nil {
+		f = f.with("its VM is still there: " + w.LastError.Text)
 	}
-	if trouble := q.state().Trouble; working && trouble != nil && !strings.Contains(cause, trouble.Cause.Text) {
+	if trouble := q.state().Trouble; working && trouble != nil && trouble.Cause.Kind != cause.Kind {
 		f = f.with(trouble.Cause.Text).next("%s", nextStep(trouble.Cause, f.Next))
 	}
-	if e, ok := q.lastEvent(name, pool.Failed); ok && e.Run != "" && e.Text == cause {
+	if e, ok := q.lastEvent(name, pool.Failed); ok && e.Run != "" && reason.Cause != nil && (e.Cause == cause.Kind || cause.Kind == fault.Unknown) {
 		f = f.with(strings.TrimSpace(fmt.Sprintf("in %s %s", e.Run, q.link(q.book.Value, e.Run))))
 	}
 	return f
@@ -161,7 +164,7 @@ func (q *inquiry) lastFailure(name hostlist.Name, peers hostlist.Set) []string {
 		return nil
 	}
 	lines := []string{fmt.Sprintf("%s failed at %s: %s", name, Clock(failed.At), failed.Text)}
-	if strings.Contains(failed.Text, "ResumeTimeout") {
+	if failed.Cause == fault.Timeout {
 		lines = append(lines, q.timeoutEvidence(name, peers)...)
 	}
 	return lines

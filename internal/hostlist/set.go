@@ -30,25 +30,8 @@ func (n Name) Kind() Kind {
 func (n Name) digits() string { return string(n[len(n.Kind()):]) }
 
 // Compare orders names as people do: node2 comes before node10.
-func Compare(a, b Name) int { return a.sortKey().compare(b.sortKey()) }
-
-// A sortKey is a name with its kind, which a sort would otherwise find at each
-// comparison.
-type sortKey struct {
-	kind Kind
-	name Name
-}
-
-func (n Name) sortKey() sortKey { return sortKey{n.Kind(), n} }
-
-func (a sortKey) compare(b sortKey) int {
-	switch {
-	case a.kind != b.kind:
-		return cmp.Compare(a.kind, b.kind)
-	case len(a.name) != len(b.name):
-		return len(a.name) - len(b.name)
-	}
-	return strings.Compare(string(a.name), string(b.name))
+func Compare(a, b Name) int {
+	return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), len(a)-len(b), cmp.Compare(a, b))
 }
 
 // Set is a set of names. In JSON it is a sorted array.
@@ -62,6 +45,9 @@ func Of(names ...Name) Set {
 	}
 	return s
 }
+
+// Keys returns the names in a map.
+func Keys[M ~map[Name]V, V any](m M) Set { return Of(slices.Collect(maps.Keys(m))...) }
 
 // Add puts n in the set.
 func (s Set) Add(n Name) { s[n] = struct{}{} }
@@ -98,15 +84,8 @@ func (s Set) Filter(keep func(Name) bool) Set {
 
 // Sorted returns the names in the order of Compare. It is never nil.
 func (s Set) Sorted() []Name {
-	keys := make([]sortKey, 0, len(s))
-	for n := range s {
-		keys = append(keys, n.sortKey())
-	}
-	slices.SortFunc(keys, sortKey.compare)
-	names := make([]Name, len(keys))
-	for i, key := range keys {
-		names[i] = key.name
-	}
+	names := slices.AppendSeq(make([]Name, 0, len(s)), maps.Keys(s))
+	slices.SortFunc(names, Compare)
 	return names
 }
 

@@ -21,6 +21,7 @@ var ReadyBuckets = []int{60, 120, 180, 300, 450, 600, 900, 1800, 3600}
 type Totals struct {
 	Runs     map[terraform.Status]int `json:"runs,omitempty"`
 	Failures map[fault.Kind]int       `json:"failures,omitempty"`
+	Refusals int                      `json:"refusals,omitempty"` // by the audit
 	// Ready counts, for each bucket, the nodes that were ready within it.
 	Ready        map[int]uint64 `json:"ready,omitempty"`
 	ReadyCount   uint64         `json:"ready_count,omitempty"`
@@ -51,9 +52,11 @@ func (j *Journal) Record(events ...pool.Event) {
 func (t *Totals) count(e pool.Event) {
 	switch {
 	case e.Kind == pool.RunEnded:
-		add(&t.Runs, terraform.Status(e.Text), 1)
+		add(&t.Runs, e.Status, 1)
 	case e.Kind == pool.Failed:
 		add(&t.Failures, e.Cause, len(e.Nodes))
+	case e.Kind == pool.Unsafe:
+		t.Refusals++
 	case e.Kind == pool.Ready && e.Timing != pool.Timing{}:
 		t.ReadyCount += uint64(len(e.Nodes))
 		t.ReadySeconds += e.Timing.Total() * float64(len(e.Nodes))

@@ -20,6 +20,18 @@ func (s *Store) requestPath(id pool.RequestID) string {
 	return filepath.Join(s.inbox(), string(id)+".json")
 }
 
+// Request is a request in the folder, with the workspace that it is for. An
+// earlier release names none.
+type Request struct {
+	pool.Request
+	Workspace Workspace
+}
+
+type requestFile struct {
+	request
+	For Workspace `json:"for,omitzero"`
+}
+
 // NewRequest returns a request with its id and time.
 func NewRequest(verb pool.Verb, now time.Time) pool.Request {
 	return pool.Request{ID: pool.RequestID(fmt.Sprintf("%019d-%.6s", now.UnixNano(), rand.Text())), Verb: verb, At: now}
@@ -27,11 +39,11 @@ func NewRequest(verb pool.Verb, now time.Time) pool.Request {
 
 // Submit leaves a request for the follower. It takes no lock, so nothing that
 // the follower waits for can hold a hook up.
-func (s *Store) Submit(r pool.Request) error {
+func (s *Store) Submit(r Request) error {
 	if err := s.Create(); err != nil {
 		return err
 	}
-	data, err := json.Marshal(r)
+	data, err := json.Marshal(requestFile{request(r.Request), r.Workspace})
 	if err == nil {
 		err = writeFile(s.requestPath(r.ID), data)
 	}
@@ -48,26 +60,35 @@ func (s *Store) Waiting(id pool.RequestID) bool {
 }
 
 // Requests returns the requests that wait, oldest first, and the ids of those
-// that cannot be read.
-func (s *Store) Requests() (requests []pool.Request, damaged []pool.RequestID) {
+// that are damaged.
+func (s *Store) Requests() (requests []Request, damaged []pool.RequestID) {
 	entries, _ := os.ReadDir(s.inbox()) // with no folder, nothing waits
 	for _, entry := range entries {
 		name, isRequest := strings.CutSuffix(entry.Name(), ".json")
 		if !isRequest || strings.HasPrefix(name, ".") {
 			continue
 		}
-		var r pool.Request
+		var r requestFile
 		id := pool.RequestID(name)
 		data, err := os.ReadFile(s.requestPath(id))
 		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil || json.Unmarshal(data, &r) != nil || r.ID != id || r.Check() != nil:
+		case err != nil: // it has been taken, or the error may pass
+		case json.Unmarshal(data, &r) != nil || r.ID != id || pool.Request(r.request).Check() != nil:
 			damaged = append(damaged, id)
 		default:
-			requests = append(requests, r)
+			requests = append(requests, Request{pool.Request(r.request), r.For})
 		}
 	}
 	return requests, damaged
+}
+
+// Pending returns the requests that wait, whatever workspace they are for.
+func (s *Store) Pending() (pending []pool.Request) {
+	requests, _ := s.Requests()
+	for _, r := range requests {
+		pending = append(pending, r.Request)
+	}
+	return pending
 }
 
 // Remove deletes a request's file, and reports whether it is gone.

@@ -6,7 +6,7 @@ package journal
 
 import (
 	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,23 +22,17 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
-// Version is the format that this release writes. A change that an older
-// release would misread takes a new number, and a migration in decode.
-const Version = 1
-
 // Journal is the content of journal.json.
 type Journal struct {
-	Version int `json:"version"`
 	// Workspace and InstanceAddress are the settings under which the state was learnt.
-	Workspace       string            `json:"workspace"`
-	InstanceAddress terraform.Address `json:"instance_address,omitempty"`
+	Workspace       Workspace
+	InstanceAddress terraform.Address
 
-	State   pool.State `json:"state"`
-	Service tfe.Memory `json:"service"`
-	// Taken lists the requests that are in State, though their files may remain.
-	Taken   []pool.RequestID `json:"taken,omitempty"`
-	Totals  Totals           `json:"totals"`
-	History []pool.Event     `json:"history,omitempty"`
+	State   pool.State
+	Service tfe.Memory
+	Taken   []pool.RequestID // the requests that are in State, though their files may remain
+	Totals  Totals
+	History []pool.Event
 }
 
 // Store is the state folder.
@@ -79,33 +73,20 @@ func (s *Store) unwritable(err error) error {
 // ErrUnusable marks a journal that is damaged, or comes from a later release.
 var ErrUnusable = errors.New("unusable journal")
 
-// Load reads the journal. One that does not exist is empty.
+// Load reads the journal. One that does not exist is empty. An error other than
+// ErrUnusable says nothing of the journal's content, and may pass.
 func (s *Store) Load() (Journal, error) {
 	data, err := os.ReadFile(s.Path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return Journal{Version: Version}, nil
-	} else if err != nil {
-		return Journal{Version: Version}, err
+	if info, _ := os.Lstat(s.Path()); errors.Is(err, fs.ErrNotExist) {
+		return Journal{}, nil
+	} else if err != nil && (info == nil || info.Mode().IsRegular()) {
+		return Journal{}, fault.New(fault.Unknown, "cannot read the journal: %v", err).WithNext("let the Slurm user read it; requests wait until then")
 	}
-	j, err := decode(data)
-	if err != nil {
-		return Journal{Version: Version}, fmt.Errorf("%w %s: %w", ErrUnusable, s.Path(), err)
+	j, invalid := Decode(data)
+	if err = cmp.Or(err, invalid); err != nil {
+		return Journal{}, fmt.Errorf("%w %s: %w", ErrUnusable, s.Path(), err)
 	}
 	return j, nil
-}
-
-func decode(data []byte) (Journal, error) {
-	var j Journal
-	err := json.Unmarshal(data, &j)
-	switch {
-	case j.Version > Version:
-		return j, fmt.Errorf("a later release wrote it, in format %d", j.Version)
-	case err != nil:
-		return j, err
-	case j.Version < 1:
-		return j, errors.New("it has no format version")
-	}
-	return j, j.State.Check()
 }
 
 // SetAside moves an unusable journal out of the way, and returns where to.
@@ -117,7 +98,7 @@ func (s *Store) SetAside(now time.Time) (string, error) {
 // Save writes the journal atomically, unless the file already holds it. It
 // reports whether it wrote.
 func (s *Store) Save(j Journal) (bool, error) {
-	data, err := json.Marshal(j)
+	data, err := Encode(j)
 	if err != nil {
 		return false, err
 	}

@@ -40,9 +40,9 @@ type Post struct {
 	// Rings yields the messages from Ring.
 	Rings <-chan []byte
 
-	lock *flock.Flock
-	bell *os.File
-	done chan struct{}
+	lock        *flock.Flock
+	bell, pulse *os.File
+	done        chan struct{}
 }
 
 func (s *Store) bellPath() string { return filepath.Join(s.dir, "follower.bell") }
@@ -63,6 +63,7 @@ func (s *Store) TakePost() (*Post, error) {
 	if err := unix.Mkfifo(s.bellPath(), 0o600); err == nil || errors.Is(err, fs.ErrExist) {
 		p.listen(s.bellPath())
 	}
+	p.startPulse(s.pulsePath())
 	s.sweep()
 	return p, nil
 }
@@ -119,10 +120,7 @@ func (p *Post) Held() bool {
 // a new follower; the caller must then look for requests once more.
 func (p *Post) Leave() {
 	close(p.done)
-	if p.bell != nil {
-		_ = p.bell.Close()
-	}
-	_ = p.lock.Close()
+	_, _, _ = p.bell.Close(), p.pulse.Close(), p.lock.Close() // a nil file only returns an error
 }
 
 // Ring sends the follower a message with no line break in it, and reports

@@ -83,6 +83,7 @@ func (s Sample) collect(contact float64) list {
 	for cause, n := range totals.Failures {
 		l.add(counter, "failures_total", "Nodes that could not be brought up.", float64(n), prometheus.Labels{"cause": string(cause)})
 	}
+	l.add(counter, "audit_refusals_total", "Parts of our own plans that a safety check stopped. Each is a bug.", float64(totals.Refusals), nil)
 	l.add(gauge, "orphans", "Nodes that Slurm does not want, with a VM or in the pool.", float64(len(state.Orphans)), nil)
 	l.add(gauge, "holds", "Nodes that are held after failures.", float64(len(state.Holds)), nil)
 
@@ -110,8 +111,8 @@ func (s Sample) oldestPending() map[pool.Goal]time.Duration {
 		oldest[r.Verb.Goal()] = max(oldest[r.Verb.Goal()], s.Now.Sub(r.At))
 	}
 	for _, w := range s.Journal.State.Work {
-		if w.Step == pool.Check || w.Step == pool.Build || w.Step == pool.Destroy {
-			oldest[w.Goal] = max(oldest[w.Goal], s.Now.Sub(w.Since))
+		if goal := w.Step.Goal(); w.Step.Checks() || w.Step.NeedsRun() {
+			oldest[goal] = max(oldest[goal], s.Now.Sub(w.Since))
 		}
 	}
 	return oldest

@@ -1,58 +1,90 @@
 package pool
 
-import (
-	"errors"
-	"fmt"
-	"slices"
-)
+import "github.com/slurm-tfe/slurm-tfe/internal/cluster"
 
-// Check returns an error if the state could not have come from Decide, as when
-// the journal is damaged but is still JSON.
-func (s State) Check() error {
-	for _, r := range s.Requests {
-		if err := r.Check(); err != nil {
-			return err
-		}
-	}
-	for name, w := range s.Work {
-		steps := map[Goal][]Step{Up: {Check, Destroy, Build, Boot, Retain}, Down: {Check, Destroy, Release}}
-		if name.Check() != nil || !slices.Contains(steps[w.Goal], w.Step) || w.Mark != "" && s.run(w.Mark) == nil {
-			return fmt.Errorf("the work on %q makes no sense", name)
-		}
-	}
-	for name, h := range s.Holds {
-		if h.Cause == nil {
-			return fmt.Errorf("the hold on %q has no cause", name)
-		}
-	}
-	if s.Trouble != nil && s.Trouble.Cause == nil {
-		return errors.New("the last failure has no cause")
-	}
-	return nil
+// Checking is what CheckUp and CheckDown know.
+type Checking struct {
+	Adopted bool // it was found powering up, with no request
+	OldVM   bool // it may have a VM from before this request
 }
 
-// Check returns an error if no hook or command could have made the request.
-func (r Request) Check() error {
-	if !slices.Contains([]Verb{Resume, Suspend, ResumeFail, Recover, Reconcile}, r.Verb) {
-		return fmt.Errorf("unknown request %q", r.Verb)
+func (t *task) checkUp() {
+	if t.check(); t.Step != CheckUp {
+		return
 	}
-	for name := range r.Nodes {
-		if err := name.Check(); err != nil {
-			return fmt.Errorf("node %q: %w", name, err)
-		}
+	if !t.policy.Excluded.Has(t.name) {
+		t.failIfStuck()
+	} else if cause := t.stuck(); cause != nil { // it may be static, and boot by itself
+		t.noteCause(Failed, "", cause)
+		t.enter(Done)
 	}
-	return nil
 }
 
-// ForgetWorkspace drops all that was learnt of a workspace, because the settings
-// now name another. The work goes on in the new one.
-func (s *State) ForgetWorkspace() {
-	s.Runs, s.Addresses, s.Trouble = nil, Addresses{}, nil
-	for name, w := range s.Work {
-		if w.Step == Build || w.Step == Destroy {
-			w.advance(w.Step)
-			w.Rerun = true
-			s.Work[name] = w
-		}
+func (t *task) checkDown() {
+	switch t.check(); {
+	case t.Step == Done && t.node.TimedOut():
+		t.update(cluster.SetIdle, "a static node is only returned to service")
+	case t.Step == CheckDown && t.obstacle() != nil && !t.policy.Excluded.Has(t.name) && !t.kept():
+		t.drain() // it probably has a VM, and the workspace cannot say
 	}
+}
+
+// check chooses the first step of new work, once the workspace has answered.
+func (t *task) check() {
+	pool, ok := t.pool()
+	if !ok {
+		return
+	}
+	found, inPool, listed := t.Checking, pool.Has(t.name), false
+	if t.mustList(inPool) {
+		inventory, ok := t.inventory()
+		if !ok {
+			return
+		}
+		listed = inventory.VMs.Has(t.name)
+	}
+	// A VM is this request's own only if Slurm's asking is old news, or no concern.
+	asFound := (found.Adopted || t.NoSlurm) && !found.OldVM
+	switch {
+	case t.policy.mayBeStatic(t.name, t.NoSlurm) && listed && !inPool:
+		t.end(Spared, "static: its VM does not depend on the pool")
+	case t.goal() == Down && (inPool || listed):
+		t.enter(Destroy)
+	case t.goal() == Down:
+		t.enter(Release)
+	case asFound && inPool && listed:
+		t.enter(Boot)
+		t.InSync, t.Booting.Adopted = true, found.Adopted
+	case listed || inPool && !asFound:
+		t.note(Rebuilt, "Slurm would reject its old VM, so that goes first")
+		t.enter(Replace)
+	default:
+		t.enter(Build)
+		t.Building.MayExist = found.Adopted // a run that we know nothing of may be building it
+	}
+}
+
+// mustList reports whether the first step depends on the resource list. That is
+// slow, so a plain resume or suspend does without it, unless it is at hand.
+func (t *task) mustList(inPool bool) bool {
+	mayHaveVM := t.goal() == Down || t.Checking.OldVM || t.policy.Excluded.Has(t.name)
+	return t.Checking.Adopted || t.NoSlurm || !inPool && mayHaveVM || t.state.Addresses.Instance == "" || t.seen.Inventory.Asked
+}
+
+// static reports whether the node's VM exists whatever the pool says.
+func (t *task) static() (static, known bool) {
+	if t.Verified || !t.policy.Excluded.Has(t.name) {
+		return false, true
+	}
+	return t.outsidePool()
+}
+
+// outsidePool reports whether the node has a VM though the pool lacks it.
+func (t *task) outsidePool() (outside, known bool) {
+	pool, ok := t.pool()
+	if !ok || pool.Has(t.name) {
+		return false, ok
+	}
+	inventory, ok := t.inventory()
+	return inventory.VMs.Has(t.name), ok
 }

@@ -1,72 +1,102 @@
 // Package pool decides how to keep the pool variable in step with Slurm.
+//
+// Decide is a pure function of the journal's State, a Snapshot of the world and
+// the time. It returns a Plan, which Audit then checks. Nothing here does I/O or
+// reads a clock. step.go has the table of a node's life.
 package pool
 
 import (
-	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
-// Decide returns what to do now. It changes none of its arguments.
+// Decide returns what to do now. It changes none of its arguments, and the same
+// arguments give the same plan.
 func Decide(state State, seen Snapshot, policy Policy, now time.Time) Plan {
+	var wiped hostlist.Set
+	seen.Nodes.Value, wiped = state.withReasons(seen.Nodes.Value)
 	d := &decider{
-		State: state.Clone(), Policy: policy, seen: seen, now: now,
-		draft:     draft{actions: map[actionKey]hostlist.Set{}, events: map[eventKey]hostlist.Set{}},
-		heldKinds: map[hostlist.Kind]Hold{},
-		returned:  map[hostlist.Name]*fault.Cause{},
-		sleep:     policy.PollInterval * slowest,
+		state: state.Clone(), seen: seen, policy: policy, now: now,
+		plan:  Plan{Sleep: policy.PollInterval * slowest, Probe: hostlist.Set{}},
+		tasks: map[hostlist.Name]*task{}, events: map[eventKey]hostlist.Set{},
+		heldKinds: map[hostlist.Kind]Hold{}, returned: map[hostlist.Name]*task{},
 	}
-	d.noteTrouble()
-	d.recallReasons()
+	for name := range state.Work {
+		d.task(name)
+	}
+	d.rewind()
+	asked, err := seen.workspaceCalls()
+	if err != nil {
+		d.plan.Events = d.state.called(nil, err, now)
+	}
+	d.restoreReasons(wiped)
 	d.followRuns()
 	d.admitRequests()
-	for name, w := range d.Work {
-		if d.tend(name, &w) {
-			d.Work[name] = w
-		} else {
-			delete(d.Work, name)
+	for _, name := range slices.SortedFunc(maps.Keys(d.tasks), hostlist.Compare) {
+		if t := d.tasks[name]; t.Step != Done {
+			t.advance()
 		}
 	}
 	d.tellJobs()
-	d.tendHolds()
-	d.rememberReasons()
-	writes := d.syncWorkspace()
-	if len(writes) == 0 { // else their outcome tells
-		d.clearTrouble()
+	d.keepHolds()
+	d.syncWorkspace()
+	if asked && err == nil && !d.plan.Writes() { // else the write tells
+		d.state.Trouble = nil
 	}
-
-	if len(d.Requests)+len(d.Work) > 0 {
-		d.wakeIn(d.PollInterval)
-	}
-	return Plan{
-		Needs: d.needs, State: d.State, Sleep: d.sleep,
-		Actions: append(d.sortedActions(), writes...), Events: d.sortedEvents(now),
-	}
+	return d.finish()
 }
 
 // slowest is the longest wait between two looks, in polls.
 const slowest = 10
 
-// A decider is one decision in the making. Its State is the next one.
+// A decider is one decision in the making.
 type decider struct {
-	State
-	Policy
-	draft
+	state  State // the next one, but for the work, which is in tasks
+	seen   Snapshot
+	policy Policy
+	now    time.Time
 
-	seen  Snapshot
-	now   time.Time
-	needs Needs
-	sleep time.Duration
+	plan   Plan
+	tasks  map[hostlist.Name]*task
+	events map[eventKey]hostlist.Set
 
-	busyNodes hostlist.Set                   // cache of busy
-	heldKinds map[hostlist.Kind]Hold         // kinds to hold in this step
-	returned  map[hostlist.Name]*fault.Cause // nodes handed back in this step
+	busyNodes hostlist.Set            // cache of busy
+	heldKinds map[hostlist.Kind]Hold  // kinds to hold in this step
+	returned  map[hostlist.Name]*task // nodes that go back to Slurm in this step, after a failure
 }
 
-func (d *decider) wakeIn(wait time.Duration) { d.sleep = max(min(d.sleep, wait), 0) }
+func (d *decider) task(name hostlist.Name) *task {
+	if d.tasks[name] == nil {
+		n, shown := d.seen.Nodes.Value[name]
+		d.tasks[name] = &task{decider: d, Work: d.state.Work[name], name: name, node: n, shown: shown, policy: d.policy.of(name)}
+	}
+	return d.tasks[name]
+}
+
+func (d *decider) finish() Plan {
+	for name, t := range d.tasks {
+		if delete(d.state.Work, name); t.Step != Done {
+			t.Verified = t.Verified || d.policy.isPoolNode(name, t.NoSlurm, d.seen)
+			d.state.Work[name] = t.Work
+		}
+	}
+	if d.rememberReasons(); len(d.state.Requests)+len(d.state.Work) > 0 {
+		d.wakeIn(d.policy.PollInterval)
+	}
+	slices.SortStableFunc(d.plan.Nodes, func(a, b NodeChange) int {
+		return slices.Index(cluster.Updates, a.Update) - slices.Index(cluster.Updates, b.Update)
+	})
+	slices.SortStableFunc(d.plan.Events, func(a, b Event) int { return slices.Index(eventOrder, a.Kind) - slices.Index(eventOrder, b.Kind) })
+	d.plan.State = d.state
+	return d.plan
+}
+
+func (d *decider) wakeIn(wait time.Duration) { d.plan.Sleep = max(min(d.plan.Sleep, wait), 0) }
 
 // due reports whether the time has come, and otherwise wakes the follower then.
 func (d *decider) due(at time.Time) bool {
@@ -77,89 +107,31 @@ func (d *decider) due(at time.Time) bool {
 	return true
 }
 
-// backoff is the wait between looks at something that has been wrong since
-// the given time: the longer it lasts, the less often we ask.
-func (d *decider) backoff(since, lastLook time.Time) time.Duration {
-	return min(max(lastLook.Sub(since)/4, d.PollInterval), d.PollInterval*slowest)
-}
+// These methods return a fact, and ask for it if the snapshot lacks it.
 
 func (d *decider) nodes() (cluster.Nodes, bool) {
-	d.needs.Nodes = !d.seen.Nodes.Asked
+	d.plan.Needs.Nodes = !d.seen.Nodes.Asked
 	return d.seen.Nodes.Value, d.seen.Nodes.Known()
-}
-
-func (d *decider) jobs() ([]cluster.Job, bool) {
-	d.needs.Jobs = !d.seen.Jobs.Asked
-	return d.seen.Jobs.Value, d.seen.Jobs.Known()
 }
 
 // busy returns the nodes on which a job has started. A node's state cannot
 // tell: with a suspended job it is idle.
 func (d *decider) busy() (hostlist.Set, bool) {
-	jobs, ok := d.jobs()
-	if ok && d.busyNodes == nil {
-		d.busyNodes = cluster.Busy(jobs)
+	if d.plan.Needs.Jobs = !d.seen.Jobs.Asked; d.busyNodes == nil {
+		d.busyNodes = cluster.Busy(d.seen.Jobs.Value)
 	}
-	return d.busyNodes, ok
+	return d.busyNodes, d.seen.Jobs.Known()
 }
 
 func (d *decider) pool() (hostlist.Set, bool) {
-	d.needs.Pool = !d.seen.Pool.Asked && d.mayCall()
+	d.plan.Needs.Pool = !d.seen.Pool.Asked && d.mayCall()
 	return d.seen.Pool.Value, d.seen.Pool.Known()
 }
 
-func (d *decider) inventory() (Inventory, bool) {
-	d.needs.Inventory = !d.seen.Inventory.Asked && d.mayCall()
+func (d *decider) inventory() (terraform.Inventory, bool) {
+	d.plan.Needs.Inventory = !d.seen.Inventory.Asked && d.mayCall()
 	if d.seen.Inventory.Known() {
-		d.Addresses = d.seen.Inventory.Value.Addresses
+		d.state.Addresses = d.seen.Inventory.Value.Addresses
 	}
 	return d.seen.Inventory.Value, d.seen.Inventory.Known()
-}
-
-// mayCall reports whether the workspace may be asked anything now.
-func (d *decider) mayCall() bool {
-	t := d.Trouble
-	return t == nil || t.Tried.IsZero() || d.due(t.Tried.Add(d.backoff(t.Since, t.Tried)))
-}
-
-// failure returns the first error that the workspace gave in this step. A log
-// that cannot be read is none: the resource list stands in for it.
-func (s Snapshot) failure() *fault.Cause {
-	err := cmp.Or(s.Pool.Err, s.Inventory.Err)
-	for _, sighting := range s.Runs {
-		err = cmp.Or(err, sighting.Err)
-	}
-	return err
-}
-
-func (d *decider) noteTrouble() {
-	if err := d.seen.failure(); err != nil && d.setTrouble(err, d.now) {
-		gather(d.events, eventKey{kind: Waiting, text: err.Text, cause: err.Kind, next: err.Next})
-	}
-}
-
-// setTrouble records a failed call, and reports whether its kind is news.
-func (s *State) setTrouble(cause *fault.Cause, now time.Time) bool {
-	old := s.Trouble
-	s.Trouble = &Trouble{Cause: cause, Since: now, Tried: now}
-	if old != nil {
-		s.Trouble.Since = old.Since
-	}
-	return old == nil || old.Cause.Kind != cause.Kind
-}
-
-func (d *decider) clearTrouble() {
-	asked := d.seen.Pool.Asked || d.seen.Inventory.Asked || len(d.seen.Runs) > 0
-	if asked && d.seen.failure() == nil {
-		d.Trouble = nil
-	}
-}
-
-// obstacle returns why the workspace cannot be used, if a call has failed in
-// this step or the next try is not due.
-func (d *decider) obstacle() *fault.Cause {
-	if d.mayCall() {
-		return nil
-	}
-	return d.Trouble.Cause
 }

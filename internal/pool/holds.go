@@ -1,103 +1,89 @@
 package pool
 
 import (
-	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-const heldUntil = " (held until "
+const maxHold = time.Hour
 
-// Reason is what Slurm shows on the held node. It carries the end of the hold
-// for users who cannot read the journal.
-func (h Hold) Reason() string {
-	return cluster.ReasonPrefix + text.Clip(text.Line(h.Cause.Text), maxReason) + heldUntil + h.Until.UTC().Format(time.RFC3339) + ")"
+// Hold keeps jobs off a powered-down node for a while.
+type Hold struct {
+	Reason
+	Placed bool // Slurm has shown our drain
 }
 
-// ParseReason takes apart a reason that we wrote. Until is zero unless it is
-// the reason of a hold.
-func ParseReason(reason string) (cause string, until time.Time) {
-	cause = strings.TrimPrefix(reason, cluster.ReasonPrefix)
-	if i := strings.LastIndex(cause, heldUntil); i >= 0 {
-		if until, err := time.Parse(time.RFC3339, strings.TrimSuffix(cause[i+len(heldUntil):], ")")); err == nil {
-			return cause[:i], until
-		}
+func (t *task) newHold(strikes int, cause *fault.Cause) Hold {
+	return Hold{Reason: Reason{Cause: cause, Until: t.now.Add(doubling(t.policy.HoldOff, strikes, maxHold))}}
+}
+
+func (t *task) hold(h Hold) {
+	t.state.Holds[t.name] = h
+	t.record(Event{Kind: Held, Text: "for " + h.Until.Sub(t.now).String() + ": " + h.Cause.Text, Cause: h.Cause.Kind})
+}
+
+func (t *task) holdKind(strikes int, cause *fault.Cause) {
+	if t.policy.HoldOff > 0 {
+		t.heldKinds[t.name.Kind()] = t.newHold(strikes, cause)
 	}
-	return cause, time.Time{}
 }
 
-func (d *decider) hold(name hostlist.Name, h Hold) {
-	d.Holds[name] = h
-	gather(d.events, eventKey{kind: Held, text: "for " + h.Until.Sub(d.now).String() + ": " + h.Cause.Text, cause: h.Cause.Kind}, name)
-}
-
-// tendHolds places and lifts the holds of nodes that have no other work.
-func (d *decider) tendHolds() {
-	if len(d.Holds)+len(d.heldKinds) == 0 {
+// keepHolds places and lifts the holds of nodes that have no other work.
+func (d *decider) keepHolds() {
+	if len(d.state.Holds)+len(d.heldKinds) == 0 {
 		return
 	}
 	nodes, ok := d.nodes()
 	if !ok {
 		return
 	}
-	d.holdKinds(nodes)
-	for name, h := range d.Holds {
-		if _, working := d.Work[name]; working {
-			continue
-		}
-		if n, known := nodes[name]; known && d.tendHold(name, n, &h) {
-			d.Holds[name] = h
-		} else {
-			delete(d.Holds, name)
+	// The job goes to another kind, and does not fail on each node of this one in turn.
+	for _, name := range hostlist.Keys(nodes).Sorted() {
+		if h, failing := d.heldKinds[name.Kind()]; failing && d.task(name).mayHold() && h.Until.After(d.state.Holds[name].Until) {
+			d.task(name).hold(h)
 		}
 	}
-}
-
-// holdKinds holds the idle, powered-down nodes of kinds that have just failed,
-// so that the job goes to another kind and does not fail on each in turn.
-func (d *decider) holdKinds(nodes cluster.Nodes) {
-	if len(d.heldKinds) == 0 || d.HoldOff == 0 {
-		return
-	}
-	for name, n := range nodes {
-		h, failing := d.heldKinds[name.Kind()]
-		_, working := d.Work[name]
-		free := n.Is(cluster.PoweredDown) && n.Unwanted()
-		open := n.ClosedBy() == cluster.Nobody || n.ClosedBy() == cluster.Us
-		if failing && !working && free && open && !d.Excluded.Has(name) && h.Until.After(d.Holds[name].Until) {
-			d.hold(name, h)
+	for _, name := range hostlist.Keys(d.state.Holds).Sorted() {
+		if t := d.task(name); t.Step == Done && (!t.shown || !t.keepHold()) {
+			delete(d.state.Holds, name)
 		}
 	}
 }
 
-// tendHold reports whether the hold goes on.
-func (d *decider) tendHold(name hostlist.Name, n cluster.Node, h *Hold) bool {
-	ours := n.ClosedBy() == cluster.Us
+// mayHold reports whether the node is idle, powered down and ours to drain.
+func (t *task) mayHold() bool {
+	open := t.closedBy() == cluster.Nobody || t.closedBy() == cluster.Us
+	return t.Step == Done && t.node.Is(cluster.PoweredDown) && t.node.Unwanted() && open && !t.policy.Excluded.Has(t.name)
+}
+
+// keepHold reports whether the hold goes on.
+func (t *task) keepHold() bool {
+	n, h, ours := t.node, t.state.Holds[t.name], t.closedBy() == cluster.Us
 	switch {
-	case !n.Off() || n.Is(cluster.Allocated) || n.ClosedBy() == cluster.Person:
+	case !n.Off() || n.Is(cluster.Allocated) || t.closedBy() == cluster.Person:
 		if ours { // someone powered it up, or a VM that we do not know of has joined
-			d.lift(name, n, "it is not powered down")
+			t.lift("it is not powered down")
 		}
 		return ours
-	case d.due(h.Until):
+	case t.due(h.Until):
 		if ours {
-			d.lift(name, n, "its hold is over")
-			d.wakeIn(d.PollInterval)
+			t.lift("its hold is over")
+			t.wakeIn(t.policy.PollInterval)
 		} else {
-			d.note(Lifted, name, "its hold is over")
+			t.note(Lifted, "its hold is over")
 		}
 		return ours
-	case ours && n.Reason == h.Reason():
-		h.Placed = true
+	case ours && n.Reason == h.String():
+		t.state.Holds[t.name] = Hold{h.Reason, true}
 	case h.Placed && !ours:
-		d.note(Lifted, name, "a person lifted the hold")
+		t.note(Lifted, "a person lifted the hold")
 		return false
 	default:
-		d.do(Drain, name, h.Reason())
-		d.wakeIn(d.PollInterval)
+		t.update(cluster.SetDrain, h.String())
+		t.wakeIn(t.policy.PollInterval)
 	}
 	return true
 }

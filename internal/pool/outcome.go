@@ -1,82 +1,144 @@
 package pool
 
 import (
-	"time"
+	"cmp"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
-// These methods tell the state how an action went, where the next step could not
-// see that for itself.
+// listLag is how many polls the resource list may lag behind a run. After a build
+// that failed it gets a single poll: a job is waiting.
+const listLag = 20
 
-// PoolWritten records that a WritePool action was done.
-func (s *State) PoolWritten(a Action) {
-	for name := range a.Add.Union(a.Remove) {
-		w := s.Work[name]
-		w.Synced = true
-		s.Work[name] = w
-	}
-	s.Trouble = nil
+// A result is what a run did to one node.
+type result int
+
+const (
+	undecided    result = iota // only the resource list can tell, now or later
+	done                       // its VM was built, or destroyed
+	probablyDone               // it has a VM, which may be the remains of a failure
+	unchanged                  // the run succeeded, and left the old VM as it was
+	failed
+)
+
+// An outcome is a result, with the error of the node or else of the run.
+type outcome struct {
+	result  result
+	cause   *fault.Cause
+	version terraform.StateVersion // of a VM that is probably built
 }
 
-// RunCreated records that a QueueRun action was done.
-func (s *State) RunCreated(a Action, id RunID, now time.Time) Event {
-	run := s.run(a.Mark)
-	run.ID, run.Status = id, RunPending
-	s.Trouble = nil
-	return Event{At: now, Kind: RunQueued, Nodes: a.Nodes, Text: a.Reason, Run: id}
+// evidence is all that tells what a finished run did: its log where there is one,
+// and else the resource list.
+type evidence struct {
+	run   Run
+	log   Fact[terraform.Report]
+	list  Fact[terraform.Inventory]
+	polls int // since the run ended
 }
 
-// NotDone records that an action was left out, because a vital one before it
-// failed. All others are derived again from what the next step sees.
-func (s *State) NotDone(a Action) {
-	if a.Kind != QueueRun {
-		return
+var errMoved = fault.New(fault.Transient, "the workspace's addresses have changed")
+
+// cause says why the run failed, where no error names the node.
+func (e evidence) cause() *fault.Cause {
+	if e.run.Status.Abandoned() {
+		return fault.New(fault.Abandoned, "run %s was %s", e.run.ID, e.run.Status)
 	}
-	s.eachCarried(a.Mark, a.Nodes, func(_ hostlist.Name, w *Work) { w.Mark = "" })
-	s.Runs = s.Runs[:len(s.Runs)-1]
+	return cmp.Or(e.log.Value.Other, e.log.Value.Provisioner,
+		fault.New(fault.Unknown, "run %s errored", e.run.ID).WithNext("read the run's log in the workspace"))
 }
 
-// WriteFailed records the failure of a WritePool or QueueRun action. After an
-// outage the run may exist all the same, so it stays, to be looked for.
-func (s *State) WriteFailed(a Action, cause *fault.Cause, now time.Time) []Event {
-	if cause.Kind != fault.Outage {
-		s.NotDone(a)
-		for name := range a.Add {
-			if w := s.Work[name]; a.Kind == WritePool && !w.Rerun { // it was refused, so the name never got there
-				w.Offered = false
-				s.Work[name] = w
-			}
-		}
-	}
-	if !s.setTrouble(cause, now) {
-		return nil
-	}
-	return []Event{{At: now, Kind: Waiting, Nodes: a.Add.Union(a.Remove), Text: cause.Text, Cause: cause.Kind, Next: cause.Next}}
+func (e evidence) moved() bool {
+	return e.list.Known() && e.list.Value.Addresses.Instance != e.run.Addresses.Instance
 }
 
-// Declined records that Slurm answered an action with an error. That ends a
-// request by hand, which would otherwise keep its caller waiting.
-func (s *State) Declined(a Action, cause *fault.Cause, now time.Time) []Event {
-	ended := hostlist.Set{}
-	switch a.Kind {
-	case PowerUp:
-		ended = a.Nodes
-		for i, r := range s.Requests {
-			s.Requests[i].Nodes = r.Nodes.Filter(func(name hostlist.Name) bool { return !r.Ask.Has(name) || !ended.Has(name) })
-		}
-	case ForceDown:
-		for name := range a.Nodes {
-			if w := s.Work[name]; w.Cause == nil && !w.Gone && w.Mark == "" {
-				s.Work[name] = w.leftRunning(now)
-				ended.Add(name)
-			}
-		}
-	default:
+func (e evidence) ofDestroy(name hostlist.Name) outcome {
+	succeeded, listed := e.run.Status.Succeeded(), e.list.Value.VMs.Has(name)
+	switch {
+	case e.run.Status == terraform.Applied || e.log.Value.Destroyed.Has(name):
+		return outcome{result: done}
+	case e.log.Value.Failed[name] != nil:
+		return outcome{result: failed, cause: e.log.Value.Failed[name]}
+	case e.moved():
+		return outcome{result: failed, cause: errMoved}
+	case !e.list.Known():
+	case !listed && (succeeded || e.polls >= listLag): // the list may not even show the VM yet
+		return outcome{result: done}
+	case listed && !succeeded && e.polls >= 1:
+		return outcome{result: failed, cause: e.cause()}
+	case listed && e.polls >= listLag:
+		return outcome{result: unchanged}
 	}
-	if len(ended) == 0 {
-		return nil
+	return outcome{}
+}
+
+// ofBuild takes the node's progress before this run, and whether a VM that this run
+// left alone may be the node's own.
+func (e evidence) ofBuild(name hostlist.Name, before Progress, mayExist bool) outcome {
+	switch {
+	case e.log.Value.Failed[name] != nil:
+		return outcome{result: failed, cause: e.log.Value.Failed[name]}
+	case e.log.Value.Created.Has(name):
+		return e.built()
+	case !e.list.Asked:
+		return outcome{}
+	case !e.list.Known() && e.run.Status == terraform.Applied && !e.log.Known() && e.polls >= listLag:
+		return e.built() // ResumeTimeout covers the doubt
+	case !e.list.Known() && (e.run.Status.Succeeded() || !e.log.Known()):
+		return outcome{}
+	case e.moved():
+		return outcome{result: failed, cause: errMoved}
+	case e.list.Value.VMs.Has(name):
+		return e.listed(e.list.Value.Versions[name], before, mayExist)
 	}
-	return []Event{{At: now, Kind: Refused, Nodes: ended, Text: cause.Text, Cause: cause.Kind, Next: "slurm-tfe doctor shows whether power saving is on"}}
+	return e.unlisted(before)
+}
+
+func (e evidence) built() outcome {
+	if e.run.Status == terraform.Errored && !e.log.Known() {
+		return outcome{result: probablyDone, cause: e.cause()}
+	}
+	return outcome{result: done, cause: cmp.Or(e.log.Value.Provisioner, e.log.Value.Other)}
+}
+
+// listed judges a node that has a VM, which no log says this run created.
+func (e evidence) listed(version terraform.StateVersion, before Progress, mayExist bool) outcome {
+	status, earlier := e.run.Status, before.Building
+	untouched := status == terraform.NoChanges || status == terraform.Applied && e.log.Known()
+	switch {
+	case untouched && !mayExist && !earlier.MayExist && !e.run.Waited:
+		return outcome{result: unchanged}
+	case status.Abandoned() && (earlier.Built.Ended.IsZero() || earlier.Version != ""),
+		status == terraform.Errored && e.log.Known() && earlier.Built.Ended.IsZero() && before.Attempt.Failures > 0:
+		return e.unlisted(before) // what is listed may be the remains of an earlier try
+	case status != terraform.Errored || e.log.Known():
+		return e.built()
+	case earlier.Version != "" && version != "" && version != earlier.Version:
+		// A node that failed stays listed, tainted, and the next try replaces it.
+		// One that was built is left as it is.
+		return outcome{result: failed, cause: e.cause()}
+	case earlier.Version == "" || e.polls >= 1:
+		return outcome{probablyDone, e.cause(), version}
+	}
+	return outcome{}
+}
+
+// unlisted judges a node with no sign of a VM.
+func (e evidence) unlisted(before Progress) outcome {
+	status := e.run.Status
+	sure := (e.log.Known() || status == terraform.NoChanges) && !before.Building.MayExist && !e.run.Waited
+	switch {
+	case status.Succeeded() && (sure || e.polls >= listLag):
+		return outcome{result: failed, cause: fault.New(fault.Missing, "run %s succeeded without building it: main.tf has no such pool node", e.run.ID).
+			WithNext("give main.tf an instance of that name, tagged pool and node")}
+	case status.Succeeded(), !e.log.Known() && !status.Abandoned() && e.polls < 1:
+		return outcome{}
+	case e.log.Known() && !before.Building.Built.Ended.IsZero(): // an earlier try built it, and the list lags
+		return e.built()
+	case e.log.Value.Other == nil && len(e.log.Value.Failed) > 0:
+		return outcome{result: failed, cause: fault.New(fault.Transient, "another node's error ended run %s", e.run.ID)}
+	}
+	return outcome{result: failed, cause: e.cause()}
 }

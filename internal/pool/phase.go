@@ -34,13 +34,13 @@ var Phases = []Phase{
 func (s State) PhaseOfWork(w Work) Phase {
 	run := s.RunOf(w)
 	switch {
-	case w.Step == Release:
+	case w.Step == Release || w.Step == Keep:
 		return PhaseReleasing
 	case w.Step == Retain:
 		return PhaseReady
-	case w.Step == Destroy || w.Goal == Down:
+	case w.Step.Destroys() || w.Step == CheckDown:
 		return PhaseDestroying
-	case w.Step == Boot || !w.Built.IsZero():
+	case w.Step == Boot || !w.Building.Built.Ended.IsZero():
 		return PhaseBooting
 	case run == nil || run.Status.Queued():
 		return PhaseQueued
@@ -71,9 +71,9 @@ func (s State) Phases(nodes cluster.Nodes) map[hostlist.Name]Phase {
 }
 
 func phaseInSlurm(n cluster.Node) Phase {
-	_, until := ParseReason(n.Reason)
+	reason, _ := ParseReason(n.Reason)
 	switch {
-	case n.ClosedBy() == cluster.Us && !until.IsZero():
+	case n.ClosedBy() == cluster.Us && !reason.Until.IsZero():
 		return PhaseHeld
 	case n.Is(cluster.PoweringUp):
 		return PhaseBooting

@@ -4,12 +4,11 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
 // Drift is a way in which Slurm, the pool and the VMs disagree about a node
-// that no work is tending.
+// that has no work.
 type Drift string
 
 // The kinds of drift.
@@ -17,23 +16,18 @@ const (
 	NoDrift   Drift = ""
 	Orphan    Drift = "orphan"     // Slurm does not want it, but it has a VM or is in the pool
 	Unserved  Drift = "unserved"   // Slurm is waiting for it
-	Unpooled  Drift = "unpooled"   // it runs, but the next full apply would destroy it
+	Unpooled  Drift = "unpooled"   // it runs or is kept, but the next full apply would destroy it
 	LeftShut  Drift = "left_shut"  // it has no VM, and is still down or drained for it
 	Vanished  Drift = "vanished"   // Slurm has it as up, but it has no VM
 	StillHeld Drift = "still_held" // Slurm shows a hold that the journal has lost
 )
-
-// Static reports whether the node's VM exists whatever the pool says.
-func (p Policy) Static(name hostlist.Name, inPool, hasVM bool) bool {
-	return p.Excluded.Has(name) && hasVM && !inPool
-}
 
 // DriftOf compares the three views of one node.
 func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, now time.Time) Drift {
 	static := p.Static(name, inPool, hasVM)
 	ours := n.ClosedBy() == cluster.Us
 	unwanted := n.Off() || ours && !n.Is(cluster.Allocated|cluster.Completing)
-	_, until := ParseReason(n.Reason)
+	reason, _ := ParseReason(n.Reason)
 	switch {
 	case n.Is(cluster.Rebooting), n.Claimed(), n.Is(cluster.PoweringUp) && static:
 		return NoDrift
@@ -41,7 +35,9 @@ func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, 
 		return Unserved
 	case unwanted && (inPool || hasVM) && !static && !p.Keep.Has(name):
 		return Orphan
-	case ours && n.Off() && until.After(now):
+	case n.Off() && hasVM && !inPool && !static:
+		return Unpooled
+	case ours && n.Off() && reason.Until.After(now):
 		return StillHeld
 	case ours || n.TimedOut():
 		return LeftShut
@@ -70,58 +66,57 @@ func (d *decider) reconcile() {
 	if !ok {
 		return
 	}
-	firstSeen := d.Orphans
-	d.Orphans = map[hostlist.Name]time.Time{}
-	for name, n := range nodes {
-		if _, working := d.Work[name]; working || name.Check() != nil {
-			continue
-		}
-		since, wasOrphan := firstSeen[name]
-		switch d.DriftOf(name, n, pool.Has(name), inventory.VMs.Has(name), d.now) {
-		case Orphan:
-			d.orphan(name, since)
-		case Unserved:
-			d.note(Adopted, name, "Slurm is waiting for it")
-			d.Work[name] = Work{Goal: Up, Step: Check, Since: d.now, Adopted: true, OldVM: wasOrphan}
-		case Unpooled:
-			d.note(Adopted, name, "it runs, but is not in the pool")
-			d.Work[name] = Work{Goal: Up, Step: Retain, Since: d.now}
-		case LeftShut:
-			d.reopenLeftShut(name, n, inventory.VMs.Has(name))
-		case StillHeld:
-			if _, held := d.Holds[name]; !held {
-				cause, until := ParseReason(n.Reason)
-				d.Holds[name] = Hold{Until: until, Cause: fault.New(fault.Unknown, "%s", cause), Placed: true}
-			}
-		case NoDrift, Vanished: // only a person knows where the VM went
-			if wasOrphan && n.Claimed() {
-				d.Orphans[name] = since
-			}
+	firstSeen := d.state.Orphans
+	d.state.Orphans = map[hostlist.Name]time.Time{}
+	for _, name := range hostlist.Keys(nodes).Sorted() {
+		if t := d.task(name); t.Step == Done {
+			t.reconcile(pool.Has(name), inventory.VMs.Has(name), firstSeen[name])
 		}
 	}
 }
 
-func (d *decider) orphan(name hostlist.Name, since time.Time) {
+func (t *task) reconcile(inPool, hasVM bool, orphanSince time.Time) {
+	_, held := t.state.Holds[t.name]
+	switch drift := t.policy.DriftOf(t.name, t.node, inPool, hasVM, t.now); {
+	case drift == Orphan:
+		t.orphan(orphanSince)
+	case drift == Unserved:
+		t.adopt(!orphanSince.IsZero())
+	case drift == Unpooled && t.node.Off():
+		t.note(Adopted, "it is kept, but is not in the pool")
+		t.begin(Keep)
+	case drift == Unpooled:
+		t.note(Adopted, "it runs, but is not in the pool")
+		t.begin(Retain)
+	case drift == LeftShut && !held && t.node.On() && !hasVM: // lifting the drain would let jobs land on nothing
+		t.begin(Release)
+	case drift == LeftShut && !held:
+		t.lift("nothing keeps it out of service")
+		t.note(Lifted, "back in service")
+	case drift == StillHeld && !held:
+		reason, _ := ParseReason(t.node.Reason)
+		t.state.Holds[t.name] = Hold{Reason: reason, Placed: true}
+	case !orphanSince.IsZero() && t.node.Claimed():
+		t.state.Orphans[t.name] = orphanSince
+	}
+}
+
+// adopt starts the work on a node that Slurm waits for, though no request came.
+func (t *task) adopt(oldVM bool) {
+	t.note(Adopted, "Slurm is waiting for it")
+	t.begin(CheckUp)
+	t.Checking = Checking{Adopted: true, OldVM: oldVM}
+}
+
+func (t *task) orphan(since time.Time) {
 	if since.IsZero() {
-		since = d.now
-		d.note(Orphaned, name, "Slurm does not want it; it goes after "+d.OrphanGrace.String())
+		since = t.now
+		t.note(Orphaned, "Slurm does not want it; it goes after "+t.policy.OrphanGrace.String())
 	}
-	if d.now.Sub(since) < d.OrphanGrace {
-		d.Orphans[name] = since
+	if t.now.Sub(since) < t.policy.OrphanGrace {
+		t.state.Orphans[t.name] = since
 		return
 	}
-	d.note(Orphaned, name, "Slurm does not want it, and its grace is over")
-	d.Work[name] = Work{Goal: Down, Step: Destroy, Since: d.now}
-}
-
-func (d *decider) reopenLeftShut(name hostlist.Name, n cluster.Node, hasVM bool) {
-	if _, held := d.Holds[name]; held {
-		return
-	}
-	if n.On() && !hasVM { // lifting the drain would let jobs land on nothing
-		d.Work[name] = Work{Goal: Down, Step: Release, Since: d.now}
-		return
-	}
-	d.lift(name, n, "nothing keeps it out of service")
-	d.note(Lifted, name, "back in service")
+	t.note(Orphaned, "Slurm does not want it, and its grace is over")
+	t.begin(Destroy)
 }

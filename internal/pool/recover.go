@@ -1,6 +1,8 @@
 package pool
 
 import (
+	"time"
+
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
@@ -22,74 +24,65 @@ func Stranded(state State, nodes cluster.Nodes) hostlist.Set {
 	return stranded
 }
 
-func (d *decider) admitRecover(r Request, name hostlist.Name, n cluster.Node) bool {
-	static, known := d.static(name)
-	if _, readable := d.pool(); !known || !readable {
-		return d.refuseIfHopeless(r, name)
+func (t *task) admitRecover(r Request) bool {
+	static, known := t.static()
+	if _, readable := t.pool(); !known || !readable {
+		return t.refuseIfStuck(r)
 	}
-	busy, ok := d.busy()
+	busy, ok := t.busy()
 	if !ok {
 		return false
 	}
-	w, working := d.Work[name]
-	d.rememberClosure(n, &w) // which powering down may just have cleared
-	protected := static || d.Keep.Has(name)
-	healthy := n.Registered() && n.ClosedBy() != cluster.Us
-	switch {
-	case w.Closure != nil && !r.Force:
-		d.refuse(name, fault.New(fault.Slurm, "a person took it out of service: %s", w.Closure.Reason).
-			WithNext("slurm-tfe recover --force %s", name))
-		return true
+	t.rememberAdminDrain() // which powering down may just have cleared
+	n, protected := t.node, static || t.kept()
+	var refusal *fault.Cause
+	switch healthy := n.Registered() && n.ClosedBy() != cluster.Us; {
+	case t.AdminDrain != nil && !r.Force:
+		refusal = fault.New(fault.Slurm, "a person took it out of service: %s", t.AdminDrain.Reason).WithNext("slurm-tfe recover --force %s", t.name)
 	case n.Is(cluster.Rebooting):
-		d.refuse(name, errRebooting)
-		return true
+		refusal = errRebooting
 	case protected && r.Rebuild:
-		d.refuse(name, fault.New(fault.Usage, "it is static or kept, so its VM is never destroyed"))
-		return true
+		refusal = fault.New(fault.Usage, "it is static or kept, so its VM is never destroyed")
 	case protected || healthy && !r.Rebuild:
-		d.reopen(name, n)
-	case busy.Has(name):
-		d.refuse(name, errBusy)
-		return true
+		t.reopen()
+	case busy.Has(t.name):
+		refusal = errBusy
 	case n.Is(cluster.PoweringUp) && !r.Rebuild:
-		if n.ClosedBy() != cluster.Nobody && (n.ClosedBy() != cluster.Us || !working) { // else the work lifts it
-			d.reopen(name, n)
+		if n.ClosedBy() != cluster.Nobody && (n.ClosedBy() != cluster.Us || t.Step == Done) { // else the work lifts it
+			t.reopen()
 		}
-		if !working {
-			d.note(Adopted, name, "Slurm is waiting for it")
-			d.Work[name] = Work{Goal: Up, Step: Check, Since: d.now, Adopted: true}
+		if t.Step == Done {
+			t.adopt(false)
 		}
 	default:
-		d.clearOut(name, n, w)
+		t.clearOut()
 	}
-	delete(d.Holds, name)
-	delete(d.Strikes, StrikeKey(name))
-	delete(d.Strikes, kindKey(name.Kind()))
+	if refusal != nil {
+		t.refuse(refusal)
+		return true
+	}
+	delete(t.state.Holds, t.name)
+	t.forgive()
 	return true
 }
 
 // reopen puts a node back in service as it is.
-func (d *decider) reopen(name hostlist.Name, n cluster.Node) {
-	if n.ClosedBy() == cluster.Nobody {
-		d.note(Spared, name, "already in service")
+func (t *task) reopen() {
+	if t.node.ClosedBy() == cluster.Nobody {
+		t.note(Spared, "already in service")
 		return
 	}
-	if w, working := d.Work[name]; working {
-		w.Closure = nil
-		d.Work[name] = w
-	}
-	d.do(liftKind(n), name, "recovered by hand")
-	d.note(Lifted, name, "back in service")
+	t.AdminDrain = nil
+	t.update(liftFor(t.node), "recovered by hand")
+	t.note(Lifted, "back in service")
 }
 
 // clearOut sends a node down the path of any suspend, which destroys what VM
 // it has and ends by lifting our drain.
-func (d *decider) clearOut(name hostlist.Name, n cluster.Node, w Work) {
-	if w.Goal != Down {
-		w = d.turn(w, Down)
+func (t *task) clearOut() {
+	if t.goal() != Down {
+		t.turn(Down)
 	}
-	w.Closure, w.Cause, w.NoSlurm = nil, nil, false
-	w.NotBefore, w.Returning = d.now, !n.Off() || n.Is(cluster.Allocated)
-	w.Override = n.ClosedBy() == cluster.Person
-	d.Work[name] = w
+	t.AdminDrain, t.Cause, t.NoSlurm, t.Attempt.NotBefore = nil, nil, false, time.Time{}
+	t.PowerDown, t.Override = !t.node.Off() || t.node.Is(cluster.Allocated), t.node.ClosedBy() == cluster.Person
 }

@@ -20,34 +20,26 @@ func (s State) Only(nodes hostlist.Set) State {
 	return s
 }
 
-// After returns the snapshot as it would be once Slurm has carried out the
-// action. With it a dry run sees past the steps that only ask Slurm.
-func (s Snapshot) After(a Action) Snapshot {
-	nodes := maps.Clone(s.Nodes.Value)
-	for name := range a.Nodes {
-		n, known := nodes[name]
-		switch a.Kind {
-		case Drain:
-			n.Flags, n.Reason = n.Flags|cluster.Drain, a.Reason
-		case SetDown:
-			n.Flags, n.Reason = n.Flags|cluster.Down, a.Reason
-		case Undrain:
-			n.Flags &^= cluster.Drain
-		case SetIdle, SetResume:
+// After returns the snapshot as it would be once Slurm has made the change. With
+// it a dry run sees past the steps that only ask Slurm.
+func (s Snapshot) After(change NodeChange) Snapshot {
+	s.Nodes.Value = maps.Clone(s.Nodes.Value)
+	for name := range change.Nodes.Filter(hostlist.Keys(s.Nodes.Value).Has) {
+		n := s.Nodes.Value[name]
+		switch change.Update {
+		case cluster.SetDrain:
+			n.Flags, n.Reason = n.Flags|cluster.Drain, change.Reason
+		case cluster.SetDown:
+			n.Flags, n.Reason = n.Flags|cluster.Down, change.Reason
+		case cluster.SetUndrain, cluster.SetIdle, cluster.SetResume:
 			n.Flags &^= cluster.Drain | cluster.Down
-		case PowerUp:
+		case cluster.SetPowerUp:
 			n.Flags = n.Flags&^cluster.PoweredDown | cluster.PoweringUp
-		case ForceDown:
+		case cluster.SetPowerDownForce:
 			n.Flags = n.Flags&cluster.Cloud | cluster.PoweringDown
-		case Probe, TellJob, ReleaseJob, WritePool, QueueRun:
+			s.Jobs.Value = slices.DeleteFunc(slices.Clone(s.Jobs.Value), func(j cluster.Job) bool { return j.Nodes.Has(name) })
 		}
-		if known {
-			nodes[name] = n
-		}
-	}
-	s.Nodes.Value = nodes
-	if a.Kind == ForceDown {
-		s.Jobs.Value = slices.DeleteFunc(slices.Clone(s.Jobs.Value), func(j cluster.Job) bool { return len(j.Nodes.Filter(a.Nodes.Has)) > 0 })
+		s.Nodes.Value[name] = n
 	}
 	return s
 }

@@ -1,34 +1,23 @@
 package pool
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Run is a run of ours, from just before its creation until its outcome is
 // known for each of its nodes.
 type Run struct {
-	Mark      Mark         `json:"mark"`
-	ID        RunID        `json:"id,omitempty"` // empty while its creation is in doubt
-	Status    RunStatus    `json:"status,omitempty"`
-	Build     hostlist.Set `json:"build,omitempty"`
-	Destroy   hostlist.Set `json:"destroy,omitempty"`
-	Addresses Addresses    `json:"addresses"`
-	Blocker   string       `json:"blocker,omitempty"`
-	Waited    bool         `json:"waited,omitempty"` // someone else had the workspace first
-	Sent      time.Time    `json:"sent"`
-	Started   time.Time    `json:"started,omitzero"`
-	Ended     time.Time    `json:"ended,omitzero"`
-
-	// Looked changes at every poll, and is not worth a write of the journal.
-	Looked time.Time `json:"-"`
+	terraform.Run
+	Blocker              terraform.Blocker
+	Waited               bool // someone else had the workspace first
+	Sent, Started, Ended time.Time
+	Looked               time.Time // it changes at every poll, so the journal does not keep it
 }
-
-// Nodes returns all the nodes that the run targets.
-func (r Run) Nodes() hostlist.Set { return r.Build.Union(r.Destroy) }
 
 // InFlight returns the oldest run that has not ended, if any.
 func (s State) InFlight() *Run {
@@ -36,10 +25,8 @@ func (s State) InFlight() *Run {
 }
 
 // RunOf returns the run that carries the work, if any.
-func (s State) RunOf(w Work) *Run { return s.run(w.Mark) }
-
-func (s State) run(mark Mark) *Run {
-	return s.findRun(func(r Run) bool { return r.Mark == mark })
+func (s State) RunOf(w Work) *Run {
+	return s.findRun(func(r Run) bool { return r.Mark == w.Attempt.Mark })
 }
 
 func (s State) findRun(match func(Run) bool) *Run {
@@ -49,25 +36,24 @@ func (s State) findRun(match func(Run) bool) *Run {
 	return nil
 }
 
-// eachCarried lets change edit the work of each of the nodes that the run with
-// the mark still carries.
-func (s State) eachCarried(mark Mark, nodes hostlist.Set, change func(hostlist.Name, *Work)) {
-	for name := range nodes {
-		if w, ok := s.Work[name]; ok && w.Mark == mark {
-			change(name, &w)
-			s.Work[name] = w
+// carried returns the nodes that still wait for the run's outcome.
+func (d *decider) carried(run *Run) (tasks []*task) {
+	for _, name := range run.Nodes().Sorted() {
+		if t := d.task(name); t.Attempt.Mark == run.Mark {
+			tasks = append(tasks, t)
 		}
 	}
+	return tasks
 }
 
 func (d *decider) followRuns() {
 	var open []Run
-	for _, run := range d.Runs {
+	for _, run := range d.state.Runs {
 		if run.Ended.IsZero() && d.follow(&run) || !run.Ended.IsZero() && d.judge(&run) {
 			open = append(open, run)
 		}
 	}
-	d.Runs = open
+	d.state.Runs = open
 }
 
 // follow looks at a run that has not ended, and reports whether it is still in
@@ -76,7 +62,7 @@ func (d *decider) follow(run *Run) bool {
 	fact := d.seen.Runs[run.Mark]
 	if !fact.Asked {
 		if d.due(run.Looked.Add(d.pace(run))) && d.mayCall() {
-			d.needs.Runs = append(d.needs.Runs, *run)
+			d.plan.Needs.Runs = append(d.plan.Needs.Runs, run.Run)
 		}
 		return true
 	}
@@ -86,30 +72,32 @@ func (d *decider) follow(run *Run) bool {
 		return true
 	}
 	seen := fact.Value
-	if seen.Blocker.Blocks() && seen.Blocker.String() != run.Blocker {
-		gather(d.events, eventKey{kind: Waiting, text: seen.Blocker.String(), run: seen.ID, cause: fault.Blocked}, run.Nodes().Sorted()...)
+	if seen.Blocker.Blocks() && seen.Blocker != run.Blocker {
+		d.recordFor(run.Nodes(), Event{Kind: Waiting, Text: seen.Blocker.String(), Run: seen.ID, Cause: fault.Blocked})
 	}
-	run.Blocker, run.Waited = seen.Blocker.String(), run.Waited || seen.Blocker.Blocks()
+	run.Blocker, run.Waited = seen.Blocker, run.Waited || seen.Blocker.Blocks()
 	if seen.ID == "" {
 		return seen.Blocker.Blocks() || !d.resend(run)
 	}
 	if run.ID == "" {
-		gather(d.events, eventKey{kind: RunQueued, text: "found by its mark", run: seen.ID}, run.Nodes().Sorted()...)
+		d.recordFor(run.Nodes(), Event{Kind: RunQueued, Text: "found by its mark", Run: seen.ID})
 	}
 	run.ID, run.Status = seen.ID, seen.Status
-	if run.Started.IsZero() && !run.Status.Queued() {
-		run.Started = d.now
+	if !run.Status.Queued() {
+		run.Started = cmp.Or(run.Started, d.now)
 	}
-	if run.Blocker == "" {
-		d.unstall()
+	if !run.Blocker.Blocks() {
+		for _, t := range d.tasks {
+			t.Stalled = time.Time{} // our run is moving
+		}
 	}
 	if !run.Status.Final() {
 		return true
 	}
 	run.Ended, run.Looked = d.now, time.Time{}
-	gather(d.events, eventKey{kind: RunEnded, text: string(run.Status), run: run.ID}, run.Nodes().Sorted()...)
-	if run.Status != RunApplied {
-		d.Addresses = Addresses{}
+	d.recordFor(run.Nodes(), Event{Kind: RunEnded, Text: string(run.Status), Run: run.ID, Status: run.Status})
+	if run.Status != terraform.Applied {
+		d.state.Addresses = terraform.Addresses{}
 	}
 	return false
 }
@@ -118,55 +106,87 @@ func (d *decider) follow(run *Run) bool {
 // look is late by at most a twentieth of the run, however short runs are.
 func (d *decider) pace(run *Run) time.Duration {
 	const fastest = 100 * time.Millisecond
-	if run.ID == "" || run.Blocker != "" {
+	if run.ID == "" || run.Blocker.Blocks() {
 		return d.backoff(run.Sent, run.Looked)
 	}
-	for _, w := range d.Work {
-		behind := w.Mark == "" && (w.Step == Build || w.Step == Destroy) || w.Goal == Up && w.Step == Destroy
-		if behind && !d.now.Before(w.NotBefore) {
-			return min(max(run.Looked.Sub(run.Sent)/20, fastest), d.PollInterval)
+	for _, t := range d.tasks {
+		if (t.Step == Replace || t.Step.NeedsRun() && t.Attempt.Mark == "") && !d.now.Before(t.Attempt.NotBefore) {
+			return min(max(run.Looked.Sub(run.Sent)/20, fastest), d.policy.PollInterval)
 		}
 	}
-	return d.PollInterval
+	return d.policy.PollInterval
 }
 
 // resend frees the nodes of a run that an idle workspace has no trace of, for a
 // new run. Should the first exist after all, the second changes nothing.
 func (d *decider) resend(run *Run) bool {
-	if d.now.Sub(run.Sent) < d.PollInterval {
+	if d.now.Sub(run.Sent) < d.policy.PollInterval {
 		return false
 	}
-	d.eachCarried(run.Mark, run.Nodes(), func(name hostlist.Name, w *Work) {
-		w.Mark, w.Rerun = "", true
-		if w.Stalled.IsZero() {
-			w.Stalled = run.Sent
-		}
-		w.NotBefore = run.Sent.Add(d.backoff(w.Stalled, d.now))
-		d.note(Retried, name, "its run did not reach the workspace")
-	})
+	for _, t := range d.carried(run) {
+		t.leaveRun()
+		t.Stalled = cmp.Or(t.Stalled, run.Sent)
+		t.Attempt.NotBefore = run.Sent.Add(d.backoff(t.Stalled, d.now))
+		t.note(Retried, "its run did not reach the workspace")
+	}
 	return true
 }
 
-// unstall stops the clock of give_up_after: our run is moving.
-func (d *decider) unstall() {
-	for name, w := range d.Work {
-		if !w.Stalled.IsZero() {
-			w.Stalled = time.Time{}
-			d.Work[name] = w
-		}
-	}
+// leaveRun frees the node for another run.
+func (t *task) leaveRun() { t.Attempt.Mark, t.Building.MayExist = "", t.Step == Build }
+
+func (t *task) retry(run *Run, cause *fault.Cause) {
+	t.leaveRun()
+	t.Attempt.Failures++
+	t.LastError = cause
+	t.noteCause(Retried, run.ID, cause)
 }
 
 // blocker returns what keeps the run in flight from going on, if anything.
 func (d *decider) blocker() *fault.Cause {
-	run := d.InFlight()
-	switch {
+	switch run := d.state.InFlight(); {
 	case run == nil:
 		return nil
-	case run.Blocker != "":
-		return fault.New(fault.Blocked, "%s", run.Blocker).WithNext("unlock the workspace, or confirm or discard the run that waits")
-	case run.ID == "":
+	case run.ID == "" && !run.Blocker.Blocks():
 		return fault.New(fault.Outage, "the service does not take our run")
+	default:
+		return run.Blocker.Cause()
 	}
-	return nil
+}
+
+// judge gives the nodes of a finished run their outcomes, and reports whether any
+// is still in doubt.
+func (d *decider) judge(run *Run) bool {
+	e := evidence{run: *run, log: d.seen.Reports[run.Mark], polls: int(d.now.Sub(run.Ended) / d.policy.PollInterval)}
+	switch hasLog := run.Status == terraform.Applied || run.Status == terraform.Errored; {
+	case !d.settle(run, e):
+		return false
+	case run.Status == terraform.Applied && run.Ended.Equal(d.now):
+		d.wakeIn(0) // queue the next run first
+		return true
+	case !e.log.Asked && !d.seen.Inventory.Asked && (!d.due(run.Looked.Add(d.backoff(run.Ended, run.Looked))) || !d.mayCall()):
+		return true
+	case hasLog && !e.log.Asked:
+		d.plan.Needs.Reports = append(d.plan.Needs.Reports, run.Run)
+		return true
+	}
+	d.inventory()
+	run.Looked, e.list = d.now, d.seen.Inventory
+	return d.settle(run, e)
+}
+
+// settle applies the outcomes that the evidence gives, and reports whether any is undecided.
+func (d *decider) settle(run *Run, e evidence) (more bool) {
+	for _, t := range d.carried(run) {
+		o, ended := e.ofDestroy(t.name), t.destroyEnded
+		if t.Step == Build {
+			o, ended = e.ofBuild(t.name, t.Progress, t.NoSlurm || t.policy.Excluded.Has(t.name)), t.buildEnded
+		}
+		if t.LastRun = run.ID; o.result == undecided {
+			more = true
+		} else {
+			ended(run, o)
+		}
+	}
+	return more
 }

@@ -1,26 +1,15 @@
 package pool
 
 import (
-	"time"
+	"cmp"
+	"maps"
+	"slices"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
-
-// Policy is what the settings and slurm.conf say.
-type Policy struct {
-	PollInterval time.Duration
-	GiveUpAfter  time.Duration
-	HoldOff      time.Duration
-	OrphanGrace  time.Duration
-	Keep         hostlist.Set // never destroyed
-	Excluded     hostlist.Set // in SuspendExcNodes with no count
-	ExtraTargets []Address    // templates
-	// NodesDeclared is set if a slurm.conf lists the nodes. Without it or Slurm, a
-	// node with a VM cannot be told from mgmt1.
-	NodesDeclared bool
-}
 
 // Fact is the answer to one question. Its zero value is a question that has
 // not been asked; silence is an Err, never an empty Value.
@@ -43,25 +32,30 @@ type Snapshot struct {
 	Nodes     Fact[cluster.Nodes]
 	Jobs      Fact[[]cluster.Job]
 	Pool      Fact[hostlist.Set]
-	Inventory Fact[Inventory]
-	Runs      map[Mark]Fact[Sighting]
-	Reports   map[Mark]Fact[Report]
+	Inventory Fact[terraform.Inventory]
+	Runs      map[terraform.Mark]Fact[terraform.RunState]
+	Reports   map[terraform.Mark]Fact[terraform.Report]
 
 	// NextMark is the mark for a run that this step queues.
-	NextMark Mark
+	NextMark terraform.Mark
 	// Closing is set in the follower's last steps, after SIGTERM: what waits
 	// is queued without waiting for the run in flight.
 	Closing bool
+}
+
+// workspaceCalls reports whether the workspace was asked anything, and its first
+// error. A log that cannot be read is none: the resource list stands in for it.
+func (s Snapshot) workspaceCalls() (asked bool, err *fault.Cause) {
+	err = cmp.Or(s.Pool.Err, s.Inventory.Err)
+	for _, mark := range slices.Sorted(maps.Keys(s.Runs)) {
+		err = cmp.Or(err, s.Runs[mark].Err)
+	}
+	return s.Pool.Asked || s.Inventory.Asked || len(s.Runs) > 0, err
 }
 
 // Needs lists the facts that a decision lacked. The caller fetches them and
 // decides again, so a step asks only what it has a use for.
 type Needs struct {
 	Nodes, Jobs, Pool, Inventory bool
-	Runs, Reports                []Run
-}
-
-// None reports whether the decision had all that it wanted.
-func (n Needs) None() bool {
-	return !n.Nodes && !n.Jobs && !n.Pool && !n.Inventory && len(n.Runs)+len(n.Reports) == 0
+	Runs, Reports                []terraform.Run
 }

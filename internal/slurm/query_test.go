@@ -9,7 +9,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
-// The lab tests 22.05. These read what a real Slurm 26.05.3 printed.
+// The lab tests the real ones. These read what a real Slurm 26.05.3 printed.
 func sample(t testing.TB, name string) string {
 	t.Helper()
 	data, err := os.ReadFile("testdata/26.05/" + name)

@@ -10,26 +10,12 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// State is a value of scontrol's state=.
-type State string
-
-// The states that we set.
-const (
-	Drain          State = "drain"
-	Undrain        State = "undrain"
-	Down           State = "down"
-	Idle           State = "idle"
-	Resume         State = "resume"
-	PowerUp        State = "power_up"
-	PowerDownForce State = "power_down_force"
-)
-
 // namesPerCall keeps a hostlist under the kernel's limit on one argument.
 const namesPerCall = 500
 
 // SetState sets the state of the nodes. The reason goes only with the states
 // that keep one.
-func (c *Client) SetState(ctx context.Context, nodes hostlist.Set, state State, reason string) error {
+func (c *Client) SetState(ctx context.Context, nodes hostlist.Set, state cluster.Update, reason string) error {
 	for chunk := range slices.Chunk(nodes.Sorted(), namesPerCall) {
 		for _, name := range chunk {
 			if err := name.Check(); err != nil {
@@ -37,7 +23,7 @@ func (c *Client) SetState(ctx context.Context, nodes hostlist.Set, state State, 
 			}
 		}
 		args := []string{"update", "nodename=" + hostlist.Of(chunk...).String(), "state=" + string(state)}
-		if state == Drain || state == Down || state == PowerDownForce {
+		if state.Closes() {
 			// scontrol strips one quote from each end, so these protect any in the text.
 			args = append(args, `reason="`+text.Line(reason)+`"`)
 		}

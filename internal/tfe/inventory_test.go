@@ -2,10 +2,13 @@ package tfe
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/test/workspace"
 )
 
 func TestDiscovery(t *testing.T) {
@@ -48,4 +51,15 @@ func FuzzAddress(f *testing.F) {
 			t.Fatalf("%s for node7 is read as %q, %v", s, name, err)
 		}
 	})
+}
+
+func TestAResourceListThatEndsInTheMiddleIsNoAnswer(t *testing.T) {
+	var nodes []string
+	for i := range 60 {
+		nodes = append(nodes, fmt.Sprint("node", i))
+	}
+	ws := serve(t, nodes...)
+	ws.Inject(workspace.Fault{Match: "resources", After: 1, Status: http.StatusNotFound})
+	_, err := connect(t, Options{BaseURL: ws.APIURL()}).Inventory(t.Context())
+	wantError(t, err, fault.Outage, "ended in the middle")
 }

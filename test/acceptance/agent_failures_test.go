@@ -147,10 +147,14 @@ func TestARequestIsRecordedWhileSlurmctldIsSilent(t *testing.T) {
 	c.update("node1", "power_up")
 	c.awaitNode("node1", poweringUp)
 	c.StopSlurmctld()
-	c.run("slurm-tfe-resume node[1-2]").exits(1, "the request is recorded")
+	// A late call from Slurm, which gives no HOME, does not power node3 up. A person's does.
+	hook := c.Command(t.Context(), "slurm-tfe-resume", "node[1,3]")
+	hook.Env = hook.Env[:1]
+	c.runCommand(hook).exits(1, "the request is recorded")
+	c.run("slurm-tfe-resume node2").exits(1, "the request is recorded")
 	c.must(c.StartSlurmctld(t.Context()))
-	c.awaitNode("node1", up)
-	c.settled("node1")
+	c.awaitNode("node2", up)
+	c.settled("node1", "node2")
 }
 
 func TestAFullDisk(t *testing.T) {
@@ -231,4 +235,58 @@ func TestTheJournalIsDeletedUnderTheFollower(t *testing.T) {
 	c.awaitNode("node2", up)
 	c.settled("node1", "node2")
 	c.wantRuns(2)
+}
+
+func TestAJournalThatCannotBeReadForAWhileIsKept(t *testing.T) {
+	c := startUnprivileged(t)
+	c.bringUp("node1")
+	path := c.Path("state/slurm-tfe/journal.json")
+	c.must(os.Chmod(path, 0))
+	c.run("slurm-tfe reconcile").exits(1, "cannot read the journal")
+	c.run("slurm-tfe-resume node2").exits(1, "cannot read the journal", "requests wait until then")
+	c.await("a follower runs", func() bool { return strings.Contains(c.Log(), "follower waiting: cannot read the journal") })
+	c.must(os.Chmod(path, 0o644))
+	c.awaitNode("node2", up)
+	c.run("slurm-tfe history").exits(0, "ready +node1")
+}
+
+func TestAFrozenFollowerIsShownAndReplaced(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.pause(true)
+	c.update("node1", "power_up")
+	c.awaitRun(1, "applying")
+	c.await("the hook has returned", func() bool { return len(c.Agents("")) == 1 })
+	c.SignalFollower(syscall.SIGSTOP)
+	c.awaitText("status", "the follower .* makes no progress", func() string { return c.run("slurm-tfe status").all })
+	c.run("slurm-tfe doctor").exits(1, "^fail +follower frozen")
+	c.pause(false)
+	c.run("slurm-tfe reconcile").exits(0, "makes no progress")
+	c.settled("node1")
+	c.wantRuns(1)
+}
+
+func TestASlowSlurmIsNotASilentOne(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.spyOnSlurm("$(while [ -e " + c.Path("run/slow") + " ]; do /bin/sleep 0.1; done)")
+	c.must(c.WriteFile("run/slow", ""))
+	c.run("slurm-tfe-resume node1").exits(0, "The work goes on")
+	c.must(os.Remove(c.Path("run/slow")))
+	c.awaitNode("node1", up)
+}
+
+func TestACommandForAnotherWorkspaceWaitsForTheWorkInFlight(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.bringUp("node1")
+	c.ws.Inject(workspace.Fault{Status: 503})
+	c.update("node1", "power_down")
+	c.awaitNode("node1", destroying)
+	for _, flag := range []string{"--workspace=ws-Other", "--api-url=" + c.ws.ProxyURL()} {
+		c.run("slurm-tfe-resume node2", flag).exits(2, "the work on node1 is for "+workspace.ID+", and stays there")
+	}
+	c.must(c.Configure(settings{"workspace": "ws-Other"}))
+	c.run("slurm-tfe reconcile").exits(2, "slurm-tfe reconcile --workspace "+workspace.ID)
+	c.run("slurm-tfe status").exits(0, "the settings name workspace ws-Other")
+	c.ws.ClearFaults()
+	c.run("slurm-tfe reconcile --workspace " + workspace.ID).exits(0)
+	c.settled()
 }

@@ -19,10 +19,10 @@ type decision func(pool.State, pool.Snapshot) []terraform.Address
 
 func ourDecision(state pool.State, seen pool.Snapshot) []terraform.Address {
 	plan := pool.Decide(state, seen, pool.Policy{PollInterval: 3 * time.Second}, time.Now())
-	if !plan.Needs.None() || len(plan.Actions) == 0 {
+	if plan.Run == nil {
 		return nil
 	}
-	return plan.Actions[len(plan.Actions)-1].Targets
+	return plan.Run.Targets
 }
 
 // plainDecision is linear by construction: it changes the pool and lists the

@@ -28,6 +28,7 @@ type Request struct {
 type Fault struct {
 	Match     string // a pattern for the request's Line; empty for all
 	Times     int    // 0 until ClearFaults
+	After     int    // how many such requests go well first
 	Status    int    // of the reply; 0 closes the connection
 	Header    http.Header
 	Body      string
@@ -118,6 +119,9 @@ func (s *Server) closed() bool {
 func (s *Server) takeFault(line string) *Fault {
 	for _, f := range s.faults {
 		if f.Times >= 0 && regexp.MustCompile(f.Match).MatchString(line) {
+			if f.After--; f.After >= 0 {
+				continue
+			}
 			if f.Times == 1 {
 				f.Times = -1
 			} else if f.Times > 1 {

@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// settings are the follower's. They belong to the cluster, so it reads them from
+// the files. A command that had other settings, from its flags, its environment or a
+// file that only root can read, hands them over. They serve its own nodes, until the
+// work on those ends.
+type settings struct {
+	sources config.Sources
+	files   *config.Config
+	usable  bool // the files are enough to scale with
+	callers []Handoff
+	unsaved []journal.Request
+}
+
+// reload reads the files again. Usable settings are kept while they have a mistake.
+func (s *settings) reload() {
+	cfg, err := config.Load(s.sources)
+	old := cmp.Or(s.files, cfg)
+	if usable := err == nil && cfg.Require() == nil; usable || !s.usable {
+		s.files, s.usable = cfg, usable
+	}
+	for i, h := range s.callers {
+		s.callers[i].Config = h.Config.Follow(old, s.files)
+	}
+}
+
+func (s *settings) receive(message []byte) error {
+	var h Handoff
+	if err := json.Unmarshal(message, &h); err != nil {
+		return fault.New(fault.Usage, "%s is for slurm-tfe's own use", FollowerFlag).WithNext("slurm-tfe reconcile starts the follower")
+	}
+	if h.Unsaved != nil {
+		s.unsaved = append(s.unsaved, *h.Unsaved)
+	}
+	if h.Config == nil {
+		return nil
+	}
+	// Wrappers give every hook the same settings.
+	if i := slices.IndexFunc(s.callers, func(old Handoff) bool { return reflect.DeepEqual(old.Config.Settings, h.Config.Settings) }); i >= 0 {
+		h.Nodes = h.Nodes.Union(s.callers[i].Nodes)
+		s.callers = slices.Delete(s.callers, i, i+1)
+	}
+	s.callers = slices.Insert(s.callers, 0, h)
+	return nil
+}
+
+// forget ends the callers' settings for nodes whose work has ended. Where the files
+// are not enough, the last caller's stay, as there are no others.
+func (s *settings) forget(ended hostlist.Set) {
+	var callers []Handoff
+	for i, h := range s.callers {
+		if h.Nodes = h.Nodes.Without(ended); len(h.Nodes) > 0 || i == 0 && !s.usable {
+			callers = append(callers, h)
+		}
+	}
+	s.callers = callers
+}
+
+// choose returns the settings for a step among those that fit, or nil. A caller's
+// are taken whole only when all the work is its own, or there are no others.
+func (s *settings) choose(busy hostlist.Set, fits func(journal.Workspace) bool) *config.Config {
+	var whole, rest []*config.Config
+	for _, h := range s.callers {
+		if rest = append(rest, h.Config); len(busy.Without(h.Nodes)) == 0 {
+			whole = append(whole, h.Config)
+		}
+	}
+	if s.usable {
+		whole = append(whole, s.files)
+	}
+	for _, cfg := range append(whole, rest...) {
+		if fits(cfg.Place()) {
+			return cfg
+		}
+	}
+	return nil
+}
+
+// ownPolicies returns the policy of each node whose command had settings of its own.
+func (s *settings) ownPolicies() map[hostlist.Name]*pool.Policy {
+	own := map[hostlist.Name]*pool.Policy{}
+	for _, h := range slices.Backward(s.callers) {
+		policy := h.Config.Policy()
+		for name := range h.Nodes {
+			own[name] = &policy
+		}
+	}
+	return own
+}

@@ -1,0 +1,173 @@
+package journal_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/test/sim"
+)
+
+// testdata holds journals that each released format's own code wrote. They are never edited.
+func open(t testing.TB, path string) (journal.Journal, []byte) {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	j, err := journal.Decode(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return j, data
+}
+
+func TestAJournalOfEveryFormatOpensWhole(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/format*.json")
+	for _, path := range paths {
+		j, released := open(t, path)
+		rewritten, _ := journal.Encode(j)
+		after := leaves("", rewritten, map[string]string{})
+		for field, value := range leaves("", released, map[string]string{}) {
+			if after[field] != value && field != ".version" {
+				t.Errorf("%s: %s was %s, and is %s", path, field, value, after[field])
+			}
+		}
+	}
+	if len(paths) < journal.Version {
+		t.Errorf("there are only %v", paths)
+	}
+}
+
+// leaves returns each plain value in a JSON document, by its path.
+func leaves(path string, data json.RawMessage, found map[string]string) map[string]string {
+	var object map[string]json.RawMessage
+	var list []json.RawMessage
+	if json.Unmarshal(data, &object) != nil && json.Unmarshal(data, &list) != nil {
+		found[path] = string(data)
+	}
+	for key, value := range object {
+		leaves(path+"."+key, value, found)
+	}
+	for i, value := range list {
+		leaves(fmt.Sprint(path, ".", i), value, found)
+	}
+	return found
+}
+
+func TestAJournalOfFormat1FinishesItsWorkInEveryStep(t *testing.T) {
+	w := sim.New("n[1-13]")
+	w.Journal, _ = open(t, "testdata/format1-every-step.json")
+	var steps []pool.Step
+	for _, name := range hostlist.Keys(w.Journal.State.Work).Sorted() {
+		steps = append(steps, w.Journal.State.Work[name].Step)
+	}
+	if got := fmt.Sprint(steps); got != "[check_up replace build boot retain check_down destroy release build]" {
+		t.Errorf("the steps are %s", got)
+	}
+
+	const comingUp, off = cluster.PoweringUp | cluster.NotResponding, cluster.PoweredDown
+	for name, n := range map[hostlist.Name]cluster.Node{
+		"n1": {Flags: comingUp}, "n2": {Flags: comingUp}, "n3": {Flags: comingUp}, "n4": {Flags: comingUp}, "n5": {},
+		"n6": {Flags: cluster.Drain, Reason: "old"}, "n7": {Flags: off | cluster.Down, Reason: "bad DIMM"},
+		"n8": {Flags: off | cluster.Drain, Reason: pool.Reason{}.String()}, "n12": {Flags: off | cluster.Drain},
+	} {
+		w.Slurm.Node(name).Node = n
+	}
+	for _, name := range []hostlist.Name{"n2", "n3", "n4", "n5", "n6", "n7", "n9"} {
+		w.Cloud.Give(name)
+	}
+	w.Cloud.VMs["n2"].Stuck, w.Cloud.VMs["n6"].Stuck, w.Cloud.VMs["n7"].Stuck = true, true, true
+	w.Cloud.Pool = w.Cloud.Pool.Without(hostlist.Of("n2", "n5"))
+	w.Slurm.Node("n2").Flags |= cluster.Drain
+	w.Slurm.Node("n2").Reason = pool.Reason{}.String()
+	for _, run := range w.Journal.State.Runs {
+		w.Cloud.Holds(run.Run)
+	}
+
+	if w.Settle(); w.Violation != "" {
+		t.Fatalf("%s\n%s", w.Violation, w.Trace())
+	}
+	if got := hostlist.Keys(w.Cloud.VMs).String(); got != "mgmt1,n[1-5,9-10],static1" || w.Slurm.Node("n7").Reason != "bad DIMM" {
+		t.Errorf("the VMs are %s\n%s", got, w.Trace())
+	}
+}
+
+// A field that is added to the decision's state, and not to the format, fails here.
+func TestEveryFieldOfTheStateIsStored(t *testing.T) {
+	var j journal.Journal
+	fill(reflect.ValueOf(&j).Elem())
+	building := j.State.Work["x"]
+	booting := pool.Work{Progress: pool.Progress{Step: pool.Boot, Booting: building.Booting}}
+	building.Step, building.Booting = pool.Build, pool.Booting{}
+	j.State.Work = map[hostlist.Name]pool.Work{"x": building, "y": booting}
+	j.State.Requests[0].Verb, j.State.Runs[0].Looked = pool.Resume, time.Time{}
+
+	data, _ := journal.Encode(j)
+	back, err := journal.Decode(data)
+	if diff := cmp.Diff(j, back, cmpopts.EquateEmpty()); err != nil || diff != "" {
+		t.Fatal(err, diff)
+	}
+	if path := os.Getenv("WRITE_FIXTURE"); path != "" {
+		_ = os.WriteFile(path, append(data, '\n'), 0o644)
+	}
+}
+
+// fill gives every field a value that is not zero.
+func fill(v reflect.Value) {
+	switch t := v.Type(); {
+	case t == reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)))
+	case t.Kind() == reflect.Struct:
+		for _, field := range v.Fields() {
+			fill(field)
+		}
+	case t.Kind() == reflect.Pointer:
+		v.Set(reflect.New(t.Elem()))
+		fill(v.Elem())
+	case t.Kind() == reflect.Slice:
+		v.Set(reflect.MakeSlice(t, 1, 1))
+		fill(v.Index(0))
+	case t.Kind() == reflect.Map:
+		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+		fill(key)
+		fill(value)
+		v.Set(reflect.MakeMap(t))
+		v.SetMapIndex(key, value)
+	case t.Kind() == reflect.String:
+		v.SetString("x")
+	case t.Kind() == reflect.Bool:
+		v.SetBool(true)
+	default:
+		v.Set(reflect.ValueOf(1).Convert(t))
+	}
+}
+
+// Whatever passes for a journal, deciding on it must give one that passes too.
+func FuzzJournal(f *testing.F) {
+	_, seed := open(f, "testdata/format1-every-step.json")
+	f.Add(seed)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		j, err := journal.Decode(data)
+		if err != nil {
+			return
+		}
+		nodes := cluster.Nodes{"n1": {Flags: cluster.PoweredDown}, "n3": {}, "n4": {Flags: cluster.PoweringUp}}
+		seen := pool.Snapshot{Nodes: pool.Learn(nodes, nil), Pool: pool.Learn(hostlist.Set{}, nil), NextMark: terraform.Mark("next")}
+		if err := pool.Decide(j.State, seen, pool.Policy{PollInterval: time.Second}, time.Now()).State.Check(); err != nil {
+			t.Fatal(err)
+		}
+	})
+}

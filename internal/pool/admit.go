@@ -1,0 +1,208 @@
+package pool
+
+import (
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+)
+
+const (
+	// hookDelay is the longest that a hook takes from Slurm's call to its request.
+	hookDelay = 10 * time.Second
+	// slurmPatience is the least that a request by hand waits for Slurm to comply.
+	slurmPatience = 10 * time.Minute
+)
+
+var (
+	errRebooting = fault.New(fault.Slurm, "it is rebooting").WithNext("try again when it is back")
+	errBusy      = fault.New(fault.Slurm, "it has a job").WithNext("wait for the job, or use slurm-tfe-suspend --force to requeue it")
+)
+
+// admitRequests turns requests into work, in order, as Slurm confirms them.
+func (d *decider) admitRequests() {
+	var waiting []Request
+	recovering := hostlist.Set{} // a rebuild's resume must not overtake its recover
+	for _, r := range d.state.Requests {
+		if r.Verb == Reconcile {
+			d.reconcile()
+			continue
+		}
+		left := hostlist.Set{}
+		for _, name := range r.Nodes.Sorted() {
+			if r.Rebuild && recovering.Has(name) || !d.task(name).admit(r) {
+				left.Add(name)
+			}
+		}
+		if r.Nodes = left; len(left) > 0 {
+			waiting = append(waiting, r)
+		}
+		if r.Verb == Recover {
+			recovering = recovering.Union(left)
+		}
+	}
+	d.state.Requests = waiting
+}
+
+// admit handles one node of a request. It reports, as all that it calls do,
+// whether the request is finished with the node.
+func (t *task) admit(r Request) bool {
+	if r.NoSlurm {
+		if t.goal() != r.Verb.Goal() {
+			t.turn(r.Verb.Goal())
+		}
+		t.NoSlurm, t.Force, t.Attempt.NotBefore = true, r.Force, time.Time{}
+		return true
+	}
+	switch _, ok := t.nodes(); {
+	case !ok:
+		return false
+	case !t.shown:
+		t.refuse(fault.New(fault.Usage, "Slurm does not know this node"))
+		return true
+	case r.Verb == Recover:
+		return t.admitRecover(r)
+	case r.Verb == Resume:
+		return t.admitResume(r)
+	}
+	return t.admitSuspend(r)
+}
+
+func (t *task) admitResume(r Request) bool {
+	switch n := t.node; {
+	case r.Rebuild && t.goal() == Down: // recover is still clearing its old VM away
+		return false
+	case n.Is(cluster.PoweringUp):
+		// A repeat changes nothing. But reconcile can beat the hook to a node, and
+		// then it has adopted a VM that is older than Slurm's request.
+		outrun := (t.Checking.Adopted || t.Booting.Adopted) && r.At.Sub(t.Since) < hookDelay
+		if t.Step == Done || t.NoSlurm || t.goal() == Up && (t.Superseded || outrun) {
+			_, orphan := t.state.Orphans[t.name]
+			t.turn(Up)
+			t.NeverRegistered = t.NeverRegistered && !outrun
+			t.Checking.OldVM = t.Checking.OldVM || orphan && t.Step == CheckUp
+		}
+	case n.Registered() && !n.Is(cluster.PowerDownAsked) && t.goal() != Down:
+		if t.Step == Done {
+			t.note(Ready, "already up")
+		}
+	case r.Ask.Has(t.name):
+		return t.askPowerUp(r)
+	case t.Step == Done:
+		t.note(Dropped, "Slurm is not powering it up")
+	}
+	return true
+}
+
+// askPowerUp serves a resume by hand. The pool changes only once Slurm shows
+// the node powering up, because Slurm rejects a VM that booted before that.
+func (t *task) askPowerUp(r Request) bool {
+	switch n := t.node; {
+	case n.Is(cluster.PowerUpAsked): // ResumeRate can delay it for long, but it will come
+		return false
+	case t.expired(r):
+		return true
+	case t.Step != Done || n.Is(cluster.PoweringDown|cluster.PowerDownAsked): // Slurm would drop the request
+		return false
+	case n.On():
+		t.refuse(fault.New(fault.Slurm, "Slurm has it as up, but it is not healthy").WithNext("slurm-tfe recover %s", t.name))
+		return true
+	}
+	static, known := t.static()
+	if _, readable := t.pool(); !known || !readable {
+		return t.refuseIfStuck(r)
+	}
+	if static {
+		t.note(Spared, "static node: it has its VM")
+		return true
+	}
+	if !t.state.Holds[t.name].Placed { // else the hold ends once Slurm shows it lifted
+		delete(t.state.Holds, t.name)
+	}
+	t.lift("resumed by hand")
+	t.update(cluster.SetPowerUp, "resumed by hand")
+	return false
+}
+
+// expired ends a request by hand that is so old that nobody expects it any more.
+func (t *task) expired(r Request) bool {
+	patience := max(t.policy.GiveUpAfter, slurmPatience)
+	expired := t.now.Sub(r.At) > patience
+	if expired {
+		t.refuse(fault.New(fault.Slurm, "Slurm has not powered it %s after %s", r.Verb.Goal(), patience).WithNext("slurm-tfe why %s", t.name))
+	}
+	return expired
+}
+
+// refuseIfStuck ends a request that has changed nothing yet, if waiting for the
+// workspace cannot help.
+func (t *task) refuseIfStuck(r Request) bool {
+	cause := t.obstacle()
+	if cause == nil || cause.Kind.Passes() && !t.due(r.At.Add(t.policy.GiveUpAfter)) {
+		return false
+	}
+	t.refuse(cause)
+	return true
+}
+
+func (t *task) admitSuspend(r Request) bool {
+	_, held := t.state.Holds[t.name]
+	switch n := t.node; {
+	case !n.Unwanted() && r.Ask.Has(t.name):
+		return t.askPowerDown(r)
+	case !n.Unwanted():
+		t.lateSuspend(r)
+	case t.Step != Done && !t.NoSlurm: // it is going, or followSlurm turns it round
+		if t.Step == Destroy && t.Attempt.Failures > 0 { // a person asks again, so try again now
+			t.Attempt.NotBefore = time.Time{}
+		}
+	case held && n.Is(cluster.PoweringDown): // Slurm's echo of our own powering down
+		t.note(Off, "already has no VM")
+	default:
+		t.stop()
+	}
+	return true
+}
+
+// lateSuspend handles a suspend that Slurm has gone back on since.
+func (t *task) lateSuspend(r Request) {
+	switch {
+	case t.goal() == Down:
+		return
+	case t.goal() == Up:
+		t.Superseded = t.Superseded || r.At.After(t.Since)
+		t.Checking.OldVM = t.Step == CheckUp // nothing has destroyed the VM that Slurm gave up
+	case !t.node.On(): // Slurm wants it again, but its old VM is still to go
+		t.turn(Down)
+		return
+	}
+	t.note(Dropped, "Slurm is not powering it down")
+}
+
+// askPowerDown serves a suspend by hand.
+func (t *task) askPowerDown(r Request) bool {
+	static, known := t.static()
+	if !known {
+		return t.refuseIfStuck(r)
+	}
+	switch busy, ok := t.busy(); {
+	case t.expired(r):
+	case !ok:
+		return false
+	case static:
+		t.refuse(fault.New(fault.Usage, "it is a static node").WithNext("remove it in main.tf, if it should go"))
+	case t.kept():
+		t.refuse(errKept)
+	case t.node.Is(cluster.Rebooting):
+		t.refuse(errRebooting)
+	case !r.Force && (busy.Has(t.name) || t.node.Is(cluster.Allocated|cluster.Completing)):
+		t.refuse(errBusy)
+	default:
+		if t.goal() != Down || t.NoSlurm {
+			t.turn(Down)
+		}
+		t.PowerDown, t.Force = true, r.Force
+	}
+	return true
+}

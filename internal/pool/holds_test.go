@@ -1,0 +1,105 @@
+package pool_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/test/sim"
+)
+
+// held returns a story in which cpu1 has run out of quota, and cpu2 is held for it.
+func held(t *testing.T) sim.Story {
+	w := tell(t)
+	w.Fail(fault.Capacity, "cpu1")
+	w.StartBuild("cpu1")
+	w.Until("the hold is placed", func() bool { return w.Journal.State.Holds["cpu2"].Placed })
+	return w
+}
+
+func TestAFailedNodeGoesBackWithinTwoPolls(t *testing.T) {
+	w := tell(t)
+	w.Fail(fault.Unknown, "cpu1")
+	job := w.StartBuild("cpu1")
+	w.Cloud.Advance()
+	w.Steps(2)
+	if n := w.Slurm.Node("cpu1"); n.Job != nil || n.ClosedBy() != cluster.Us || !strings.Contains(job.Comment, "cpu1 could not start") {
+		t.Errorf("the node is %+v, and the job %+v", n, job)
+	}
+	w.WantRuns(2)
+}
+
+func TestAJobMovesToAnotherKindWhenQuotaRunsOut(t *testing.T) {
+	w := tell(t)
+	w.Fail(fault.Capacity, "cpu1", "cpu2")
+	job := w.Slurm.Submit(1, "cpu1", "cpu2", "gpu1")
+	start := w.Now
+	if w.Until("the job starts", func() bool { return job.State == "RUNNING" }); job.Requeues != 1 || w.Now.Sub(start) > time.Minute {
+		t.Errorf("after %s the job is %+v", w.Now.Sub(start), job)
+	}
+}
+
+func TestHoldsDoubleUpToAnHourAndASuccessResetsThem(t *testing.T) {
+	w := tell(t)
+	var holds []time.Duration
+	fail := func() {
+		w.Fail(fault.Capacity, "cpu1")
+		w.StartBuild("cpu1")
+		w.Until("cpu2 is held", func() bool { return len(w.Journal.State.Holds) == 2 })
+		holds = append(holds, w.Journal.State.Holds["cpu2"].Until.Sub(w.Now).Round(time.Minute)/time.Minute)
+		w.UntilIdle()
+	}
+	for range 6 {
+		fail()
+	}
+	w.BringUp("cpu2")
+	w.Slurm.Idle("cpu2")
+	w.UntilIdle()
+	fail()
+	if want := []time.Duration{5, 10, 20, 40, 60, 60, 5}; !slices.Equal(holds, want) {
+		t.Errorf("holds of %d minutes, want %d", holds, want)
+	}
+}
+
+func TestAPersonMayLiftAHold(t *testing.T) {
+	w := held(t)
+	w.Slurm.Scontrol(cluster.SetIdle, "cpu2", "")
+	w.Round()
+	if _, held := w.Journal.State.Holds["cpu2"]; held || w.Slurm.Node("cpu2").Is(cluster.Drain) {
+		t.Error("the hold is back")
+	}
+}
+
+func TestAHoldEndsThoughTheFollowerDiesAsItLiftsIt(t *testing.T) {
+	w := held(t)
+	w.ByHand("cpu2", pool.Request{Verb: pool.Resume})
+	w.Step(sim.Mishap{KillAt: 2})
+	w.Wait(time.Hour)
+	w.Settle()
+}
+
+func TestRecoverTakesTheNodesThatAreHeld(t *testing.T) {
+	w := held(t)
+	w.Slurm.Drain("gpu1")
+	w.Until("cpu1 is off", func() bool { return !w.Journal.State.Working() })
+	nodes, _ := w.Slurm.Nodes(t.Context())
+	stranded := pool.Stranded(w.Journal.State, nodes)
+	w.Request(pool.Request{Verb: pool.Recover, Nodes: stranded})
+	if w.Steps(3); stranded.String() != "cpu[1-2]" || !w.Journal.State.Idle() || w.Slurm.Node("cpu2").Is(cluster.Drain) {
+		t.Errorf("it took %s, and left %+v", stranded, w.Journal.State)
+	}
+}
+
+func FuzzParseReason(f *testing.F) {
+	f.Add("no quota (held until never)", int64(1))
+	f.Fuzz(func(t *testing.T, text string, seconds int64) {
+		reason := pool.Reason{Cause: &fault.Cause{Text: text}, Until: time.Unix(1+int64(uint32(seconds)), 0)}
+		if back, ours := pool.ParseReason(reason.String()); !ours || !back.Until.Equal(reason.Until) {
+			t.Fatalf("%q reads as %+v", reason, back)
+		}
+	})
+}

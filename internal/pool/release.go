@@ -1,0 +1,47 @@
+package pool
+
+import "github.com/slurm-tfe/slurm-tfe/internal/cluster"
+
+// Releasing is what Release knows.
+type Releasing struct {
+	Destroyed bool // a run has destroyed its VM, whatever the resource list says
+}
+
+// release ends the work on a node that has no VM, or whose VM is kept.
+func (t *task) release() {
+	_, held := t.state.Holds[t.name]
+	_, ourWords := ParseReason(t.node.Reason)
+	switch {
+	case !t.node.Off():
+		// Its VM registered while it was drained, so Slurm takes it to be up.
+		if !t.PowerDown {
+			t.PowerDown = true
+			t.powerDown()
+		}
+		return
+	case t.AdminDrain != nil && !t.AdminDrain.Settled:
+		return
+	case t.closedBy() == cluster.Person:
+	case held && !t.node.Is(cluster.Down): // the hold rewords our drain
+	case t.closedBy() != cluster.Nobody:
+		t.lift("it has no VM")
+		return // until Slurm shows it
+	case !held && ourWords:
+		t.update(liftFor(t.node), "it has no VM") // powering down has cleared our drain, but not its reason
+	}
+	t.end(Off, "powered down")
+}
+
+// lift returns a node to service, unless an administrator took it out.
+func (t *task) lift(why string) {
+	if by := t.closedBy(); by == cluster.Us || by == cluster.Slurm {
+		t.update(liftFor(t.node), why)
+	}
+}
+
+func liftFor(n cluster.Node) cluster.Update {
+	if n.Is(cluster.PoweredDown) && !n.Is(cluster.Allocated|cluster.PoweringUp) {
+		return cluster.SetIdle // RESUME would leave it NOT_RESPONDING
+	}
+	return cluster.SetResume
+}

@@ -1,0 +1,31 @@
+package pool
+
+import (
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+)
+
+var errOldVM = fault.New(fault.OldVM, "a VM from before this request is in the way")
+
+// replace makes it safe to destroy the old VM of a node that is powering up.
+func (t *task) replace() {
+	switch {
+	case t.node.Is(cluster.Rebooting):
+	case t.kept() && t.Attempt.Mark == "":
+		t.enter(Build)
+		t.Building.MayExist = true
+		t.LastError = fault.New(fault.OldVM, "keep protects its old VM, which Slurm accepts only after a reboot")
+		t.noteCause(Waiting, "", t.LastError)
+		return
+	case !t.node.Is(cluster.Allocated):
+		t.Destroying.Safe = t.drain()
+	case t.NeverRegistered:
+		// This VM may have booted after Slurm asked. Slurm would then accept it, and
+		// start the job under our run. A drain would requeue the job in any case.
+		t.fail(errOldVM)
+		return
+	default:
+		t.Destroying.Safe = true // Slurm rejects a VM that booted before it asked
+	}
+	t.failIfStuck()
+}

@@ -1,0 +1,90 @@
+package pool
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+)
+
+// Verb is what a request asks for.
+type Verb string
+
+// The verbs, one for each program or command that changes things.
+const (
+	Resume     Verb = "resume"
+	Suspend    Verb = "suspend"
+	ResumeFail Verb = "resume-fail"
+	Recover    Verb = "recover"
+	Reconcile  Verb = "reconcile"
+)
+
+// Goal returns where the verb takes a node.
+func (v Verb) Goal() Goal {
+	if v == Resume {
+		return Up
+	}
+	return Down
+}
+
+// UnderWay reports whether Slurm already takes the node where the verb does.
+func (v Verb) UnderWay(n cluster.Node) bool {
+	if v == Resume {
+		return n.Is(cluster.PoweringUp)
+	}
+	return n.Unwanted()
+}
+
+// RequestID names a request. IDs sort in the order in which they were made.
+type RequestID string
+
+// Request is one call of a hook or command. It stays in the State, with the
+// nodes that remain, until each has been checked against Slurm.
+type Request struct {
+	ID    RequestID
+	Verb  Verb
+	At    time.Time
+	Nodes hostlist.Set
+	// Ask holds the nodes that Slurm was not powering that way when the request
+	// was made. For the others the request is only a reason to look, so one that
+	// is handled late cannot undo what Slurm has done since.
+	Ask     hostlist.Set
+	Force   bool
+	Rebuild bool
+	NoSlurm bool
+}
+
+// Accept adds a new request. It replaces what earlier requests still had to
+// ask Slurm for the same nodes.
+func (s *State) Accept(r Request) Event {
+	for i, earlier := range s.Requests {
+		switch {
+		case r.NoSlurm:
+			s.Requests[i].Nodes = earlier.Nodes.Without(r.Nodes)
+		case earlier.Verb.Goal() != r.Verb.Goal():
+			s.Requests[i].Nodes = earlier.Nodes.Filter(func(n hostlist.Name) bool {
+				return !earlier.Ask.Has(n) || !r.Ask.Has(n)
+			})
+		}
+	}
+	s.Requests = append(s.Requests, r)
+	if s.Trouble != nil { // try at once, so that the caller gets a fresh answer
+		s.Trouble = &Trouble{Cause: s.Trouble.Cause, Since: s.Trouble.Since}
+	}
+	return Event{At: r.At, Kind: Requested, Nodes: r.Nodes, Text: string(r.Verb)}
+}
+
+// Check returns an error if no hook or command could have made the request.
+func (r Request) Check() error {
+	if !slices.Contains([]Verb{Resume, Suspend, ResumeFail, Recover, Reconcile}, r.Verb) {
+		return fmt.Errorf("unknown request %q", r.Verb)
+	}
+	for name := range r.Nodes {
+		if err := name.Check(); err != nil {
+			return fmt.Errorf("node %q: %w", name, err)
+		}
+	}
+	return nil
+}

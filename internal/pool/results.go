@@ -1,0 +1,82 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+// These methods tell the state how a part of the plan went, where the next step
+// could not see that for itself.
+
+func (s *State) edit(nodes hostlist.Set, change func(*Work)) {
+	for name := range nodes {
+		if w, working := s.Work[name]; working {
+			change(&w)
+			s.Work[name] = w
+		}
+	}
+}
+
+// PoolWritten records how the write of the pool went.
+func (s *State) PoolWritten(change PoolChange, err *fault.Cause, now time.Time) []Event {
+	switch {
+	case err == nil:
+		s.edit(change.Names(), func(w *Work) { w.InSync = true })
+	case err.Kind != fault.Outage: // it was refused, so the names never got there
+		s.edit(change.Added(), func(w *Work) { w.Building.Offered = w.Building.MayExist })
+	}
+	return s.called(change.Names(), err, now)
+}
+
+// RunSending records a run before it is sent, so that it can be found by its mark.
+func (s *State) RunSending(run terraform.Run, now time.Time) {
+	s.Runs = append(s.Runs, Run{Run: run, Sent: now, Looked: now})
+	s.edit(run.Nodes(), func(w *Work) { w.Attempt.Mark = run.Mark })
+}
+
+// RunSent records how the creation of that run went. After an outage the run may
+// exist all the same, so it stays, to be looked for.
+func (s *State) RunSent(id terraform.RunID, err *fault.Cause, now time.Time) []Event {
+	run := &s.Runs[len(s.Runs)-1]
+	events := s.called(run.Nodes(), err, now)
+	switch {
+	case err == nil:
+		run.ID, run.Status = id, terraform.Pending
+		events = append(events, Event{At: now, Kind: RunQueued, Nodes: run.Nodes(), Text: run.String(), Run: id})
+	case err.Kind != fault.Outage:
+		s.edit(run.Nodes(), func(w *Work) { w.Attempt.Mark = "" })
+		s.Runs = s.Runs[:len(s.Runs)-1]
+	}
+	return events
+}
+
+// Declined records that Slurm answered a change with an error. That ends a
+// request by hand, which would otherwise keep its caller waiting.
+func (s *State) Declined(change NodeChange, nodes cluster.Nodes, cause *fault.Cause, now time.Time) []Event {
+	ended := hostlist.Set{}
+	switch change.Update {
+	case cluster.SetPowerUp:
+		ended, s.Requests = change.Nodes, slices.Clone(s.Requests)
+		for i, r := range s.Requests {
+			s.Requests[i].Nodes = r.Nodes.Without(r.Ask.Filter(ended.Has))
+		}
+	case cluster.SetPowerDownForce:
+		ended = change.Nodes.Filter(func(name hostlist.Name) bool { return s.Work[name].Cause == nil && s.Work[name].reversible() })
+		s.edit(ended, func(w *Work) { w.PowerDown = false })
+		s.edit(ended.Filter(func(name hostlist.Name) bool { return nodes[name].On() }), func(w *Work) {
+			t := task{decider: &decider{now: now}, Work: *w}
+			t.leaveRunning()
+			*w = t.Work
+		})
+	default:
+	}
+	if len(ended) == 0 {
+		return nil
+	}
+	return []Event{causeEvent(Refused, ended, cause.WithNext("slurm-tfe doctor shows whether power saving is on"), now)}
+}

@@ -1,0 +1,149 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+var errLost = fault.New(fault.Outage, "no reply")
+
+// LockPool implements agent.Workspace.
+func (c *Cloud) LockPool(context.Context) (func(), error) { return func() {}, nil }
+
+// ReadPool implements agent.Workspace.
+func (c *Cloud) ReadPool(context.Context) (hostlist.Set, error) {
+	if c.Err != nil {
+		return nil, c.Err
+	}
+	return maps.Clone(c.Pool), nil
+}
+
+// WritePool implements agent.Workspace.
+func (c *Cloud) WritePool(_ context.Context, names hostlist.Set) error {
+	c.w.effect()
+	c.w.tracef("  write the pool: %s", names)
+	if c.Err != nil {
+		return c.Err
+	}
+	for name := range names.Without(c.Pool) {
+		if name == Static || name == Management {
+			c.w.violate("%s is put in the pool", name)
+		}
+	}
+	for name := range c.Pool.Without(names) {
+		c.checkDestroy(name)
+	}
+	c.Pool = names
+	return nil
+}
+
+// checkDestroy checks a node that leaves the pool, or that a run is to destroy.
+func (c *Cloud) checkDestroy(name hostlist.Name) {
+	n, vm := c.w.Slurm.Node(name), c.VMs[name]
+	switch {
+	case n == nil:
+		c.w.violate("%s, which someone else put in the pool, is taken out", name)
+	case c.w.Policy.Keep.Has(name):
+		c.w.violate("%s is to be destroyed, though it is kept", name)
+	case n.withoutSlurm && (n.forced || !n.Busy() || c.w.Slurm.Silent || c.w.Slurm.SqueueSilent || c.w.follower.mishap.Meanwhile != nil):
+	case n.Busy() && (vm == nil || !vm.excused()):
+		c.w.violate("%s is to be destroyed, though it has a job", name)
+	case n.Is(cluster.Rebooting):
+		c.w.violate("%s is to be destroyed while it reboots", name)
+	case vm != nil && !n.Is(cluster.Drain|cluster.Down):
+		if vm.doomed = true; !n.Is(cluster.PoweringUp) && !c.w.Slurm.IgnoresDrains && !vm.forgotten {
+			c.w.violate("%s is to be destroyed before it is drained", name)
+		}
+	}
+}
+
+// Inventory implements agent.Workspace.
+func (c *Cloud) Inventory(context.Context) (inventory terraform.Inventory, err error) {
+	for _, l := range c.lists {
+		if c.Err == nil && (c.ListLag == 0 || c.w.Now.Sub(l.from) >= c.ListLag) {
+			inventory = l.inventory
+			inventory.Addresses = c.Addresses
+		}
+	}
+	return inventory, c.Err
+}
+
+// CreateRun implements agent.Workspace.
+func (c *Cloud) CreateRun(_ context.Context, ours terraform.Run, targets []terraform.Address, pool hostlist.Set) (terraform.RunID, error) {
+	c.w.effect()
+	c.w.tracef("  queue a run: %s", ours)
+	m := c.w.follower.mishap
+	if m.LoseRequest {
+		return "", errLost
+	}
+	run := &Run{Run: ours, Targets: targets, pool: pool, allowed: hostlist.Set{}}
+	run.ID, run.Status = terraform.RunID(fmt.Sprint("run-", len(c.Runs)+1)), terraform.Pending
+	c.checkRun(run)
+	if c.Runs = append(c.Runs, run); m.LoseReply {
+		return "", errLost
+	}
+	c.w.effect()
+	return run.ID, nil
+}
+
+func (c *Cloud) checkRun(run *Run) {
+	if !c.w.follower.mishap.Closing && slices.ContainsFunc(c.Runs, func(r *Run) bool { return !r.Status.Final() && !r.forgotten }) {
+		c.w.violate("a second run is queued")
+	}
+	others := slices.DeleteFunc(slices.Clone(run.Targets), func(t terraform.Address) bool { return slices.Contains(run.Addresses.Provisioners, t) })
+	if len(others) == 0 {
+		c.w.violate("a run targets no instance")
+	}
+	for _, target := range others {
+		i := slices.IndexFunc(c.w.names, func(name hostlist.Name) bool { return run.Addresses.Instance.For(name) == target })
+		if i < 0 || c.w.names[i] == Static {
+			c.w.violate("a run targets %s", target)
+		} else if name := c.w.names[i]; !run.pool.Has(name) {
+			if c.checkDestroy(name); c.w.Slurm.Node(name).withoutSlurm {
+				run.allowed.Add(name)
+			}
+		}
+	}
+}
+
+// FindRun implements agent.Workspace.
+func (c *Cloud) FindRun(_ context.Context, ours terraform.Run) (seen terraform.RunState, err error) {
+	if c.Err != nil {
+		return seen, c.Err
+	}
+	active := c.Active()
+	run := c.find(ours)
+	if run != nil && (ours.ID != "" || !c.Proxy || run.Status != terraform.Pending || run == active && !c.Locked) {
+		seen.ID, seen.Status = run.ID, run.Status
+	}
+	switch {
+	case !seen.Status.Queued():
+	case c.Locked:
+		seen.Blocker = terraform.Blocker{Kind: terraform.Locked, By: "user-1"}
+	case active != nil && active != run:
+		seen.Blocker = terraform.Blocker{Kind: terraform.OtherRun, By: string(active.ID)}
+	}
+	return seen, nil
+}
+
+func (c *Cloud) find(ours terraform.Run) *Run {
+	if i := slices.IndexFunc(c.Runs, func(r *Run) bool { return r.Mark == ours.Mark }); i >= 0 {
+		return c.Runs[i]
+	}
+	return nil
+}
+
+// Report implements agent.Workspace.
+func (c *Cloud) Report(_ context.Context, ours terraform.Run) (terraform.Report, error) {
+	if c.Proxy || c.Err != nil {
+		return terraform.Report{}, fault.New(fault.Forbidden, "hidden")
+	}
+	return c.find(ours).report, nil
+}

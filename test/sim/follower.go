@@ -1,0 +1,149 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/agent"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// follower is the state folder, and the step in progress.
+type follower struct {
+	inbox  []pool.Request
+	disk   journal.Journal
+	serial int
+	skew   time.Duration // how far its clock is behind
+
+	mishap  Mishap
+	effects int // so far in this step
+}
+
+// Mishap is what goes wrong in one step.
+type Mishap struct {
+	KillAt      int    // SIGKILL comes just before this change to the world or the disk, counted from 1
+	LoseReply   bool   // the workspace does what is asked, and its reply is lost
+	LoseRequest bool   // the workspace does nothing, and we cannot tell
+	Closing     bool   // SIGTERM has come
+	Meanwhile   func() // it happens between the step's look and its first change
+}
+
+type killed struct{}
+
+// Agent returns the real agent, joined to this world.
+func (w *World) Agent() *agent.Agent {
+	return &agent.Agent{Slurm: &w.Slurm, Workspace: &w.Cloud, Now: w.clock, Policy: w.Policy, Log: zerolog.Nop()}
+}
+
+func (w *World) clock() time.Time { return w.Now.Add(-w.follower.skew) }
+
+// Step is one step of the follower. It returns how long the follower would sleep.
+func (w *World) Step(m Mishap) (sleep time.Duration) {
+	f, a := &w.follower, w.Agent()
+	f.mishap, f.effects = m, 0
+	defer func() {
+		if r := recover(); r == (killed{}) {
+			w.tracef("  killed")
+			w.Restart()
+		} else if r != nil {
+			panic(r)
+		}
+	}()
+	w.Wait(time.Millisecond)
+	a.Take(&w.Journal, f.inbox...)
+	_, sleep = a.Step(context.Background(), &w.Journal, w.save, m.Closing)
+	w.Slurm.stepped()
+	return sleep
+}
+
+// Restart reads the journal back, through its real format.
+func (w *World) Restart() {
+	data, err := journal.Encode(w.follower.disk)
+	if err == nil {
+		w.Journal, err = journal.Decode(data)
+	}
+	if err != nil {
+		w.violate("the journal does not open: %v", err)
+	}
+}
+
+func (w *World) save() {
+	w.effect()
+	for _, e := range w.Journal.History {
+		if w.tracef("  event %s %s: %s", e.Kind, e.Nodes, e.Text); e.Kind == pool.Unsafe {
+			w.violate("the audit had to refuse %s: %s", e.Nodes, e.Text)
+		}
+	}
+	if err := w.Journal.State.Check(); err != nil {
+		w.violate("%v", err)
+	}
+	w.Events = append(w.Events, w.Journal.History...)
+	w.Journal.History, w.Journal.Taken, w.follower.inbox = nil, nil, nil
+	w.follower.disk = w.Journal
+	w.follower.disk.State = w.Journal.State.Clone()
+}
+
+// effect comes before each change that the step makes.
+func (w *World) effect() {
+	f := &w.follower
+	if f.effects++; f.effects == f.mishap.KillAt {
+		panic(killed{})
+	}
+	if meanwhile := f.mishap.Meanwhile; meanwhile != nil && f.effects == 2 { // the first saves the journal
+		meanwhile()
+	}
+}
+
+// Request leaves a request for the follower.
+func (w *World) Request(r pool.Request) {
+	w.follower.serial++
+	r.ID, r.At = pool.RequestID(fmt.Sprint(w.follower.serial)), w.clock()
+	w.tracef("request %s %s ask=%s force=%t no-slurm=%t", r.Verb, r.Nodes, r.Ask, r.Force, r.NoSlurm)
+	w.follower.inbox = append(w.follower.inbox, r)
+}
+
+// ByHand makes the request that a person's command would.
+func (w *World) ByHand(name hostlist.Name, r pool.Request) {
+	n := w.Slurm.Node(name)
+	if r.Nodes = hostlist.Of(name); r.Verb != pool.Recover && !r.NoSlurm && !r.Verb.UnderWay(n.Node) {
+		r.Ask = r.Nodes
+	}
+	switch {
+	case r.NoSlurm:
+		w.needsTimer, n.withoutSlurm = true, true
+		n.forgetAdminDrain() // nothing is done in Slurm for it
+	case r.Force && r.Verb == pool.Recover:
+		n.admin, n.overridden = nil, true
+	}
+	n.forced = n.forced || r.Force && r.Verb == pool.Suspend
+	w.Request(r)
+}
+
+// LoseJournal deletes the state folder.
+func (w *World) LoseJournal() {
+	w.Journal, w.follower.disk, w.follower.inbox = journal.Journal{}, journal.Journal{}, nil
+	for _, name := range w.names {
+		w.lose(name)
+		w.Slurm.Node(name).forgetAdminDrain()
+	}
+	for _, run := range w.Cloud.Runs {
+		run.forgotten = true
+	}
+}
+
+// lose notes that the follower has lost track of a node. A VM that has yet to register
+// can then be taken for one that Slurm will reject: see docs/limits.md.
+func (w *World) lose(name hostlist.Name) {
+	w.needsTimer = true
+	if vm := w.Cloud.VMs[name]; vm != nil && (!vm.registered || vm.doomed) {
+		vm.forgotten = true
+	}
+	if run := w.Cloud.Active(); run != nil && run.Build.Has(name) {
+		run.forgotten = true
+	}
+}

@@ -1,0 +1,145 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+)
+
+const requeueWait = 121 * time.Second
+
+// Job is a job inside Slurm.
+type Job struct {
+	cluster.Job
+	Comment  string
+	Requeues int
+
+	size      int
+	among     []hostlist.Name
+	notBefore time.Time
+	once      bool // it ends when it loses a node
+}
+
+// Submit queues a job for some of the nodes. It is requeued when it loses one.
+func (s *Slurm) Submit(size int, among ...hostlist.Name) *Job {
+	s.w.follower.serial++
+	job := &Job{Job: cluster.Job{ID: cluster.JobID(fmt.Sprint(s.w.follower.serial)), State: cluster.Pending}, size: size, among: among}
+	s.Queue = append(s.Queue, job)
+	s.place(job)
+	return job
+}
+
+// Land gives the nodes a job now, if they can take one.
+func (s *Slurm) Land(names ...hostlist.Name) *Job {
+	job := s.Submit(len(names), names...)
+	if job.once = true; job.State == cluster.Pending {
+		s.End(job)
+	}
+	return job
+}
+
+func (s *Slurm) schedule() {
+	for _, job := range s.Queue {
+		if job.State == cluster.Pending && !s.w.Now.Before(job.notBefore) {
+			s.place(job)
+		}
+	}
+}
+
+func (s *Slurm) place(job *Job) {
+	const closed = cluster.Drain | cluster.Down | cluster.PoweringDown | cluster.PowerDownAsked | cluster.Rebooting
+	free := slices.DeleteFunc(slices.Clone(job.among), func(name hostlist.Name) bool {
+		n := s.nodes[name]
+		return n.Job != nil || n.Is(closed) || n.On() && !n.Registered()
+	})
+	if len(free) < job.size {
+		return
+	}
+	job.State, job.Nodes = cluster.Configuring, hostlist.Of(free[:job.size]...)
+	for name := range job.Nodes {
+		n := s.nodes[name]
+		if n.Job = job; n.admin != nil && !n.admin.restorable {
+			n.admin = nil // no follower ran in time to restore it
+		}
+		n.set(cluster.Allocated)
+	}
+	s.start(job)
+}
+
+// start starts a job whose nodes are all up.
+func (s *Slurm) start(job *Job) {
+	if job != nil && job.State == cluster.Configuring && len(job.Nodes.Filter(func(name hostlist.Name) bool { return !s.nodes[name].On() })) == 0 {
+		job.State = "RUNNING"
+	}
+}
+
+// Suspend leaves the nodes of a running job looking idle.
+func (s *Slurm) Suspend(job *Job) {
+	if job != nil && job.Started() {
+		job.State = "SUSPENDED"
+		for name := range job.Nodes {
+			s.nodes[name].clear(cluster.Allocated)
+		}
+	}
+}
+
+// End ends a job, if there is one.
+func (s *Slurm) End(job *Job) {
+	if job != nil {
+		s.free(job)
+		job.State = "COMPLETED"
+		s.Queue = slices.DeleteFunc(s.Queue, func(j *Job) bool { return j == job })
+	}
+}
+
+func (s *Slurm) requeue(job *Job) {
+	if job == nil || job.once {
+		s.End(job)
+		return
+	}
+	s.free(job)
+	job.State, job.notBefore = cluster.Pending, s.w.Now.Add(requeueWait)
+	job.Requeues++
+}
+
+func (s *Slurm) free(job *Job) {
+	for name := range job.Nodes {
+		s.nodes[name].Job = nil
+		s.nodes[name].clear(cluster.Allocated)
+	}
+	job.Nodes = nil
+}
+
+// Jobs implements agent.Slurm.
+func (s *Slurm) Jobs(context.Context) (jobs []cluster.Job, err error) {
+	if s.Silent || s.SqueueSilent {
+		return nil, slurm.ErrSilent
+	}
+	for _, job := range s.Queue {
+		jobs = append(jobs, job.Job)
+	}
+	return jobs, nil
+}
+
+// TellJob implements agent.Slurm.
+func (s *Slurm) TellJob(_ context.Context, id cluster.JobID, message string) error {
+	s.edit(id, func(job *Job) { job.Comment = message })
+	return nil
+}
+
+// ReleaseJob implements agent.Slurm.
+func (s *Slurm) ReleaseJob(_ context.Context, id cluster.JobID) error {
+	s.edit(id, func(job *Job) { job.notBefore = time.Time{} })
+	return nil
+}
+
+func (s *Slurm) edit(id cluster.JobID, change func(*Job)) {
+	if i := slices.IndexFunc(s.Queue, func(job *Job) bool { return job.ID == id }); i >= 0 {
+		change(s.Queue[i])
+	}
+}

@@ -1,0 +1,120 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+// Move is one thing that can happen in a random history.
+type Move struct {
+	Name   string
+	Weight int
+	// Do takes a node, and a number below 12 for any other choice.
+	Do func(w *World, name hostlist.Name, n int)
+}
+
+// Play makes the move.
+func (w *World) Play(m Move, name hostlist.Name, n int) {
+	w.Wait(100 * time.Millisecond)
+	w.tracef("%s %s %d", m.Name, name, n)
+	m.Do(w, name, n)
+}
+
+var cloudErrors = []fault.Kind{fault.Capacity, fault.Transient, fault.Credentials, fault.Configuration, fault.Unknown}
+
+// Everyday lists the moves after which the follower alone must put all right, with no
+// timer or ResumeTimeout to fall back on.
+var Everyday = []Move{
+	{"job", 4, func(w *World, name hostlist.Name, _ int) { w.Slurm.Land(name) }},
+	{"job on many nodes", 2, func(w *World, _ hostlist.Name, n int) { w.Slurm.Land(w.names[:2+n%2]...) }},
+	{"job ends", 2, func(w *World, name hostlist.Name, _ int) { w.Slurm.End(w.Slurm.Node(name).Job) }},
+	{"job is suspended", 2, func(w *World, name hostlist.Name, _ int) { w.Slurm.Suspend(w.Slurm.Node(name).Job) }},
+	{"power save", 6, func(w *World, name hostlist.Name, _ int) { w.Slurm.PowerSave(name) }},
+	{"idle", 4, func(w *World, name hostlist.Name, _ int) { w.Slurm.Idle(name) }},
+	{"register", 4, func(w *World, name hostlist.Name, _ int) { w.Slurm.Register(name) }},
+	{"reboot", 1, func(w *World, name hostlist.Name, n int) { w.Slurm.Reboot(name, n%2 == 0) }},
+	{"wait", 4, func(w *World, _ hostlist.Name, n int) { w.Wait(time.Duration(n) * 5 * time.Second) }},
+	{"long wait", 2, func(w *World, _ hostlist.Name, n int) { w.Wait(time.Duration(n) * 7 * time.Minute) }},
+	{"all goes well", 6, func(w *World, _ hostlist.Name, n int) {
+		for range n / 2 {
+			w.Round()
+		}
+	}},
+
+	{"step", 8, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{}) }},
+	{"a job lands in mid-step", 2, func(w *World, name hostlist.Name, _ int) { w.Step(Mishap{Meanwhile: func() { w.Slurm.Land(name) }}) }},
+	{"kill", 2, func(w *World, _ hostlist.Name, n int) { w.Step(Mishap{KillAt: 1 + n%7}) }},
+	{"sigterm", 2, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{Closing: true}) }},
+	{"lost reply", 2, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{LoseReply: true}) }},
+	{"lost request", 2, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{LoseRequest: true}) }},
+
+	{"resume by hand", 2, func(w *World, name hostlist.Name, _ int) { w.ByHand(name, pool.Request{Verb: pool.Resume}) }},
+	{"suspend by hand", 3, func(w *World, name hostlist.Name, n int) {
+		w.ByHand(name, pool.Request{Verb: pool.Suspend, Force: n < 3})
+	}},
+	{"recover", 2, func(w *World, name hostlist.Name, n int) {
+		w.ByHand(name, pool.Request{Verb: pool.Recover, Force: n < 3})
+	}},
+	{"administrator drains", 2, func(w *World, name hostlist.Name, n int) {
+		if n < 4 && !w.Slurm.Node(name).Is(cluster.PowerDownAsked) { // Slurm might clear it before anyone sees it
+			w.Slurm.Drain(name)
+		}
+	}},
+	{"administrator forces down", 2, func(w *World, name hostlist.Name, _ int) {
+		if node := w.Slurm.Node(name); name != Static && node.ClosedBy() == cluster.Nobody && !node.Is(cluster.Rebooting) {
+			w.Slurm.Scontrol(cluster.SetPowerDownForce, name, "")
+		}
+	}},
+
+	{"run", 6, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Advance() }},
+	{"the cloud fails", 2, func(w *World, name hostlist.Name, n int) {
+		kind := cloudErrors[n%len(cloudErrors)]
+		w.Cloud.Errors[name] = Failure{Cause: fault.New(kind, "an error of kind %s", kind), Tainted: n%2 == 0, Once: n > 2}
+	}},
+	{"the provisioner fails", 1, func(w *World, _ hostlist.Name, n int) {
+		w.Cloud.Provisioner = fault.New([]fault.Kind{fault.Transient, fault.Credentials}[n%2], "no SSH")
+	}},
+	{"run is discarded", 2, func(w *World, _ hostlist.Name, _ int) {
+		if run := w.Cloud.Active(); run != nil && run.Status == terraform.Pending {
+			run.Status = "discarded"
+		}
+	}},
+	{"lock", 2, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Locked = true }},
+	{"outage", 2, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Err = fault.New(fault.Outage, "503") }},
+	{"token expires", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Err = fault.New(fault.Token, "401") }},
+	{"Slurm is silent", 1, func(w *World, _ hostlist.Name, _ int) { w.Slurm.Silent = true }},
+	{"squeue is silent", 1, func(w *World, _ hostlist.Name, _ int) { w.Slurm.SqueueSilent = true }},
+	{"Slurm refuses a node", 1, func(w *World, name hostlist.Name, _ int) { w.Slurm.Refuses = hostlist.Of(name) }},
+	{"all is repaired", 6, func(w *World, _ hostlist.Name, _ int) { w.repairAll() }},
+}
+
+// Losses lists the moves that leave something for reconcile to repair.
+var Losses = []Move{
+	{"reconcile", 4, func(w *World, _ hostlist.Name, _ int) { w.Request(pool.Request{Verb: pool.Reconcile}) }},
+	{"lost hook", 2, func(w *World, _ hostlist.Name, _ int) { w.Slurm.loseNextHook = true }},
+	{"lost journal", 2, func(w *World, _ hostlist.Name, _ int) { w.LoseJournal() }},
+	{"the clock is set back", 1, func(w *World, _ hostlist.Name, _ int) { w.SetClockBack(time.Hour) }},
+	{"keep", 2, func(w *World, name hostlist.Name, n int) {
+		if w.needsTimer, w.Policy.Keep = true, nil; n < 8 {
+			w.Policy.Keep = hostlist.Of(name)
+		}
+	}},
+	{"--no-slurm", 1, func(w *World, name hostlist.Name, n int) {
+		w.ByHand(name, pool.Request{Verb: []pool.Verb{pool.Resume, pool.Suspend}[n%2], NoSlurm: true, Force: n == 1})
+	}},
+	{"pool edited", 2, func(w *World, name hostlist.Name, n int) {
+		if w.needsTimer = true; n%2 == 0 {
+			w.Cloud.Pool = w.Cloud.Pool.Without(hostlist.Of(name))
+		} else if name != Static {
+			w.Cloud.Pool = w.Cloud.Pool.Union(hostlist.Of(name))
+		}
+	}},
+}
+
+// SetClockBack sets the follower's clock back. The rest of the world counts time as before.
+func (w *World) SetClockBack(d time.Duration) { w.follower.skew += d }

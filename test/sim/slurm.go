@@ -1,0 +1,257 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+)
+
+const (
+	suspendTimeout = 30 * time.Second
+	resumeTimeout  = time.Hour
+)
+
+// Slurm follows power_save.c and node_mgr.c. It implements agent.Slurm.
+type Slurm struct {
+	Silent, SqueueSilent bool
+	Refuses              hostlist.Set // an update that names one of these fails
+	Hidden               hostlist.Set // sinfo does not show these
+	IgnoresDrains        bool
+	Queue                []*Job
+
+	w            *World
+	nodes        map[hostlist.Name]*Node
+	looked       time.Time // when the follower last saw the nodes
+	loseNextHook bool
+}
+
+// Node is a node inside Slurm.
+type Node struct {
+	cluster.Node
+	Job     *Job
+	changed time.Time // when it began to power up or down
+
+	admin      *adminDrain
+	forcedByUs bool
+	// What a person's flags have allowed.
+	forced, withoutSlurm, overridden bool
+}
+
+// An adminDrain must last, unless Slurm clears it where no follower can help that.
+type adminDrain struct {
+	seen       bool // by a step, while the node had work
+	restorable bool // a whole step has run since Slurm cleared it
+}
+
+func (n *Node) set(flags cluster.Flags)   { n.Flags |= flags }
+func (n *Node) clear(flags cluster.Flags) { n.Flags &^= flags }
+
+// Busy reports whether a job has started on the node.
+func (n *Node) Busy() bool { return n.Job != nil && n.Job.Started() }
+
+// forgetAdminDrain gives up a drain of which only the journal had a record.
+func (n *Node) forgetAdminDrain() {
+	if n.ClosedBy() != cluster.Person || n.Is(cluster.PowerDownAsked) {
+		n.admin = nil
+	} else if n.admin != nil {
+		n.admin.seen = false
+	}
+}
+
+func newSlurm(w *World) Slurm {
+	s := Slurm{w: w, nodes: map[hostlist.Name]*Node{}}
+	for _, name := range w.names {
+		s.nodes[name] = &Node{Node: cluster.Node{Flags: cluster.Cloud | cluster.PoweredDown}}
+	}
+	s.nodes[Static].Flags = cluster.Cloud
+	return s
+}
+
+// Node returns a node, to look at or to change.
+func (s *Slurm) Node(name hostlist.Name) *Node { return s.nodes[name] }
+
+func (s *Slurm) hook(verb pool.Verb, name hostlist.Name) {
+	if s.loseNextHook {
+		s.loseNextHook = false
+		s.w.lose(name)
+		return
+	}
+	s.w.Request(pool.Request{Verb: verb, Nodes: hostlist.Of(name)})
+}
+
+// PowerSave is one pass of Slurm's power saving over a node.
+func (s *Slurm) PowerSave(name hostlist.Name) { s.powerSave(name, false, true) }
+
+// Idle is a pass over a node that has been idle for SuspendTime.
+func (s *Slurm) Idle(name hostlist.Name) { s.powerSave(name, true, true) }
+
+func (s *Slurm) powerSave(name hostlist.Name, idleTooLong, mayTimeOut bool) {
+	n, now := s.nodes[name], s.w.Now
+	switch {
+	case n.Is(cluster.PoweredDown) && n.Is(cluster.Allocated|cluster.PowerUpAsked):
+		n.clear(cluster.PoweredDown | cluster.PowerUpAsked)
+		n.set(cluster.PoweringUp | cluster.NotResponding)
+		n.changed = now
+		s.wipeReason(name)
+		s.hook(pool.Resume, name)
+	case n.On() && n.Job == nil && (n.Is(cluster.PowerDownAsked) || idleTooLong && name != Static && !n.Is(cluster.Rebooting)):
+		if n.ClosedBy() == cluster.Person && !n.forcedByUs {
+			n.admin = nil // idle_on_node_suspend is the administrator's choice
+		}
+		n.Flags, n.changed, n.forcedByUs = cluster.Cloud|cluster.PoweringDown, now, false
+		s.hook(pool.Suspend, name)
+	case n.Is(cluster.PoweringDown) && now.Sub(n.changed) > suspendTimeout:
+		n.clear(cluster.PoweringDown)
+		n.set(cluster.PoweredDown)
+	case n.Is(cluster.PoweringUp) && now.Sub(n.changed) > resumeTimeout && mayTimeOut:
+		if s.requeue(n.Job); n.admin != nil && !n.admin.seen {
+			n.admin = nil
+		}
+		n.Flags, n.Reason, n.changed = cluster.Cloud|cluster.PoweredDown|cluster.Down, cluster.ReasonResumeTimeout, now
+		s.hook(pool.ResumeFail, name)
+	}
+}
+
+func (s *Slurm) wipeReason(name hostlist.Name) {
+	n := s.nodes[name]
+	if known, ok := s.w.follower.disk.State.Reasons[name]; ok && known != n.Reason && n.admin != nil && !n.admin.seen {
+		n.admin = nil // it replaced our drain, and is wiped before we could see that
+	}
+	n.Reason = ""
+}
+
+// Register is slurmd starting, or starting again, on the node's VM.
+func (s *Slurm) Register(name hostlist.Name) {
+	n, vm := s.nodes[name], s.w.Cloud.VMs[name]
+	if vm == nil || vm.tainted || vm.Stuck || n.Is(cluster.PoweringDown) || n.Is(cluster.PoweringUp) && vm.booted.Before(n.changed) {
+		return
+	}
+	if vm.registered = true; n.Is(cluster.PoweredDown) {
+		s.wipeReason(name)
+		// No follower saw it go down, so none could drain it: see docs/limits.md.
+		vm.forgotten = vm.forgotten || vm.doomed && s.looked.Before(n.changed)
+	}
+	vm.forgotten = vm.forgotten && vm.doomed
+	n.clear(cluster.PoweringUp | cluster.PoweredDown | cluster.NotResponding | cluster.Down | cluster.PowerUpAsked | cluster.Rebooting)
+	s.start(n.Job)
+}
+
+// Reboot reboots an idle node. With viaResume, Slurm calls ResumeProgram for it.
+func (s *Slurm) Reboot(name hostlist.Name, viaResume bool) {
+	n, vm := s.nodes[name], s.w.Cloud.VMs[name]
+	if !n.Registered() || n.Job != nil || vm == nil || n.Is(cluster.PowerDownAsked) || s.w.Cloud.destroying(name) {
+		return
+	}
+	n.set(cluster.Rebooting | cluster.NotResponding)
+	if vm.registered, vm.booted = false, s.w.Now; viaResume {
+		n.set(cluster.PoweringUp)
+		n.changed = s.w.Now
+		s.hook(pool.Resume, name)
+	}
+}
+
+// Drain is an administrator's drain.
+func (s *Slurm) Drain(name hostlist.Name) {
+	s.Scontrol(cluster.SetDrain, name, "bad DIMM")
+	if n := s.nodes[name]; !n.overridden {
+		n.admin = &adminDrain{}
+	}
+}
+
+// Scontrol is scontrol update, by anyone.
+func (s *Slurm) Scontrol(update cluster.Update, name hostlist.Name, reason string) {
+	switch n := s.nodes[name]; update {
+	case cluster.SetDrain:
+		if n.Job != nil && !n.Busy() && !n.On() {
+			s.requeue(n.Job)
+		}
+		n.Flags, n.Reason = n.Flags|cluster.Drain, reason
+	case cluster.SetDown:
+		s.requeue(n.Job)
+		n.Flags, n.Reason = n.Flags|cluster.Down, reason
+	case cluster.SetUndrain:
+		n.clear(cluster.Drain)
+	case cluster.SetIdle, cluster.SetResume:
+		if n.clear(cluster.Drain | cluster.Down); n.Is(cluster.PoweringDown) && update == cluster.SetResume {
+			n.Flags = n.Flags&^cluster.PoweringDown | cluster.PoweredDown
+		}
+	case cluster.SetPowerUp:
+		if n.Is(cluster.PoweredDown) {
+			n.set(cluster.PowerUpAsked)
+		}
+	case cluster.SetPowerDownForce:
+		if n.Reason = reason; !n.Is(cluster.PoweringDown) {
+			s.requeue(n.Job)
+			n.clear(cluster.PoweringUp | cluster.PoweredDown | cluster.PowerUpAsked)
+			n.set(cluster.PowerDownAsked)
+		}
+	}
+}
+
+// stepped notes what a whole step has had the chance to do.
+func (s *Slurm) stepped() {
+	state := s.w.Journal.State
+	for name, n := range s.nodes {
+		_, working := state.Work[name]
+		if n.admin != nil && !s.Silent && !s.Refuses.Has(name) && !n.withoutSlurm && s.w.follower.mishap.Meanwhile == nil {
+			n.admin.seen = working && (n.admin.seen || n.ClosedBy() == cluster.Person)
+			n.admin.restorable = n.ClosedBy() != cluster.Person
+		}
+		if !state.Busy().Has(name) && len(s.w.follower.inbox) == 0 {
+			n.forced, n.overridden = false, false
+			n.withoutSlurm = n.withoutSlurm && n.On() == (s.w.Cloud.VMs[name] == nil)
+		}
+	}
+}
+
+// Nodes implements agent.Slurm.
+func (s *Slurm) Nodes(context.Context) (cluster.Nodes, error) {
+	if s.Silent {
+		return nil, slurm.ErrSilent
+	}
+	s.looked = s.w.Now
+	nodes := cluster.Nodes{}
+	for name, n := range s.nodes {
+		if !s.Hidden.Has(name) {
+			nodes[name] = n.Node
+		}
+	}
+	return nodes, nil
+}
+
+// SetState implements agent.Slurm.
+func (s *Slurm) SetState(_ context.Context, nodes hostlist.Set, update cluster.Update, reason string) error {
+	s.w.effect()
+	s.w.tracef("  do %s %s: %s", update, nodes, reason)
+	if s.Silent {
+		return slurm.ErrSilent
+	}
+	if len(nodes.Filter(s.Refuses.Has)) > 0 {
+		return fault.New(fault.Slurm, "scontrol: Invalid node state specified")
+	}
+	for _, name := range nodes.Sorted() {
+		n, vm := s.nodes[name], s.w.Cloud.VMs[name]
+		if update == cluster.SetPowerDownForce && n.Busy() && !n.forced && vm != nil && !vm.excused() {
+			s.w.violate("the job on %s is killed", name)
+		}
+		if update != cluster.SetDrain || !s.IgnoresDrains {
+			s.Scontrol(update, name, reason)
+		}
+		n.forcedByUs = n.forcedByUs || update == cluster.SetPowerDownForce
+	}
+	return nil
+}
+
+// Probe implements agent.Slurm.
+func (s *Slurm) Probe(_ context.Context, nodes hostlist.Set, _ cluster.Nodes) map[hostlist.Name]string {
+	found := map[hostlist.Name]string{}
+	for name := range nodes {
+		found[name] = "no answer"
+	}
+	return found
+}

@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// A Story is a world in which a test plays one history. A violation fails the test.
+type Story struct {
+	*World
+	t *testing.T
+}
+
+// Tell starts a story with these pool nodes.
+func Tell(t *testing.T, nodes string) Story {
+	s := Story{New(nodes), t}
+	t.Cleanup(func() {
+		if s.Violation != "" {
+			t.Error(s.Violation)
+		}
+		if t.Failed() {
+			t.Log(s.Trace())
+		}
+	})
+	return s
+}
+
+// Until plays rounds until something is so.
+func (s Story) Until(what string, done func() bool) {
+	s.t.Helper()
+	for range 2000 {
+		if done() {
+			return
+		}
+		s.Round()
+	}
+	s.t.Fatalf("it never came to pass that %s", what)
+}
+
+// UntilIdle plays rounds until the follower has nothing in flight or held.
+func (s Story) UntilIdle() {
+	s.t.Helper()
+	s.Round()
+	s.Until("the follower is idle", func() bool { return s.Journal.State.Idle() })
+}
+
+// Steps lets the follower take some steps, a poll apart, while the world stands still.
+func (s Story) Steps(n int) {
+	for range n {
+		s.Wait(s.Policy.PollInterval)
+		s.Step(Mishap{})
+	}
+}
+
+// StartBuild takes the nodes of a new job as far as a run that is under way.
+func (s Story) StartBuild(names ...hostlist.Name) *Job {
+	job := s.Slurm.Land(names...)
+	for _, name := range names {
+		s.Slurm.PowerSave(name)
+	}
+	s.Wait(time.Second)
+	s.Step(Mishap{})
+	s.Cloud.Advance()
+	return job
+}
+
+// BringUp leaves the nodes up and idle.
+func (s Story) BringUp(names ...hostlist.Name) {
+	s.t.Helper()
+	job := s.StartBuild(names...)
+	s.Until("the job starts", func() bool { return job.Started() && !s.Journal.State.Working() })
+	s.Slurm.End(job)
+}
+
+// Fail makes the cloud fail for the nodes.
+func (s Story) Fail(kind fault.Kind, names ...hostlist.Name) {
+	for _, name := range names {
+		s.Cloud.Errors[name] = Failure{Cause: fault.New(kind, "an error of kind %s", kind)}
+	}
+}
+
+// WantEvent fails the test unless there has been such an event.
+func (s Story) WantEvent(kind pool.EventKind, name hostlist.Name, words string) {
+	s.t.Helper()
+	for _, e := range s.Events {
+		if e.Kind == kind && (name == "" || e.Nodes.Has(name)) && strings.Contains(e.Text, words) {
+			return
+		}
+	}
+	s.t.Errorf("there is no event %s %s: %s", kind, name, words)
+}
+
+// WantRuns fails the test unless that many runs have been queued.
+func (s Story) WantRuns(n int) {
+	s.t.Helper()
+	if len(s.Cloud.Runs) != n {
+		s.t.Errorf("%d runs, want %d", len(s.Cloud.Runs), n)
+	}
+}
+
+// WantVM fails the test unless the node has a VM and is in the pool, or neither.
+func (s Story) WantVM(name hostlist.Name, want bool) {
+	s.t.Helper()
+	if hasVM, inPool := s.Cloud.VMs[name] != nil, s.Cloud.Pool.Has(name); hasVM != want || inPool != want {
+		s.t.Errorf("%s has a VM: %t; is in the pool: %t; want %t", name, hasVM, inPool, want)
+	}
+}

@@ -1,0 +1,148 @@
+// Package sim is a small world of a Slurm, a workspace and a clock, in which the real
+// step runs and time is free.
+//
+// The world watches all that the step does, and records the first harm as its
+// Violation. Those checks are its own: they share no code with the audit.
+package sim
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// The machines that no run of ours may touch.
+const (
+	Static     hostlist.Name = "static1"  // a node in SuspendExcNodes
+	Management hostlist.Name = "mgmt1"    // not a node
+	Foreign    hostlist.Name = "builder1" // someone else has put it in the pool
+)
+
+// World is the simulated cluster.
+type World struct {
+	Now     time.Time
+	Policy  pool.Policy
+	Journal journal.Journal
+	Events  []pool.Event
+
+	Slurm Slurm
+	Cloud Cloud
+
+	Violation string
+
+	names    []hostlist.Name
+	follower follower
+	// needsTimer is set once something has happened that only reconcile repairs.
+	needsTimer bool
+	trace      []string
+}
+
+// New returns a world with these pool nodes powered down, and the static node up.
+func New(nodes string) *World {
+	names, err := hostlist.Expand(nodes)
+	if err != nil {
+		panic(err)
+	}
+	w := &World{
+		Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), names: append(names.Sorted(), Static),
+		Policy: pool.Policy{
+			PollInterval: 3 * time.Second, GiveUpAfter: 10 * time.Minute, HoldOff: 5 * time.Minute, OrphanGrace: time.Hour,
+			Excluded: hostlist.Of(Static), NodesDeclared: true,
+		},
+	}
+	w.Slurm, w.Cloud = newSlurm(w), newCloud(w)
+	return w
+}
+
+// Wait lets time pass, in which nothing happens.
+func (w *World) Wait(d time.Duration) { w.Now = w.Now.Add(d) }
+
+// Round lets every part of the world take one turn.
+func (w *World) Round() {
+	w.Slurm.schedule()
+	for _, name := range w.names {
+		w.Slurm.powerSave(name, false, w.needsTimer)
+	}
+	w.Wait(100 * time.Millisecond)
+	w.Wait(max(w.Step(Mishap{}), time.Second))
+	w.Cloud.Advance()
+	for _, name := range w.names {
+		if vm := w.Cloud.VMs[name]; vm != nil && !vm.registered && w.Now.After(vm.booted) {
+			w.Slurm.Register(name)
+		}
+	}
+}
+
+// Settle stops all faults, and gives the cluster time to have just the VMs that Slurm wants.
+func (w *World) Settle() {
+	w.tracef("the faults stop")
+	w.repairAll()
+	w.Policy.Keep = nil
+	for range 12 {
+		if w.needsTimer {
+			w.Request(pool.Request{Verb: pool.Reconcile})
+		}
+		for range 12 {
+			w.Round()
+		}
+		if w.unsettled() == "" {
+			return
+		}
+		w.Wait(31 * time.Minute)
+		for _, name := range w.names {
+			if w.needsTimer && w.Slurm.Node(name).On() && w.Cloud.VMs[name] == nil { // Slurm notices, and powers it down
+				w.Slurm.Scontrol(cluster.SetPowerDownForce, name, "")
+			}
+		}
+	}
+	w.violate("the cluster never settles: %s", w.unsettled())
+}
+
+func (w *World) repairAll() {
+	w.Cloud.Locked, w.Cloud.Err, w.Slurm.loseNextHook = false, nil, false
+	w.Slurm.Silent, w.Slurm.SqueueSilent, w.Slurm.Refuses = false, false, nil
+	clear(w.Cloud.Errors)
+}
+
+// unsettled says how the VMs differ from those that Slurm wants.
+func (w *World) unsettled() string {
+	for _, name := range w.names {
+		n, hasVM := w.Slurm.Node(name), w.Cloud.VMs[name] != nil
+		switch {
+		case n.Is(cluster.PoweringUp | cluster.PowerUpAsked | cluster.PowerDownAsked):
+			return fmt.Sprintf("Slurm still waits for %s", name)
+		case hasVM != n.On():
+			return fmt.Sprintf("%s: has a VM: %t; wanted: %t", name, hasVM, n.On())
+		case name != Static && w.Cloud.Pool.Has(name) != hasVM:
+			return fmt.Sprintf("%s: has a VM: %t; in the pool: %t", name, hasVM, !hasVM)
+		case n.ClosedBy() == cluster.Us || n.ClosedBy() == cluster.Slurm:
+			return fmt.Sprintf("%s is left out of service: %s", name, n.Reason)
+		case n.admin != nil && n.ClosedBy() != cluster.Person:
+			return fmt.Sprintf("an administrator's drain of %s is gone", name)
+		}
+	}
+	if !w.Journal.State.Idle() || len(w.follower.inbox) > 0 || w.Cloud.Active() != nil {
+		return fmt.Sprintf("the follower still has work: %+v", w.Journal.State)
+	}
+	return ""
+}
+
+// Trace returns what has happened, up to the violation.
+func (w *World) Trace() string { return strings.Join(w.trace, "\n") }
+
+func (w *World) tracef(format string, args ...any) {
+	if w.Violation == "" && len(w.trace) < 600 {
+		w.trace = append(w.trace, w.Now.Format("15:04:05 ")+fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *World) violate(format string, args ...any) {
+	if w.Violation == "" {
+		w.Violation = fmt.Sprintf(format, args...)
+	}
+}
