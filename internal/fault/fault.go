@@ -34,6 +34,10 @@ const (
 	Transient     Kind = "transient"     // likely to pass on another try
 	Credentials   Kind = "credentials"   // the cloud or an SSH server refuses them
 	Configuration Kind = "configuration" // the Terraform code is broken
+	NotOffered    Kind = "not_offered"   // the cloud lacks or refuses the image, the flavor or another part
+	Exists        Kind = "exists"        // the cloud has a resource of that name that Terraform does not know
+	Undeletable   Kind = "undeletable"   // the cloud does not delete the VM
+	Provisioning  Kind = "provisioning"  // the script that configures the cluster fails
 	Missing       Kind = "missing"       // main.tf has no such node
 	Abandoned     Kind = "abandoned"     // a person discarded or cancelled the run
 	OldVM         Kind = "old_vm"        // a VM from before Slurm's request is in the way
@@ -47,7 +51,7 @@ func (k Kind) Passes() bool { return k == Outage || k == Blocked }
 
 // StopsAll reports whether any other node would fail in the same way.
 func (k Kind) StopsAll() bool {
-	return slices.Contains([]Kind{Outage, Blocked, Token, Forbidden, Workspace, Credentials, Configuration}, k)
+	return slices.Contains([]Kind{Outage, Blocked, Token, Forbidden, Workspace, Credentials, Configuration, Provisioning}, k)
 }
 
 // Cause is an error that a person can act on.

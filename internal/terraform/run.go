@@ -136,7 +136,18 @@ func (b Blocker) Cause() *fault.Cause {
 type Report struct {
 	Created   hostlist.Set
 	Destroyed hostlist.Set
-	Failed    map[hostlist.Name]*fault.Cause
+	// Failed holds the errors of the nodes' instances, and of the other resources
+	// that are keyed by their names. Such a node can be in Created too.
+	Failed map[hostlist.Name]*fault.Cause
+	// Interrupted holds those of Failed that were still at work when the run was
+	// cancelled.
+	Interrupted hostlist.Set
+	// Vanished holds the nodes whose VMs the plan found deleted outside Terraform.
+	// A text log seldom tells of them.
+	Vanished hostlist.Set
+	// Partial means that the log's end is missing, so a node's absence from a set
+	// proves nothing.
+	Partial bool
 	// Provisioner is the error of a provisioner, and Other the first error that
 	// belongs to neither a node nor a provisioner.
 	Provisioner, Other *fault.Cause

@@ -60,6 +60,25 @@ func (a address) isProvisioner() bool {
 	return a.kind() == "terraform_data" && len(a) > 2 && a[len(a)-3].name == "provision"
 }
 
+// attachmentTypes gives, for the type of each cloud's volumes, the type of the
+// resource that attaches them. Incus has no volumes for single instances.
+var attachmentTypes = map[string]string{
+	"openstack_blockstorage_volume_v3": "openstack_compute_volume_attach_v2",
+	"aws_ebs_volume":                   "aws_volume_attachment",
+	"azurerm_managed_disk":             "azurerm_virtual_machine_data_disk_attachment",
+	"google_compute_disk":              "google_compute_attached_disk",
+}
+
+// volume returns the volume of Magic Castle's that is at the address.
+func (a address) volume() (terraform.Volume, bool) {
+	kind, ok := attachmentTypes[a.kind()]
+	if !ok || a.last().name != "volumes" {
+		return terraform.Volume{}, false
+	}
+	attachment := append(slices.Clone(a.modules()), segment{name: kind}, segment{name: "attachments"})
+	return terraform.Volume{Key: a.last().key, Attachment: attachment.target()}, true
+}
+
 type listed struct {
 	address address
 	version terraform.StateVersion
@@ -109,6 +128,9 @@ func discover(resources []listed, configured terraform.Address) (terraform.Inven
 		if name, ok := template.match(r.address); ok {
 			inventory.VMs.Add(name)
 			inventory.Versions[name], versions[r.version] = r.version, true
+		}
+		if v, ok := r.address.volume(); ok && slices.Equal(r.address.modules(), template.modules()) {
+			inventory.Volumes = append(inventory.Volumes, v)
 		}
 		if r.address.isProvisioner() && slices.Equal(r.address[:len(r.address)-3], template.modules()) {
 			provisioners[r.address.withKey("").target()] = true

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -33,6 +34,36 @@ func TestDiscovery(t *testing.T) {
 		if got := fmt.Sprint(inventory.Addresses, " ", inventory.VMs); err == nil && got != test.want || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s:\n got %s, %v\nwant %s", test.listed, got, err, test.want)
 		}
+	}
+}
+
+func TestVolumesOfPoolNodesGiveTheTargetsThatAttachThem(t *testing.T) {
+	for cloud, types := range map[string][2]string{
+		"openstack_compute_instance_v2": {"openstack_blockstorage_volume_v3", "openstack_compute_volume_attach_v2"},
+		"aws_instance":                  {"aws_ebs_volume", "aws_volume_attachment"},
+		"azurerm_linux_virtual_machine": {"azurerm_managed_disk", "azurerm_virtual_machine_data_disk_attachment"},
+		"google_compute_instance":       {"google_compute_disk", "google_compute_attached_disk"},
+	} {
+		resources := []listed{{address: must(parseAddress(`c.` + cloud + `.instances["mgmt1"]`))}, {address: must(parseAddress(`other.` + types[0] + `.volumes["n2-a-b"]`))}}
+		for _, key := range []string{"mgmt1-nfs-home", "n1-node-scratch", "gpu-a101-node-scratch"} {
+			resources = append(resources, listed{address: must(parseAddress(fmt.Sprintf("c.%s.volumes[%q]", types[0], key)))})
+		}
+		got := fmt.Sprint(must(discover(resources, "")).VolumesOf(hostlist.Of("n1", "n2", "gpu-a101")))
+		if want := `gpu-a101,n1 [module.c.` + types[1] + `.attachments["{node}-node-scratch"]]`; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAProvisionerThatHasLeftTheStateStaysATarget(t *testing.T) {
+	const instance = `module.c.x_server.vm["{node}"]`
+	vm, provisioner := listed{address: must(parseAddress(`c.x_server.vm["n1"]`))}, listed{address: must(parseAddress(`c.provision.terraform_data.send`))}
+	before, after := must(discover([]listed{vm, provisioner}, instance)).Addresses, must(discover([]listed{vm}, instance)).Addresses
+	if !after.Merge(before).Equal(before) || !before.Merge(before).Equal(before) || after.Equal(before) {
+		t.Errorf("%v and %v give %v", after, before, after.Merge(before))
+	}
+	if moved := (terraform.Addresses{Instance: `module.d.x_server.vm["{node}"]`}); !moved.Merge(before).Equal(moved) {
+		t.Errorf("the provisioner of another module is kept: %v", moved.Merge(before))
 	}
 }
 

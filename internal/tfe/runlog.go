@@ -10,10 +10,10 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
@@ -26,7 +26,8 @@ const (
 
 var errNoLog = fault.New(fault.Outage, "the run's log is missing, cut short or too large")
 
-// Report reads the log of a finished run. Behind the proxy it returns ErrHidden.
+// Report reads the log of a finished run. Only the nodes in ours.Build and ours.Destroy
+// are given the errors of their other resources. Behind the proxy it returns ErrHidden.
 func (c *Client) Report(ctx context.Context, ours terraform.Run) (terraform.Report, error) {
 	return optional(c, RunLogs, func() (terraform.Report, error) {
 		link, err := c.logLink(ctx, ours.ID)
@@ -46,10 +47,11 @@ func (c *Client) Report(ctx context.Context, ours terraform.Run) (terraform.Repo
 			return terraform.Report{}, errNoLog
 		}
 		log, err := readLog(resp.Body)
-		if err != nil || ours.Status == terraform.Errored && len(log.errors) == 0 {
+		// A log that is cut short is of use only for its errors.
+		if (err != nil || ours.Status == terraform.Errored) && len(log.failures()) == 0 {
 			return terraform.Report{}, errNoLog
 		}
-		return log.report(ours.Addresses.Instance, c.clean), nil
+		return log.report(ours, c.clean), nil
 	})
 }
 
@@ -72,7 +74,7 @@ func (c *Client) logLink(ctx context.Context, id terraform.RunID) (string, error
 		if err != nil {
 			return "", err
 		}
-		if phase := doc.Data.Attributes; phase.Status == "finished" || phase.Status == "errored" {
+		if phase := doc.Data.Attributes; phase.Link != "" && slices.Contains([]string{"finished", "errored", "canceled"}, phase.Status) {
 			return phase.Link, nil
 		}
 	}
@@ -81,9 +83,19 @@ func (c *Client) logLink(ctx context.Context, id terraform.RunID) (string, error
 
 // A runLog is what matters in a log, which is JSON lines or coloured text.
 type runLog struct {
-	created, destroyed []string // addresses
-	errors             []logError
-	inText             bool // the lines belong to the last error
+	created, destroyed, vanished []string // addresses
+	errors                       []logError
+	unfinished                   map[string]step // by address
+	inText                       bool            // the lines belong to the last error
+	whole                        bool
+}
+
+// A step is a change to one resource.
+type step struct {
+	address  string
+	id       string // the cloud's, if the resource exists
+	isDelete bool
+	errored  bool // only a JSON log says so
 }
 
 type logError struct {
@@ -93,9 +105,10 @@ type logError struct {
 	Address  string `json:"address"`
 }
 
+// readLog returns as much as it could read, and an error if that is not all.
 func readLog(r io.Reader) (runLog, error) {
 	const start, end = "\x02", "\x03"
-	var log runLog
+	log := runLog{unfinished: map[string]step{}}
 	scanner := bufio.NewScanner(io.LimitReader(r, maxLog))
 	scanner.Buffer(nil, maxLogLine)
 	for scanner.Scan() && len(log.errors) < maxErrors {
@@ -103,7 +116,7 @@ func readLog(r io.Reader) (runLog, error) {
 		if !log.addJSON(line) {
 			log.addText(text.StripEscapes(line))
 		}
-		if ended {
+		if log.whole = ended; ended {
 			return log, nil
 		}
 	}
@@ -111,32 +124,48 @@ func readLog(r io.Reader) (runLog, error) {
 }
 
 func (l *runLog) addJSON(line string) bool {
+	type change struct {
+		Action   string `json:"action"`
+		ID       string `json:"id_value"`
+		Resource struct {
+			Address string `json:"addr"`
+		} `json:"resource"`
+	}
 	var entry struct {
-		Type string `json:"type"`
-		Hook struct {
-			Action   string `json:"action"`
-			Resource struct {
-				Address string `json:"addr"`
-			} `json:"resource"`
-		} `json:"hook"`
+		Type       string   `json:"type"`
+		Hook       change   `json:"hook"`
+		Change     change   `json:"change"`
 		Diagnostic logError `json:"diagnostic"`
 	}
 	if !strings.HasPrefix(line, "{") || json.Unmarshal([]byte(line), &entry) != nil || entry.Type == "" {
 		return false
 	}
-	switch address := entry.Hook.Resource.Address; {
-	case entry.Type == "apply_complete" && entry.Hook.Action == "delete":
-		l.destroyed = append(l.destroyed, address)
-	case entry.Type == "apply_complete" && (entry.Hook.Action == "create" || entry.Hook.Action == "replace"):
-		l.created = append(l.created, address)
+	switch address, action := entry.Hook.Resource.Address, entry.Hook.Action; {
+	case entry.Type == "apply_start", entry.Type == "apply_errored":
+		l.unfinished[address] = step{address, cmp.Or(entry.Hook.ID, l.unfinished[address].id), action == "delete", entry.Type == "apply_errored"}
+	case entry.Type == "apply_complete":
+		l.complete(address, action == "create" || action == "replace", action == "delete")
+	case entry.Type == "resource_drift" && entry.Change.Action == "delete":
+		l.vanished = append(l.vanished, entry.Change.Resource.Address)
 	case entry.Type == "diagnostic" && entry.Diagnostic.Severity == "error":
 		l.errors = append(l.errors, entry.Diagnostic)
 	}
 	return true
 }
 
+func (l *runLog) complete(address string, created, destroyed bool) {
+	delete(l.unfinished, address)
+	if created {
+		l.created = append(l.created, address)
+	} else if destroyed {
+		l.destroyed = append(l.destroyed, address)
+	}
+}
+
 var (
+	started   = regexp.MustCompile(`^(\S+): (Creating|Destroying)\.\.\.(?: \[\w+=(.*)\])?$`)
 	completed = regexp.MustCompile(`^(\S+): (Creation|Destruction) complete`)
+	drifted   = regexp.MustCompile(`^# (\S+) has been deleted$|^(\S+): Drift detected \(delete\)$`)
 	withLine  = regexp.MustCompile(`^with (\S+),$`)
 	// sourceLine matches the lines with which Terraform quotes the code at fault.
 	sourceLine = regexp.MustCompile(`^(on \S+ line \d+|\d+:|├|│)`)
@@ -145,11 +174,15 @@ var (
 func (l *runLog) addText(line string) {
 	line = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line), "│"))
 	if m := completed.FindStringSubmatch(line); m != nil {
-		if m[2] == "Creation" {
-			l.created = append(l.created, m[1])
-		} else {
-			l.destroyed = append(l.destroyed, m[1])
-		}
+		l.complete(m[1], m[2] == "Creation", m[2] == "Destruction")
+		return
+	}
+	if m := started.FindStringSubmatch(line); m != nil {
+		l.unfinished[m[1]] = step{address: m[1], id: m[3], isDelete: m[2] == "Destroying"}
+		return
+	}
+	if m := drifted.FindStringSubmatch(line); m != nil {
+		l.vanished = append(l.vanished, m[1]+m[2])
 		return
 	}
 	if summary, ok := strings.CutPrefix(line, "Error: "); ok {
@@ -165,34 +198,6 @@ func (l *runLog) addText(line string) {
 	} else if !sourceLine.MatchString(line) && len(last.Detail) < 4096 {
 		last.Detail += " " + line
 	}
-}
-
-func (l runLog) report(instance terraform.Address, clean func(string) string) terraform.Report {
-	template, _ := parseAddress(string(instance)) // a bad one matches nothing
-	nodes := func(addresses []string) hostlist.Set {
-		set := hostlist.Set{}
-		for _, s := range addresses {
-			a, _ := parseAddress(s)
-			if name, ok := template.match(a); ok {
-				set.Add(name)
-			}
-		}
-		return set
-	}
-	report := terraform.Report{Created: nodes(l.created), Destroyed: nodes(l.destroyed), Failed: map[hostlist.Name]*fault.Cause{}}
-	for _, e := range l.errors {
-		cause := classify(e.message())
-		cause.Text = clean(cause.Text)
-		a, err := parseAddress(e.Address)
-		if name, ok := template.match(a); ok {
-			report.Failed[name] = cmp.Or(report.Failed[name], cause)
-		} else if err == nil && a.isProvisioner() {
-			report.Provisioner = cmp.Or(report.Provisioner, cause)
-		} else {
-			report.Other = cmp.Or(report.Other, cause)
-		}
-	}
-	return report
 }
 
 // message returns the error's words, without the script that a provisioner ran.

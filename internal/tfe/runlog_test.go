@@ -1,46 +1,15 @@
 package tfe
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
-
-// The messages are model-written, in the form that each provider gives them.
-func TestErrorsAreSortedByWhatCanBeDone(t *testing.T) {
-	for want, messages := range map[fault.Kind][]string{
-		fault.Capacity: {
-			`Error creating OpenStack server: Expected HTTP response code [200 202] but got 403 instead: Quota exceeded for ram`,
-			`Error waiting for instance to become ready: unexpected state 'ERROR': code 500: No valid host was found`,
-			`creating EC2 Instance: StatusCode: 500, api error InsufficientInstanceCapacity: We currently do not have sufficient capacity`,
-			`creating EC2 Instance: api error VcpuLimitExceeded`, `Code="SkuNotAvailable"`, `Code="ZonalAllocationFailed"`,
-			`The zone 'us-central1-a' does not have enough resources available to fulfill the request`, `Quota 'CPUS' exceeded`,
-		},
-		fault.Transient: {
-			`remote-exec provisioner error: wait: remote command exited without exit status or exit signal`,
-			`file provisioner error: timeout - last error: dial tcp 10.0.0.5:22: i/o timeout`, `ssh: handshake failed: EOF`,
-			`read: connection reset by peer`, `but got 502 instead`, `googleapi: Error 503: backend error`, `api error RequestLimitExceeded`,
-			`googleapi: Error 403: Quota exceeded for quota metric 'Queries', rateLimitExceeded`,
-		},
-		fault.Credentials: {
-			`timeout - last error: SSH authentication failed (tf@10.0.0.5:22): ssh: handshake failed: ssh: unable to authenticate`,
-			`No valid credential sources found`, `The request you have made requires authentication`, `AADSTS7000222: the secret is expired`,
-		},
-		fault.Configuration: {
-			`Unsupported argument: An argument named "x" is not expected here`, `Invalid value for input variable`,
-			`Reference to undeclared input variable: An input variable with the name "quota" has not been declared`,
-		},
-		fault.Unknown: {`Your query returned no results`, `image 1500 is gone`},
-	} {
-		for _, message := range messages {
-			if got := classify(message); got.Kind != want {
-				t.Errorf("%q is %s, want %s", message, got.Kind, want)
-			}
-		}
-	}
-}
 
 const textLog = "\x02Terraform v1.15.5\n" +
 	"\x1b[1mmodule.c.aws_instance.instances[\"n1\"]: Creation complete after 9s [id=i-1]\x1b[0m\n" +
@@ -50,28 +19,105 @@ const textLog = "\x02Terraform v1.15.5\n" +
 	"Error: file provisioner error\n\n  with module.c.module.provision.terraform_data.d[\"mgmt1\"],\n\nEOF\n\x03"
 
 func TestATextLogSaysWhichNodeFailedAndWhy(t *testing.T) {
-	r := must(readLog(strings.NewReader(textLog))).report(`module.c.aws_instance.instances["{node}"]`, text.Line)
+	r := reportOf(textLog)
 	if r.Created.String() != "n1" || r.Destroyed.String() != "n3" || len(r.Failed) != 1 || r.Other != nil ||
 		r.Failed["n2"].Text != "creating EC2 Instance: VcpuLimitExceeded" || r.Provisioner.Kind != fault.Transient {
 		t.Errorf("got %+v", r)
 	}
 }
 
-func TestALogThatIsCutShortIsNotBelieved(t *testing.T) {
-	for _, log := range []string{"", strings.TrimSuffix(textLog, "\x03"), strings.Repeat("x", maxLogLine+1) + "\x03"} {
-		if _, err := readLog(strings.NewReader(log)); err == nil {
+func vm(name string) string { return fmt.Sprintf("module.c.aws_instance.instances[%q]", name) }
+
+func reportOf(content string) terraform.Report {
+	log, _ := readLog(strings.NewReader(content))
+	ours := terraform.Run{Build: hostlist.Of("n1", "n2"), Addresses: terraform.Addresses{Instance: terraform.Address(vm("{node}"))}}
+	return log.report(ours, text.Line)
+}
+
+func hookLine(kind, action, address, id string) string {
+	return fmt.Sprintf(`{"type":%q,"hook":{"action":%q,"id_value":%q,"resource":{"addr":%q}}}`+"\n", kind, action, id, address)
+}
+
+func errorLine(address, summary string) string {
+	return fmt.Sprintf(`{"type":"diagnostic","diagnostic":{"severity":"error","summary":%q,"address":%q}}`+"\n", summary, address)
+}
+
+func TestALogWithoutItsEndIsReadForErrorsAndMarked(t *testing.T) {
+	if r := reportOf(strings.TrimSuffix(textLog, "\x03")); !r.Partial || r.Failed["n2"].Kind != fault.Capacity || reportOf(textLog).Partial {
+		t.Errorf("got %+v", r)
+	}
+	for _, log := range []string{"", strings.Repeat("x", maxLogLine+1) + "\x03"} {
+		if !reportOf(log).Partial {
 			t.Errorf("%.20q is taken as whole", log)
+		}
+	}
+}
+
+func TestAFailedDeleteIsTiedToItsNode(t *testing.T) {
+	messages := []string{"Failed to save state", "terminating (i-10): EOF", "terminating (i-1): may not be terminated", "deleting it: no"}
+	var asJSON, asText string
+	for name, id := range map[string]string{"n1": "i-1", "n2": "i-10", "n3": "i-3", "n4": "i-4"} {
+		asJSON += hookLine("apply_start", "delete", vm(name), id)
+		asText += fmt.Sprintf("%s: Destroying... [id=%s]\n", vm(name), id)
+		if name == "n4" {
+			asJSON += hookLine("apply_complete", "delete", vm(name), "")
+			asText += vm(name) + ": Destruction complete after 1s\n"
+		} else {
+			asJSON += hookLine("apply_errored", "delete", vm(name), "")
+		}
+	}
+	for _, message := range messages {
+		asJSON += errorLine("", message)
+		asText += "╷\n│ Error: " + message + "\n╵\n"
+	}
+	for _, log := range []string{asJSON, asText} {
+		r := reportOf(log + "\x03")
+		if got, want := fmt.Sprint(r.Other, r.Failed["n2"], r.Failed["n1"], r.Failed["n3"]), strings.Join(messages, " "); got != want || len(r.Failed) != 3 {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+		if r.Failed["n2"].Kind != fault.Transient || r.Failed["n3"].Kind != fault.Undeletable || r.Destroyed.String() != "n4" {
+			t.Errorf("got %+v", r)
+		}
+	}
+}
+
+func TestTheErrorOfAResourceThatIsKeyedByANodeIsThatNodes(t *testing.T) {
+	for key, want := range map[string]int{"n1": 1, "n1-node-scratch": 1, "n10-node-scratch": 0, "gpu-n1": 0, "mgmt1-nfs-home": 0} {
+		r := reportOf(errorLine(fmt.Sprintf("module.c.aws_volume_attachment.attachments[%q]", key), "no") + "\x03")
+		if len(r.Failed) != want || (r.Failed["n1"] != nil) == (r.Other != nil) {
+			t.Errorf("%s gives %+v", key, r)
+		}
+	}
+}
+
+func TestACancelledRunTellsWhichNodesHung(t *testing.T) {
+	r := reportOf(errorLine("", "execution halted") +
+		errorLine(vm("n1"), "creating EC2 Instance: operation error EC2: RunInstances, request canceled, context canceled") +
+		errorLine(vm("n2"), "net/http: request canceled (Client.Timeout exceeded while awaiting headers)") + "\x03")
+	if r.Interrupted.String() != "n1" || len(r.Failed) != 2 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestAVMThatWasDeletedOutsideTerraformIsReported(t *testing.T) {
+	const drift = `{"type":"resource_drift","change":{"resource":{"addr":%q},"action":%q}}` + "\n"
+	for _, log := range []string{
+		fmt.Sprintf(drift+drift, vm("n1"), "delete", vm("n2"), "update"),
+		fmt.Sprintf("\x1b[1m  # %s\x1b[0m has been deleted\n  # %s has changed\n", vm("n1"), vm("n2")),
+	} {
+		if r := reportOf(log + "\x03"); r.Vanished.String() != "n1" || len(r.Destroyed) > 0 {
+			t.Errorf("%q gives %+v", log, r)
 		}
 	}
 }
 
 func FuzzLog(f *testing.F) {
 	f.Add(textLog)
-	f.Add(`{"type":"diagnostic","diagnostic":{"severity":"error","summary":"s","address":"a.b[\"n\"]"}}` + "\n\x03")
+	f.Add(hookLine("apply_errored", "delete", vm("n1"), "i-1") + errorLine(vm("n2"), `got 403 {"message": "a: b"}`) + "\x03")
 	f.Fuzz(func(t *testing.T, content string) {
 		log, _ := readLog(strings.NewReader(content))
-		r := log.report(`a.b["{node}"]`, text.Line)
-		if explained := len(r.Failed) > 0 || r.Provisioner != nil || r.Other != nil; explained != (len(log.errors) > 0) {
+		r := reportOf(content)
+		if explained := len(r.Failed) > 0 || r.Provisioner != nil || r.Other != nil; !explained && len(log.errors) > 0 {
 			t.Fatalf("%q has the errors %v, and the report %+v", content, log.errors, r)
 		}
 	})

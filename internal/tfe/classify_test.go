@@ -1,0 +1,122 @@
+package tfe
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// A sample is an error as a provider prints it. Its labels are model-labelled.
+type sample struct {
+	logError
+	Phase, Cause, Scope string
+	Kind                fault.Kind
+	KeyWords            string `json:"key_words"`
+}
+
+// kind returns the kind that the labels call for.
+func (s sample) kind() fault.Kind {
+	switch {
+	case s.Kind != "":
+		return s.Kind
+	case s.Cause == "quota":
+		return fault.Capacity
+	case s.Phase == "destroy" && s.Cause != "transient":
+		return fault.Undeletable
+	case s.Cause == "configuration" && s.Scope == "kind":
+		return fault.NotOffered
+	case s.Cause == "ssh":
+		return map[string]fault.Kind{
+			"unable to authenticate": fault.Credentials, "exited without exit status": fault.Transient, "exited with status 1": fault.Provisioning,
+		}[s.KeyWords]
+	}
+	return fault.Kind(s.Cause)
+}
+
+func TestErrorsAreSortedByWhatCanBeDone(t *testing.T) {
+	for _, file := range []string{"cloud-errors.json", "more-errors.json"} {
+		var samples []sample
+		if err := json.Unmarshal(must(os.ReadFile("testdata/"+file)), &samples); err != nil || len(samples) == 0 {
+			t.Fatal(file, err)
+		}
+		for _, s := range samples {
+			got := classify(s.message())
+			if got.Kind != s.kind() || !strings.Contains(text.Clip(got.Text, 200), s.KeyWords) {
+				t.Errorf("%s: got %s, %q; want %s, with %q near the start", file, got.Kind, got.Text, s.kind(), s.KeyWords)
+			}
+			// How far a passing error reaches shows only when it repeats, and a lock is met only by a delete.
+			if s.Scope != "" && got.Kind != fault.Transient && got.Kind != fault.Undeletable && got.Kind.Scope().String() != s.Scope {
+				t.Errorf("%q has the scope %s, want %s", got.Text, got.Kind.Scope(), s.Scope)
+			}
+			if got.Next == "" && got.Kind != fault.Transient {
+				t.Errorf("%q has no next step", got.Text)
+			}
+		}
+	}
+}
+
+func TestNamesAndURLsNeverDecideTheKind(t *testing.T) {
+	for _, chosen := range []string{
+		"https://example.com/unauthorized", "projects/stockout/zones/a", "hpc-throttled-node1", `"unauthorized"`, "/var/AuthFailure/x", "module.stockout.a.b",
+	} {
+		if got := classify(fmt.Sprintf("creating %s: something new", chosen)); got.Kind != fault.Unknown {
+			t.Errorf("%s makes it %s", chosen, got.Kind)
+		}
+	}
+}
+
+func TestAnUnknownErrorKeepsItsCauseInFront(t *testing.T) {
+	got := classify("creating server: " + strings.Repeat("calling the next layer: ", 20) + "the rack is on fire")
+	if !strings.Contains(text.Clip(got.Text, 200), "the rack is on fire (creating server)") {
+		t.Errorf("got %q", got.Text)
+	}
+	if got := classify("Something is new: " + strings.Repeat("Here is advice. ", 20)); !strings.HasPrefix(got.Text, "Something is new") {
+		t.Errorf("got %q", got.Text)
+	}
+}
+
+func TestAlreadyExistsSaysWhatToDelete(t *testing.T) {
+	const id = "/subscriptions/1/resourceGroups/g/providers/Microsoft.Compute/virtualMachines/hpc-node3"
+	if got := classify(`A resource with the ID "` + id + `" already exists`); !strings.Contains(got.Next, id+": delete it") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// The messages are model-written.
+func TestShortErrorsAreSorted(t *testing.T) {
+	for want, messages := range map[fault.Kind][]string{
+		fault.Capacity: {
+			`Error creating OpenStack server: Expected HTTP response code [200 202] but got 403 instead: Quota exceeded for ram`,
+			`Error waiting for instance to become ready: unexpected state 'ERROR': code 500: No valid host was found`,
+			`creating EC2 Instance: StatusCode: 500, api error InsufficientInstanceCapacity: We currently do not have sufficient capacity`,
+			`creating EC2 Instance: api error VcpuLimitExceeded`, `Code="SkuNotAvailable"`, `Code="ZonalAllocationFailed"`,
+			`The zone 'us-central1-a' does not have enough resources available to fulfill the request`, `Quota 'CPUS' exceeded`,
+		},
+		fault.Transient: {
+			`remote-exec provisioner error: wait: remote command exited without exit status or exit signal`,
+			`file provisioner error: timeout - last error: dial tcp 10.0.0.5:22: i/o timeout`, `ssh: handshake failed: EOF`,
+			`read: connection reset by peer`, `but got 502 instead`, `googleapi: Error 503: backend error`, `api error RequestLimitExceeded`,
+			`googleapi: Error 403: Quota exceeded for quota metric 'Queries', rateLimitExceeded`,
+		},
+		fault.Credentials: {
+			`timeout - last error: SSH authentication failed (tf@10.0.0.5:22): ssh: handshake failed: ssh: unable to authenticate`,
+			`No valid credential sources found`, `The request you have made requires authentication`, `AADSTS7000222: the secret is expired`,
+		},
+		fault.Configuration: {
+			`Unsupported argument: An argument named "x" is not expected here`, `Invalid value for input variable`,
+			`Reference to undeclared input variable: An input variable with the name "quota" has not been declared`,
+		},
+		fault.Unknown: {`image 1500 is gone`},
+	} {
+		for _, message := range messages {
+			if got := classify(message); got.Kind != want {
+				t.Errorf("%q is %s, want %s", message, got.Kind, want)
+			}
+		}
+	}
+}
