@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
@@ -26,6 +27,12 @@ type Job struct {
 	Nodes      hostlist.Set // allocated to it
 	Required   hostlist.Set // named by its owner
 	Reason     string
+
+	Number      JobID     // a plain number: an array's task has its own once it has nodes
+	NodeCount   int       // allocated to it, or the least that it needs
+	Submitted   time.Time // a requeue sets it anew
+	Interactive bool      // salloc or srun waits for it
+	NoRequeue   bool      // it ends when it loses a node, as every interactive job does
 }
 
 // Started reports whether the job has processes on its nodes, be they

@@ -2,7 +2,9 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
@@ -60,6 +62,7 @@ type Node struct {
 	Flags  Flags
 	State  string // Slurm's words for Flags
 	Reason string
+	Since  time.Time // when the reason was last set; zero if it has none
 }
 
 // Nodes holds every node that Slurm shows.
@@ -89,6 +92,13 @@ func (n Node) TimedOut() bool {
 	return n.Is(Down) && strings.Contains(n.Reason, ReasonResumeTimeout) && n.ClosedBy() != Person
 }
 
+// Dead reports whether Slurm set the node down because its slurmd stopped
+// answering, and it is silent still. Since tells when.
+func (n Node) Dead() bool {
+	first, _, _ := strings.Cut(n.Reason, reasonJoint)
+	return n.On() && n.Is(Down) && n.Is(NotResponding) && (first == ReasonNotResponding || first == reasonPowerDownASAP)
+}
+
 // Author is who took a node out of service.
 type Author int
 
@@ -96,21 +106,52 @@ type Author int
 const (
 	Nobody Author = iota
 	Us
-	Slurm
+	Slurm // for a node that did not come up, is silent or is to be powered down
 	Person
+	SlurmCheck // Slurm found a fault on a running node, such as a prolog that failed
 )
+
+const (
+	reasonJoint         = " : " // later versions of Slurm add their reason to the one that is there
+	reasonPowerDownASAP = "POWER_DOWN_ASAP"
+)
+
+// The reasons with which Slurm closes a node that it finds at fault, from its source.
+// The reason's user is no help: slurmd's drains are root's, as an administrator's are.
+var (
+	checkReasons = []string{
+		"Prolog error", "Epilog error", "Prolog/Epilog failure", "Job env setup error", "Duplicate jobid",
+		"Kill task failed", "Job not running", "batch job complete failure", "SlurmdSpoolDir is full", "switch_g_job_postfini failed",
+		"Low RealMemory", "Low CPUs", "Low TmpDisk", "Low socket*core*thread count", "Bad core count",
+		"Could not unpack gres data", "Node unexpectedly rebooted", "reboot timed out",
+	}
+	checkPrefixes = []string{"gres/", "RestrictedCoresPerGPU", "Reported active features ("}
+)
+
+// isCheck reports whether the reason is Slurm's own words, with at most its details
+// after them. A person's note that starts with the same words is the person's.
+func isCheck(reason string) bool {
+	words, _, _ := strings.Cut(reason, ", Low ")
+	for _, details := range []string{" (reported:", " (JobId="} {
+		words, _, _ = strings.Cut(words, details)
+	}
+	return slices.Contains(checkReasons, words) ||
+		slices.ContainsFunc(checkPrefixes, func(prefix string) bool { return strings.HasPrefix(reason, prefix) })
+}
 
 // ClosedBy returns who drained the node or set it down. A reason that is not
 // known to be ours or Slurm's counts as a person's.
 func (n Node) ClosedBy() Author {
-	first, _, _ := strings.Cut(n.Reason, " : ") // later versions of Slurm add their reason to the one that is there
+	first, _, _ := strings.Cut(n.Reason, reasonJoint)
 	switch {
 	case !n.Is(Down | Drain):
 		return Nobody
 	case strings.HasPrefix(n.Reason, ReasonPrefix):
 		return Us
-	case n.Is(InvalidReg), strings.HasPrefix(first, ReasonResumeTimeout), first == ReasonNotResponding, first == "POWER_DOWN_ASAP":
+	case n.Is(InvalidReg), strings.HasPrefix(first, ReasonResumeTimeout), first == ReasonNotResponding, first == reasonPowerDownASAP:
 		return Slurm
+	case isCheck(first):
+		return SlurmCheck
 	}
 	return Person
 }

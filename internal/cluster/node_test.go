@@ -22,3 +22,31 @@ func TestTheFirstOfSeveralReasonsTellsWhoseNodeItIs(t *testing.T) {
 		}
 	}
 }
+
+func TestSlurmsOwnDrainsAreNotAPersons(t *testing.T) {
+	for reason, want := range map[string]Author{
+		"Prolog error": SlurmCheck, "Epilog error : Not responding": SlurmCheck, "Kill task failed": SlurmCheck,
+		"Kill task failed (JobId=7 StepId=0)": SlurmCheck, "Low socket*core*thread count, Low CPUs": SlurmCheck,
+		"Low RealMemory (reported:900 < 100.00% of configured:1000)": SlurmCheck,
+		"gres/gpu count reported lower than configured (0 < 1)":      SlurmCheck,
+		"Prolog error, looking into it":                              Person, "bad DIMM : Prolog error": Person, "slurm-tfe: Prolog error": Us,
+	} {
+		if got := (Node{Flags: Drain, Reason: reason}).ClosedBy(); got != want {
+			t.Errorf("%q is by %d, want %d", reason, got, want)
+		}
+	}
+}
+
+func TestANodeIsDeadOnlyWhileSlurmHasItDownForSilence(t *testing.T) {
+	for n, want := range map[Node]bool{
+		{State: "down+cloud+not_responding", Reason: "Not responding"}:                  true,
+		{State: "down+cloud", Reason: "Not responding"}:                                 false,
+		{State: "down+cloud+powered_down+not_responding", Reason: "Not responding"}:     false,
+		{State: "idle+cloud+completing+not_responding"}:                                 false,
+		{State: "down+cloud+drain+not_responding", Reason: "bad DIMM : Not responding"}: false,
+	} {
+		if n.Flags = ParseFlags(n.State); n.Dead() != want {
+			t.Errorf("%+v: want dead: %t", n, want)
+		}
+	}
+}

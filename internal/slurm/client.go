@@ -72,8 +72,11 @@ func (c *Client) find(command string) (string, error) {
 
 // environment is built from nothing: the token must not reach a command, and a
 // user's SINFO_* or SQUEUE_* must not filter its output.
-func (c *Client) environment() []string {
+func (c *Client) environment(command string) []string {
 	env := []string{"SLURM_CONF=" + c.conf.Path, "LC_ALL=C"}
+	if command == "sinfo" || command == "squeue" {
+		env = append(env, "SLURM_TIME_FORMAT=%s") // a local time is ambiguous when the clocks go back
+	}
 	for _, name := range []string{"LD_LIBRARY_PATH", "SLURM_SACK_SOCKET", "TZ"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
@@ -91,7 +94,7 @@ func (c *Client) run(ctx context.Context, command string, args ...string) (strin
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = c.environment(), "/", &stdout, &stderr
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = c.environment(command), "/", &stdout, &stderr
 	cmd.WaitDelay = 100 * time.Millisecond
 	switch err := cmd.Run(); {
 	case err == nil:

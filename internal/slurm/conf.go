@@ -21,21 +21,29 @@ import (
 // slurmctld, so that a request can be recorded while slurmctld is silent.
 type Conf struct {
 	Path              string
+	ClusterName       string // in lower case, as Slurm has it
 	User              string
 	StateSaveLocation string
 	LogFile           string   // slurmctld's
 	Controllers       []string // where each slurmctld listens: a host's name or address
 	SlurmctldPort     int
 
-	ResumeProgram, SuspendProgram, ResumeFailProgram string
+	ResumeProgram, SuspendProgram, ResumeFailProgram string // paths, also where a PowerAction gives them
 
 	ResumeTimeout time.Duration
-	Suspends      bool // SuspendTime is set, for the cluster or a partition
+	Suspends      bool // SuspendTime is set, for the cluster, a partition or a node
 	SlurmdPort    int
 
 	Nodes      hostlist.Set
 	CloudNodes hostlist.Set
-	Excluded   hostlist.Set // SuspendExcNodes, but for those with a count
+	// Excluded holds the nodes that Slurm never suspends: those of SuspendExcNodes
+	// (but for those with a count) and SuspendExcParts, and those with no SuspendTime
+	// where others have one.
+	Excluded hostlist.Set
+
+	layout       layout
+	suspendTime  time.Duration                   // the cluster's
+	suspendTimes map[hostlist.Name]time.Duration // of the nodes that have another
 }
 
 // ConfPath returns where Slurm's own commands look for slurm.conf.
@@ -71,7 +79,7 @@ func ReadConf(path string) (*Conf, error) {
 
 type setting struct{ value, where string }
 
-// A record is one NodeName, NodeSet or PartitionName line.
+// A record is one NodeName, NodeSet, PartitionName or PowerAction line.
 type record struct {
 	kind   string
 	fields map[string]string
@@ -102,8 +110,10 @@ func (p *confParser) parse(path, content string, depth int) error {
 	return nil
 }
 
+func (p *confParser) clusterName() string { return strings.ToLower(p.values["clustername"].value) }
+
 func (p *confParser) include(pattern, where string, depth int) error {
-	pattern = strings.ReplaceAll(pattern, "%c", p.values["clustername"].value)
+	pattern = strings.ReplaceAll(pattern, "%c", p.clusterName())
 	if !filepath.IsAbs(pattern) {
 		pattern = filepath.Join(p.dir, pattern)
 	}
@@ -129,7 +139,7 @@ func (p *confParser) include(pattern, where string, depth int) error {
 func (p *confParser) take(line, where string) {
 	var current *record
 	for key, value := range pairs(unescape(line)) {
-		if current == nil && slices.Contains([]string{"nodename", "nodeset", "partitionname", "downnodes"}, key) {
+		if current == nil && slices.Contains([]string{"nodename", "nodeset", "partitionname", "downnodes", "poweraction"}, key) {
 			p.records = append(p.records, record{kind: key, fields: map[string]string{}, where: where})
 			current = &p.records[len(p.records)-1]
 		}
@@ -148,14 +158,14 @@ func (p *confParser) take(line, where string) {
 func (p *confParser) conf(path string) (*Conf, error) {
 	c := &Conf{
 		Path:              path,
+		ClusterName:       p.clusterName(),
 		User:              cmp.Or(p.values["slurmuser"].value, "root"),
 		StateSaveLocation: cmp.Or(p.values["statesavelocation"].value, "/var/spool"),
 		LogFile:           p.values["slurmctldlogfile"].value,
 		Controllers:       p.controllers,
-		ResumeProgram:     p.values["resumeprogram"].value,
-		SuspendProgram:    p.values["suspendprogram"].value,
-		ResumeFailProgram: p.values["resumefailprogram"].value,
-		Suspends:          isTime(p.values["suspendtime"].value),
+		ResumeProgram:     p.program("resumeprogram"),
+		SuspendProgram:    p.program("suspendprogram"),
+		ResumeFailProgram: p.program("resumefailprogram"),
 	}
 	timeout, err := p.number("ResumeTimeout", 60)
 	if err != nil {
@@ -168,18 +178,29 @@ func (p *confParser) conf(path string) (*Conf, error) {
 	c.SlurmctldPort, _ = strconv.Atoi(first)
 	for _, r := range p.records {
 		if r.kind == "partitionname" {
-			c.Suspends = c.Suspends || isTime(r.fields["suspendtime"])
 			own, _ := strconv.Atoi(r.fields["resumetimeout"]) // 0 if it has none
 			timeout = max(timeout, own)
 		}
 	}
 	c.ResumeTimeout = time.Duration(timeout) * time.Second
-	return c, p.nodes(c)
+	if c.layout, err = p.layout(); err != nil {
+		return nil, err
+	}
+	c.Nodes, c.CloudNodes = c.layout.all, c.layout.where(nodeLine.isCloud)
+	p.suspendTimes(c)
+	return c, p.exclusions(c)
 }
 
-func isTime(value string) bool {
-	seconds, err := strconv.Atoi(value)
-	return err == nil && seconds >= 0
+// program returns the path of a program, for which the name of a PowerAction can stand.
+func (p *confParser) program(key string) string {
+	value := p.values[key].value
+	for _, r := range p.records {
+		if r.kind == "poweraction" && strings.EqualFold(r.fields["poweraction"], value) {
+			path, _, _ := strings.Cut(strings.TrimSpace(r.fields["program"]), " ") // arguments can follow
+			return path
+		}
+	}
+	return value
 }
 
 func (p *confParser) number(key string, fallback int) (int, error) {

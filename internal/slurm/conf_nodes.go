@@ -2,65 +2,104 @@ package slurm
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
-// nodes fills in the sets of nodes that slurm.conf declares.
-func (p *confParser) nodes(c *Conf) error {
-	c.Nodes, c.CloudNodes, c.Excluded = hostlist.Set{}, hostlist.Set{}, hostlist.Set{}
-	defaults := map[string]string{}
-	byFeature := map[string]hostlist.Set{}
-	for _, r := range p.records {
-		if r.kind != "nodename" {
-			continue
-		}
-		fields := maps.Clone(defaults)
-		maps.Copy(fields, r.fields)
-		if strings.EqualFold(fields["nodename"], "default") {
-			defaults = fields
-			continue
-		}
-		// A name that we could never target is no reason to stop serving the others.
-		names, err := hostlist.Expand(fields["nodename"])
-		if names == nil {
-			return badConf(r.where, "%v", err)
-		}
-		if maps.Copy(c.Nodes, names); len(c.Nodes) > hostlist.MaxHosts {
-			return badConf(r.where, "more than %d nodes", hostlist.MaxHosts)
-		}
-		if strings.EqualFold(fields["state"], "cloud") {
-			maps.Copy(c.CloudNodes, names)
-		}
-		for feature := range strings.FieldsFuncSeq(fields["feature"]+","+fields["features"], func(r rune) bool { return r == ',' }) {
-			if byFeature[feature] == nil {
-				byFeature[feature] = hostlist.Set{}
-			}
-			maps.Copy(byFeature[feature], names)
-		}
-	}
+// A layout is the nodes that slurm.conf declares, and its names for groups of them.
+type layout struct {
+	all        hostlist.Set
+	lines      []nodeLine
+	nodeSets   map[string]record
+	partitions []partition
+}
 
-	excluded := p.values["suspendexcnodes"]
-	for _, term := range hostlist.Terms(excluded.value) {
-		if strings.Contains(term, ":") { // any of them may be the ones kept warm
-			continue
-		}
-		for _, r := range p.records {
-			if r.kind == "nodeset" && r.fields["nodeset"] == term {
-				maps.Copy(c.Excluded, byFeature[r.fields["feature"]])
-				term = r.fields["nodes"]
-				break
+// A nodeLine is a NodeName line, with the defaults filled in.
+type nodeLine struct {
+	names  hostlist.Set
+	fields map[string]string
+}
+
+func (l nodeLine) isCloud() bool { return strings.EqualFold(l.fields["state"], "cloud") }
+
+func (l nodeLine) features() []string {
+	return strings.FieldsFunc(l.fields["feature"]+","+l.fields["features"], func(r rune) bool { return r == ',' })
+}
+
+// A partition keeps its nodes as they are written: a hook seldom needs them.
+type partition struct{ name, nodes, suspendTime string }
+
+func (p *confParser) layout() (layout, error) {
+	l := layout{all: hostlist.Set{}, nodeSets: map[string]record{}}
+	defaults, defaultNodes := map[string]string{}, ""
+	for _, r := range p.records {
+		isDefault := strings.EqualFold(r.fields[r.kind], "default")
+		switch r.kind {
+		case "nodeset":
+			l.nodeSets[r.fields["nodeset"]] = r
+		case "partitionname": // Slurm does not take SuspendTime from the default partition
+			nodes, ok := r.fields["nodes"]
+			if !ok {
+				nodes = defaultNodes
 			}
+			if isDefault {
+				defaultNodes = nodes
+			} else {
+				l.partitions = append(l.partitions, partition{r.fields["partitionname"], nodes, r.fields["suspendtime"]})
+			}
+		case "nodename":
+			fields := maps.Clone(defaults)
+			maps.Copy(fields, r.fields)
+			if isDefault {
+				defaults = fields
+				continue
+			}
+			// A name that we could never target is no reason to stop serving the others.
+			names, err := hostlist.Expand(fields["nodename"])
+			if names == nil {
+				return l, badConf(r.where, "%v", err)
+			}
+			if maps.Copy(l.all, names); len(l.all) > hostlist.MaxHosts {
+				return l, badConf(r.where, "more than %d nodes", hostlist.MaxHosts)
+			}
+			l.lines = append(l.lines, nodeLine{names, fields})
 		}
-		names, err := c.Nodes, error(nil)
-		if !strings.EqualFold(term, "all") {
-			names, err = hostlist.Expand(term)
-		}
-		if err != nil {
-			return badConf(excluded.where, "SuspendExcNodes: %v", err)
-		}
-		maps.Copy(c.Excluded, names)
 	}
-	return nil
+	return l, nil
+}
+
+// where returns the nodes of the lines that satisfy keep.
+func (l layout) where(keep func(nodeLine) bool) hostlist.Set {
+	names := hostlist.Set{}
+	for _, line := range l.lines {
+		if keep(line) {
+			maps.Copy(names, line.names)
+		}
+	}
+	return names
+}
+
+// resolve adds to names the nodes of one term: a hostlist, a NodeSet's name or ALL.
+func (l layout) resolve(term string, names hostlist.Set) error {
+	if set, ok := l.nodeSets[term]; ok {
+		maps.Copy(names, l.where(func(line nodeLine) bool { return slices.Contains(line.features(), set.fields["feature"]) }))
+		term = set.fields["nodes"]
+	}
+	if strings.EqualFold(term, "all") {
+		maps.Copy(names, l.all)
+		return nil
+	}
+	listed, err := hostlist.Expand(term)
+	maps.Copy(names, listed)
+	return err
+}
+
+func (l layout) members(p partition) hostlist.Set {
+	names := hostlist.Set{}
+	for _, term := range hostlist.Terms(p.nodes) {
+		_ = l.resolve(term, names) // a name that we cannot read is never targeted
+	}
+	return names
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
 const plainConf = `ClusterName=c
@@ -37,10 +39,12 @@ func TestSlurmConfIsReadAsPeopleSaveIt(t *testing.T) {
 		"quotes and case": replace("SlurmUser=slurm", `slurmuser="slurm"`), "one line": replace("slurm\nState", "slurm State"),
 		"continued": replace("static[1-2],", "static[1-2],\\\n"), "repeated": "ResumeTimeout=5\n" + plainConf,
 		"no-break spaces": replace("include ", "include\u00a0"), "an odd name": plainConf + "NodeName=café1\n",
-		"escaped backslashes":  replace("SlurmUser", "MailDomain=a\\\\\nSlurmUser") + `MailProg=b\\# SlurmUser=root`,
-		"continued at the end": replace("SlurmUser=slurm\n", "") + `SlurmUser=slurm \`,
-		"an escaped comment":   replace("SlurmUser", `MailDomain=a\#b SlurmUser`),
-		"a partition's own":    plainConf + "PartitionName=p Nodes=ALL ResumeTimeout=9 SuspendTime=-1\n",
+		"escaped backslashes":   replace("SlurmUser", "MailDomain=a\\\\\nSlurmUser") + `MailProg=b\\# SlurmUser=root`,
+		"continued at the end":  replace("SlurmUser=slurm\n", "") + `SlurmUser=slurm \`,
+		"an escaped comment":    replace("SlurmUser", `MailDomain=a\#b SlurmUser`),
+		"a partition's own":     plainConf + "PartitionName=p Nodes=ALL ResumeTimeout=9 SuspendTime=5\n",
+		"a capital in the name": replace("ClusterName=c", "ClusterName=C"),
+		"a PowerAction":         plainConf + "ResumeProgram=up\nPowerAction=up Location=slurmctld Program=\"/usr/bin/slurm-tfe-resume --quiet\"\n",
 	} {
 		c, err := readConf(t, content)
 		if err != nil {
@@ -49,6 +53,58 @@ func TestSlurmConfIsReadAsPeopleSaveIt(t *testing.T) {
 		got := fmt.Sprintln(c.User, c.StateSaveLocation, c.ResumeProgram, c.Controllers, c.ResumeTimeout, c.Suspends, c.Excluded, c.CloudNodes)
 		if strings.TrimSpace(got) != want {
 			t.Errorf("%s:\n got %swant %s", name, got, want)
+		}
+	}
+}
+
+func TestSuspendTimeFollowsSlurmsPrecedence(t *testing.T) {
+	const nodes = "NodeName=n[1-3] Feature=f\nNodeSet=s Feature=f\n"
+	for conf, want := range map[string]string{
+		"":               "false  [never never never never]",
+		"SuspendTime=60": "true  [1m0s 1m0s 1m0s 1m0s]",
+		"SuspendTime=60\nSuspendExcParts=x,a\nPartitionName=a Nodes=s\nPartitionName=b Nodes=ALL":                "true n[1-3] [never never never 1m0s]",
+		"PartitionName=a Nodes=n[1-2] SuspendTime=9\nPartitionName=b Nodes=n[2-3] SuspendTime=5":                 "true n4 [9s 9s 5s never]",
+		"SuspendTime=60\nPartitionName=a Nodes=n1 SuspendTime=INFINITE\nPartitionName=b Nodes=ALL SuspendTime=5": "true n1 [never 5s 5s 5s]",
+		"PartitionName=DEFAULT Nodes=ALL\nPartitionName=a SuspendTime=-1\nNodeName=DEFAULT SuspendTime=7":        "true n[1-3] [never never never 7s]",
+		"SuspendTime=60\nPartitionName=a Nodes=n[3-4] SuspendTime=0\nNodeName=DEFAULT SuspendTime=infinite":      "true n4 [1m0s 1m0s 0s never]",
+	} {
+		c, err := readConf(t, nodes+conf+"\nNodeName=n4\n")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var times []string
+		for _, name := range c.Nodes.Sorted() {
+			limit, ok := c.SuspendTimeOf(name)
+			times = append(times, map[bool]string{true: limit.String(), false: "never"}[ok])
+		}
+		if got := fmt.Sprintf("%t %s %v", c.Suspends, c.Excluded, times); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", conf, got, want)
+		}
+	}
+}
+
+func TestKindsComeFromNamesHardwareAndPartitions(t *testing.T) {
+	const gpus = "NodeName=gpu-a100[1-2],gpu-a10[1-12]\n"
+	const apart = "map[gpu-a10:gpu-a[101-109,1010-1012] gpu-a100:gpu-a[1001-1002]]"
+	for conf, want := range map[string]string{
+		"NodeName=gpu-a100[1-2] Gres=gpu:a100:1\nNodeName=gpu-a10[1-12] Gres=gpu:a10:1":         apart,
+		gpus + "PartitionName=big Nodes=gpu-a100[1-2]\nPartitionName=small Nodes=gpu-a10[1-12]": apart,
+		"NodeName=gpu-a100[1-2]\nNodeSet=s Nodes=gpu-a100[1-2]\nPartitionName=gpu-a100 Nodes=s": "map[gpu-a100:gpu-a[1001-1002]]",
+		"NodeName=node[1-99] Features=a,b Weight=1\nNodeName=node1[00-99],node200 Features=b,a\n" +
+			"PartitionName=all Nodes=ALL\nPartitionName=a Nodes=node[1-4]\nPartitionName=b Nodes=node[11-14]": "map[node:node[1-200]]",
+		"NodeName=node[001-004]\nPartitionName=all Nodes=ALL":  "map[node:node[001-004]]",
+		"NodeName=node[1-4] CPUs=2\nNodeName=node[5-8] CPUs=4": "map[node:node[1-4] node[5-8]:node[5-8]]",
+	} {
+		c, err := readConf(t, conf)
+		if err != nil {
+			t.Fatal(err)
+		}
+		kinds, groups := c.Kinds(), map[hostlist.Kind]hostlist.Set{}
+		for name := range c.Nodes {
+			groups[kinds.Of(name)] = groups[kinds.Of(name)].Union(hostlist.Of(name))
+		}
+		if got := fmt.Sprint(groups); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", conf, got, want)
 		}
 	}
 }
@@ -74,7 +130,7 @@ func FuzzConf(f *testing.F) {
 		if p.parse("slurm.conf", content, 0) != nil {
 			return
 		}
-		if c, err := p.conf("slurm.conf"); err == nil && (c.User == "" || len(c.CloudNodes.Without(c.Nodes)) > 0) {
+		if c, err := p.conf("slurm.conf"); err == nil && (c.User == "" || len(c.CloudNodes.Without(c.Nodes)) > 0 || len(c.Kinds()) > len(c.Nodes)) {
 			t.Fatalf("%q gives %+v", content, c)
 		}
 	})

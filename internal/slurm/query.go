@@ -16,7 +16,7 @@ import (
 // Nodes returns every node, in one query.
 func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
 	// Without -N, nodes that are alike share a line, which is much faster.
-	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--Format=NodeList:|,StateComplete:|,Reason:")
+	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--local", "--Format=NodeList:|,StateComplete:|,TimeStamp:|,Reason:")
 	if err != nil {
 		return nil, err
 	}
@@ -38,15 +38,15 @@ var statePattern = regexp.MustCompile(`^[a-z_]+(\+[a-z_]+)*$`)
 func parseNodes(out string) cluster.Nodes {
 	nodes := cluster.Nodes{}
 	for line := range strings.Lines(out) {
-		fields := strings.SplitN(line, "|", 3)
-		if len(fields) < 3 || !statePattern.MatchString(fields[1]) {
+		fields := strings.SplitN(line, "|", 4)
+		if len(fields) < 4 || !statePattern.MatchString(fields[1]) {
 			continue // an empty partition, or the rest of a reason with a line break
 		}
-		reason := text.Line(fields[2])
+		reason := text.Line(fields[3])
 		if reason == "none" {
 			reason = ""
 		}
-		node := cluster.Node{Flags: cluster.ParseFlags(fields[1]), State: fields[1], Reason: reason}
+		node := cluster.Node{Flags: cluster.ParseFlags(fields[1]), State: fields[1], Reason: reason, Since: parseTime(fields[2])}
 		for name := range names(fields[0]) {
 			nodes[name] = node
 		}
@@ -61,9 +61,13 @@ func names(list string) hostlist.Set {
 	return set
 }
 
+// jobFields are squeue's long names, as two of them have no letter. JobArrayID is
+// its %i, and JobID its %A.
+const jobFields = "JobArrayID:|,State:|,Partition:|,NodeList:|,ReqNodes:|,JobID:|,NumNodes:|,SubmitTime:|,BatchFlag:|,Requeue:|,Reason:"
+
 // Jobs returns every job that has not ended.
 func (c *Client) Jobs(ctx context.Context) ([]cluster.Job, error) {
-	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--format=%i|%T|%P|%N|%n|%r")
+	out, err := c.run(ctx, "squeue", "--noheader", "--all", "--local", "--Format="+jobFields)
 	if err != nil {
 		return nil, err
 	}
@@ -75,14 +79,19 @@ var jobIDPattern = regexp.MustCompile(`^[0-9][0-9_+,:%.\[\]-]*$`)
 func parseJobs(out string) ([]cluster.Job, error) {
 	var jobs []cluster.Job
 	for line := range strings.Lines(out) {
-		f := strings.SplitN(line, "|", 6)
-		if len(f) < 6 || !jobIDPattern.MatchString(f[0]) {
+		f := strings.SplitN(line, "|", 11)
+		if len(f) < 11 || !jobIDPattern.MatchString(f[0]) {
 			// Skipping a line could hide a running job.
 			return nil, fault.New(fault.Slurm, "cannot read squeue's line %q", text.Clip(line, 80))
 		}
+		least, _, _ := strings.Cut(f[6], "-")
+		count, _ := strconv.Atoi(least)
+		interactive := f[8] == "0" // Slurm shows Requeue=1 for those too
 		jobs = append(jobs, cluster.Job{
 			ID: cluster.JobID(f[0]), State: cluster.JobState(text.Line(f[1])), Partitions: strings.Split(f[2], ","),
-			Nodes: names(f[3]), Required: names(f[4]), Reason: text.Line(f[5]),
+			Nodes: names(f[3]), Required: names(f[4]), Reason: text.Line(f[10]),
+			Number: cluster.JobID(text.Line(f[5])), NodeCount: count, Submitted: parseTime(f[7]),
+			Interactive: interactive, NoRequeue: interactive || f[9] == "0",
 		})
 	}
 	return jobs, nil
@@ -90,7 +99,7 @@ func parseJobs(out string) ([]cluster.Job, error) {
 
 // Partitions returns the nodes of each partition.
 func (c *Client) Partitions(ctx context.Context) (map[string]hostlist.Set, error) {
-	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--format=%R|%N")
+	out, err := c.run(ctx, "sinfo", "--noheader", "--all", "--local", "--format=%R|%N")
 	partitions := map[string]hostlist.Set{}
 	for line := range strings.Lines(out) {
 		name, list, _ := strings.Cut(line, "|")
@@ -115,7 +124,7 @@ type Endpoint struct {
 
 // Endpoints returns where the nodes are reached.
 func (c *Client) Endpoints(ctx context.Context, nodes hostlist.Set) (map[hostlist.Name]Endpoint, error) {
-	out, err := c.run(ctx, "scontrol", "--oneliner", "--all", "show", "node", nodes.String())
+	out, err := c.run(ctx, "scontrol", "--oneliner", "--all", "--local", "show", "node", nodes.String())
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +176,9 @@ func parseReservations(out string) []Reservation {
 }
 
 func parseTime(s string) time.Time {
+	if seconds, err := strconv.ParseInt(s, 10, 64); err == nil {
+		return time.Unix(seconds, 0)
+	}
 	t, _ := time.ParseInLocation("2006-01-02T15:04:05", s, time.Local) // zero for "Unknown"
 	return t
 }

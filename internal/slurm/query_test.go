@@ -2,7 +2,7 @@ package slurm
 
 import (
 	"os"
-	"regexp"
+	"slices"
 	"testing"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
@@ -19,13 +19,8 @@ func sample(t testing.TB, name string) string {
 	return string(data)
 }
 
-// sinfoSample drops the time of the reason, which we do not ask for.
-func sinfoSample(t testing.TB) string {
-	return regexp.MustCompile(`\|(Unknown|20[0-9T:-]+)\|`).ReplaceAllString(sample(t, "sinfo-nodes.txt"), "|")
-}
-
 func TestNodesOfSlurm2605(t *testing.T) {
-	nodes := parseNodes(sinfoSample(t) + "|n/a|none\ngpu[1-2]|mixed+cloud+drain|slurm-tfe: a|b\n")
+	nodes := parseNodes(sample(t, "sinfo-nodes.txt") + "|n/a|Unknown|none\ngpu[1-2]|mixed+cloud+drain|1798212566|slurm-tfe: a|b\n")
 	for name, want := range map[hostlist.Name]struct {
 		flags cluster.Flags
 		by    cluster.Author
@@ -42,6 +37,9 @@ func TestNodesOfSlurm2605(t *testing.T) {
 			t.Errorf("%s is %+v, closed by %d; want %+v", name, n, n.ClosedBy(), want)
 		}
 	}
+	if nodes["gpu1"].Since.Unix() != 1798212566 || !nodes["node2"].Since.IsZero() {
+		t.Errorf("got the times %v and %v", nodes["gpu1"].Since, nodes["node2"].Since)
+	}
 	if got := nodes["node4"].Reason; len(nodes) != 11 || got != "bad DIMM, State=odd (ticket 4411)" {
 		t.Errorf("%d nodes, and node4's reason is %q", len(nodes), got)
 	}
@@ -52,10 +50,10 @@ func TestJobsOfSlurm2605(t *testing.T) {
 	if err != nil || len(jobs) != 5 {
 		t.Fatal(jobs, err)
 	}
-	if j := jobs[1]; j.ID != "5_[1-3]" || j.Required.String() != "node1" || j.Reason != "ReqNodeNotAvail, UnavailableNodes:node1" {
+	if j := jobs[slices.IndexFunc(jobs, func(j cluster.Job) bool { return j.ID == "5_[1-3]" })]; j.Number != "5" || j.Required.String() != "n1" || j.Reason != "ReqNodeNotAvail, UnavailableNodes:n1" {
 		t.Errorf("the array is %+v", j)
 	}
-	if busy := cluster.Busy(jobs).String(); busy != "node2" {
+	if busy := cluster.Busy(jobs).String(); busy != "n2" {
 		t.Errorf("busy nodes are %s: a job that only waits does not count", busy)
 	}
 }
@@ -89,7 +87,7 @@ func FuzzOutput(f *testing.F) {
 	for _, name := range []string{"squeue.txt", "scontrol-show-reservation-oneliner.txt"} {
 		f.Add(sample(f, name))
 	}
-	f.Add(sinfoSample(f))
+	f.Add(sample(f, "sinfo-nodes.txt"))
 	f.Add("NodeName=a NodeAddr=b Port=2 State=x")
 	f.Fuzz(func(t *testing.T, out string) {
 		names := hostlist.Set{}
