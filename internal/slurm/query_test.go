@@ -50,7 +50,7 @@ func TestJobsOfSlurm2605(t *testing.T) {
 	if err != nil || len(jobs) != 5 {
 		t.Fatal(jobs, err)
 	}
-	if j := jobs[slices.IndexFunc(jobs, func(j cluster.Job) bool { return j.ID == "5_[1-3]" })]; j.Number != "5" || j.Required.String() != "n1" || j.Reason != "ReqNodeNotAvail, UnavailableNodes:n1" {
+	if j := jobs[slices.IndexFunc(jobs, func(j cluster.Job) bool { return j.ID == "5_[1-3]" })]; j.Number != "5" || j.Required.String() != "n1" || j.Reason != "ReqNodeNotAvail, May be reserved for other job" {
 		t.Errorf("the array is %+v", j)
 	}
 	if busy := cluster.Busy(jobs).String(); busy != "n2" {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 type errorKind struct {
@@ -126,7 +127,8 @@ func classify(message string) *fault.Cause { return classifyStep(message, false)
 
 // classifyStep is classify for an error that may be known to come from a delete.
 func classifyStep(message string, isDelete bool) *fault.Cause {
-	message = strings.Join(strings.Fields(message), " ")
+	const longest = 4096 // a reply can be a whole web page
+	message = text.Clip(strings.Join(strings.Fields(message), " "), longest)
 	words := masked(message)
 	found := errorKind{kind: fault.Unknown, next: nextUnknown}
 	for _, k := range errorKinds() {

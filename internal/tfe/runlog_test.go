@@ -2,6 +2,9 @@ package tfe
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,8 +37,8 @@ func reportOf(content string) terraform.Report {
 	return log.report(ours, text.Line)
 }
 
-func hookLine(kind, action, address, id string) string {
-	return fmt.Sprintf(`{"type":%q,"hook":{"action":%q,"id_value":%q,"resource":{"addr":%q}}}`+"\n", kind, action, id, address)
+func deleteLine(kind, address, id string) string {
+	return fmt.Sprintf(`{"type":%q,"hook":{"action":"delete","id_value":%q,"resource":{"addr":%q}}}`+"\n", kind, id, address)
 }
 
 func errorLine(address, summary string) string {
@@ -57,13 +60,13 @@ func TestAFailedDeleteIsTiedToItsNode(t *testing.T) {
 	messages := []string{"Failed to save state", "terminating (i-10): EOF", "terminating (i-1): may not be terminated", "deleting it: no"}
 	var asJSON, asText string
 	for name, id := range map[string]string{"n1": "i-1", "n2": "i-10", "n3": "i-3", "n4": "i-4"} {
-		asJSON += hookLine("apply_start", "delete", vm(name), id)
+		asJSON += deleteLine("apply_start", vm(name), id)
 		asText += fmt.Sprintf("%s: Destroying... [id=%s]\n", vm(name), id)
 		if name == "n4" {
-			asJSON += hookLine("apply_complete", "delete", vm(name), "")
+			asJSON += deleteLine("apply_complete", vm(name), "")
 			asText += vm(name) + ": Destruction complete after 1s\n"
 		} else {
-			asJSON += hookLine("apply_errored", "delete", vm(name), "")
+			asJSON += deleteLine("apply_errored", vm(name), "")
 		}
 	}
 	for _, message := range messages {
@@ -113,7 +116,7 @@ func TestAVMThatWasDeletedOutsideTerraformIsReported(t *testing.T) {
 
 func FuzzLog(f *testing.F) {
 	f.Add(textLog)
-	f.Add(hookLine("apply_errored", "delete", vm("n1"), "i-1") + errorLine(vm("n2"), `got 403 {"message": "a: b"}`) + "\x03")
+	f.Add(deleteLine("apply_errored", vm("n1"), "i-1") + errorLine(vm("n2"), `got 403 {"message": "a: b"}`) + "\x03")
 	f.Fuzz(func(t *testing.T, content string) {
 		log, _ := readLog(strings.NewReader(content))
 		r := reportOf(content)
@@ -121,4 +124,31 @@ func FuzzLog(f *testing.F) {
 			t.Fatalf("%q has the errors %v, and the report %+v", content, log.errors, r)
 		}
 	})
+}
+
+func TestTheLogOfTheLastPhaseThatRanIsRead(t *testing.T) {
+	logs := map[string]string{
+		"plan":  fmt.Sprintf("# %s has been deleted\n\x03", vm("n2")),
+		"apply": errorLine(vm("n1"), "context canceled"), // with no end marker
+	}
+	for applyStatus, want := range map[string]string{"canceled": "n1  true", "unreachable": " n2 false"} {
+		mux := http.NewServeMux()
+		server := httptest.NewServer(mux)
+		defer server.Close()
+		mux.HandleFunc("/runs/run-1", func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"data":{"id":"run-1","relationships":{"plan":{"data":{"id":"plan"}},"apply":{"data":{"id":"apply"}}}}}`)
+		})
+		for path, status := range map[string]string{"/plans/plan": "finished", "/applies/apply": applyStatus} {
+			phase := filepath.Base(path)
+			mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+				fmt.Fprintf(w, `{"data":{"attributes":{"status":%q,"log-read-url":"%s/%s"}}}`, status, server.URL, phase)
+			})
+			mux.HandleFunc("/"+phase, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, logs[phase]) })
+		}
+		ours := terraform.Run{ID: "run-1", Addresses: terraform.Addresses{Instance: terraform.Address(vm("{node}"))}}
+		r, err := connect(t, Options{BaseURL: server.URL + "/"}).Report(t.Context(), ours)
+		if got := fmt.Sprintf("%s %s %t", r.Interrupted, r.Vanished, r.Partial); err != nil || got != want {
+			t.Errorf("an apply that is %s gives %q, %v; want %q", applyStatus, got, err, want)
+		}
+	}
 }

@@ -11,10 +11,12 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/test/workspace"
 )
 
+// The errors are worded as OpenStack's provider and Terraform word them.
 const (
-	noQuota    = "Quota exceeded for cores: Requested 8, but already used 96 of 100 cores"
-	sshDropped = "wait: remote command exited without exit status or exit signal"
-	sshDenied  = "timeout - last error: SSH authentication failed (tf@10.0.0.5:22): ssh: unable to authenticate"
+	refused    = "Error creating OpenStack server: Expected HTTP response code [200 202] when accessing [POST https://compute.example.com:8774/v2.1/servers], but got "
+	noQuota    = refused + `403 instead: {"forbidden": {"code": 403, "message": "Quota exceeded for cores: Requested 8, but already used 96 of 100 cores"}}`
+	sshDropped = `error executing "/tmp/terraform_1234567890.sh": wait: remote command exited without exit status or exit signal`
+	sshDenied  = "timeout - last error: SSH authentication failed (tf@192.0.2.5:22): ssh: handshake failed: ssh: unable to authenticate, attempted methods [none publickey], no supported methods remain"
 )
 
 // cause returns the pattern for a failure's cause, which the proxy hides.
@@ -30,7 +32,7 @@ func TestAFailedNodeGoesBackWithItsCauseAndTheOthersCarryOn(t *testing.T) {
 	for name, tainted := range map[string]bool{"nothing made": false, "tainted": true} {
 		t.Run(name, func(t *testing.T) {
 			eachEngine(t, lab.Options{}, func(c *cluster) {
-				const message = "Error creating server: the flavor's disk is too small"
+				const message = "Error creating OpenStack server: Invalid request due to incorrect syntax or missing required parameters."
 				c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: message, Tainted: tainted})
 				c.update("node[1-2]", "power_up")
 				c.awaitRun(1, "errored")
@@ -119,7 +121,7 @@ func TestNodesThatKeepTimingOutAreHeldLongerAndLonger(t *testing.T) {
 }
 
 func TestACloudsServerErrorIsRetriedABoundedNumberOfTimes(t *testing.T) {
-	const message = "Expected HTTP response code [202], but got 503 instead"
+	const message = refused + "503 instead: <html><body><h1>503 Service Unavailable</h1></body></html>"
 	c := start(t, lab.Options{})
 	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: message, Tainted: true, Times: 2})
 	c.bringUp("node1")
@@ -153,8 +155,8 @@ func TestAProvisionerThatIsDeniedCostsNoVM(t *testing.T) {
 		c.VMs.Stick("node1")
 		c.ws.Fail(workspace.Provision, workspace.Failure{Message: sshDenied})
 		c.update("node1", "power_up")
-		c.awaitLog("WRN follower waiting: " + c.cause(sshDenied))
-		c.run("slurm-tfe why node1").exits(0, "its VM is built", c.cause(sshDenied))
+		c.awaitLog("WRN follower waiting: " + c.cause("timeout - last error: SSH authentication failed"))
+		c.run("slurm-tfe why node1").exits(0, "its VM is built", c.cause("timeout - last error: SSH authentication failed"))
 		c.VMs.Boot("node1")
 		c.awaitNode("node1", up)
 		c.settled("node1")
@@ -209,7 +211,7 @@ func TestALogThatCannotBeReadFallsBackOnTheResourceList(t *testing.T) {
 
 func TestASuspendWhoseRunFailsStaysPendingAndVisible(t *testing.T) {
 	eachEngine(t, lab.Options{}, func(c *cluster) {
-		const message = "Error deleting server: the instance is locked"
+		const message = "Error waiting for instance (11111111-2222-4333-8444-555555555555) to Delete: unexpected state 'ERROR', wanted target 'DELETED, SOFT_DELETED'"
 		c.bringUp("node1")
 		c.ws.Fail(workspace.Destroy("node1"), workspace.Failure{Message: message})
 		c.run("slurm-tfe-suspend --wait node1").exits(1, c.cause(message), "the suspend stays pending")
