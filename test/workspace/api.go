@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // A fields is a JSON object of a reply. The replies are written out by hand, not
@@ -46,6 +47,7 @@ func (s *Server) routes() *http.ServeMux {
 		"GET /varsets/{id}":                s.getVariableSet,
 		"POST /runs":                       s.createRun,
 		"GET /runs/{id}":                   s.getRun,
+		"POST /runs/{id}/actions/{action}": s.postAction,
 		"GET /plans/{id}":                  s.getPhase,
 		"GET /applies/{id}":                s.getPhase,
 		"GET /ping":                        func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) },
@@ -90,7 +92,10 @@ func (s *Server) getWorkspace(w http.ResponseWriter, _ *http.Request) {
 }
 
 func variableJSON(id string, v Variable) fields {
-	attributes := fields{"key": v.Key, "value": v.Value, "category": v.Category, "hcl": v.HCL, "sensitive": v.Sensitive}
+	attributes := fields{"key": v.Key, "value": v.Value, "category": v.Category, "hcl": v.HCL, "sensitive": v.Sensitive, "description": nil}
+	if v.Description != "" {
+		attributes["description"] = v.Description
+	}
 	if v.Sensitive {
 		attributes["value"] = nil
 	}
@@ -176,14 +181,19 @@ func (s *Server) updateVariable(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	body, ok := read[Variable](s, w, r, "vars")
-	switch v := &s.settings.Variables[i]; {
+	body, ok := read[json.RawMessage](s, w, r, "vars")
+	v := s.settings.Variables[i] // an attribute that is left out stays as it is
+	switch {
 	case !ok:
-	case len(body.Attributes.Value) > 256<<10:
+	case json.Unmarshal(body.Attributes, &v) != nil:
+		fail(w, http.StatusUnprocessableEntity, "invalid")
+	case len(v.Value) > 256<<10:
 		fail(w, http.StatusUnprocessableEntity, "Value is too long")
+	case utf8.RuneCountInString(v.Description) > 512:
+		fail(w, http.StatusUnprocessableEntity, "Description is too long")
 	default:
-		v.Value, v.HCL = body.Attributes.Value, body.Attributes.HCL
-		reply(w, http.StatusOK, fields{"data": variableJSON(r.PathValue("id"), *v)})
+		s.settings.Variables[i] = v
+		reply(w, http.StatusOK, fields{"data": variableJSON(r.PathValue("id"), v)})
 	}
 }
 
@@ -220,25 +230,29 @@ func (s *Server) listResources(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-func runJSON(r *Run) fields {
+func (s *Server) runJSON(r *Run) fields {
 	source := map[bool]string{true: "tfe-configuration-version", false: "tfe-api"}[r.FromGit]
 	return fields{
 		"type": "runs", "id": r.ID,
 		"attributes": fields{
 			"status": r.Status, "message": r.Message, "source": source, "created-at": r.Created.UTC().Format(time.RFC3339),
-			"auto-apply": r.AutoApply, "target-addrs": r.Targets, "actions": fields{"is-confirmable": r.Status == "planned"},
+			"auto-apply": r.AutoApply, "target-addrs": r.Targets, "is-destroy": r.Destroy, "plan-only": r.PlanOnly,
+			"actions": fields{"is-confirmable": s.allows(r, "apply"), "is-discardable": s.allows(r, "discard"), "is-cancelable": s.allows(r, "cancel")},
 		},
 		"relationships": fields{"plan": link("plans", "plan-"+r.ID), "apply": link("applies", "apply-"+r.ID), "comments": fields{"data": []fields{}}},
 	}
 }
 
 func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) {
-	page(w, r, len(s.runs), func(i int) fields { return runJSON(s.runs[len(s.runs)-1-i]) })
+	runs := slices.DeleteFunc(slices.Clone(s.runs), s.forgotten)
+	page(w, r, len(runs), func(i int) fields { return s.runJSON(runs[len(runs)-1-i]) })
 }
 
+func (s *Server) forgotten(r *Run) bool { return r == nil || s.settings.ForgetRuns && r.Final() }
+
 func (s *Server) getRun(w http.ResponseWriter, r *http.Request) {
-	if run := s.find(r.PathValue("id")); run != nil {
-		reply(w, http.StatusOK, fields{"data": runJSON(run)})
+	if run := s.find(r.PathValue("id")); !s.forgotten(run) {
+		reply(w, http.StatusOK, fields{"data": s.runJSON(run)})
 	} else {
 		fail(w, http.StatusNotFound, "not found")
 	}
@@ -264,5 +278,5 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) {
 		a.Variables[i].Category, a.Variables[i].HCL = "terraform", true
 	}
 	run := s.queue(&Run{Message: a.Message, Targets: a.Targets, AutoApply: a.AutoApply}, a.Variables)
-	reply(w, http.StatusCreated, fields{"data": runJSON(run)})
+	reply(w, http.StatusCreated, fields{"data": s.runJSON(run)})
 }

@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,6 +13,7 @@ type Shape struct {
 	InstanceType string   // such as openstack_compute_instance_v2
 	Static       []string // instances that always exist; the first is the Puppet server
 	Pool         []string // instances that exist while the pool names them
+	NodeVolumes  bool     // each pool instance has a volume and an attachment, keyed NODE-scratch
 }
 
 // Instance returns the address of an instance.
@@ -24,6 +26,22 @@ func (s Shape) Provisioner() string {
 	return "module." + s.Module + ".module.provision.terraform_data.deploy_puppetserver_files"
 }
 
+// HomeVolume is the key of the volume that holds the home folders.
+const HomeVolume = "home"
+
+// Volume returns the address of a volume.
+func (s Shape) Volume(key string) string { return s.data("volumes", key) }
+
+// Attachment returns the address of what attaches a node's volume.
+func (s Shape) Attachment(key string) string { return s.data("attachments", key) }
+
+// Port returns the address of an instance's network port.
+func (s Shape) Port(name string) string { return s.data("ports", name) }
+
+func (s Shape) data(resource, key string) string {
+	return fmt.Sprintf("module.%s.terraform_data.%s[%q]", s.Module, resource, key)
+}
+
 // instanceName returns the name in an instance's address.
 func (s Shape) instanceName(address string) (string, bool) {
 	rest, ok := strings.CutPrefix(address, s.instances()+`["`)
@@ -32,6 +50,9 @@ func (s Shape) instanceName(address string) (string, bool) {
 
 // An Engine does what Terraform does in a run.
 type Engine interface {
+	// Plan makes a plan, and saves it in place of the last.
+	Plan(ctx context.Context, job Job) (Result, error)
+	// Apply applies the saved plan if the job is Planned, and else a new one.
 	Apply(ctx context.Context, job Job) (Result, error)
 }
 
@@ -40,11 +61,34 @@ type Job struct {
 	Shape   Shape
 	Pool    []string
 	Targets []string // none for all
-	// Commit counts the commits that change the static instances' flavor.
-	Commit int
-	Broken bool // the code does not parse
+	Destroy bool     // everything
+	Planned bool     // see Engine
+	// Commit counts the commits that change the static instances' flavor,
+	// VolumeCommit those that replace the home volume, and PortCommit those that
+	// update the Puppet server's port in place.
+	Commit, VolumeCommit, PortCommit int
+	Broken                           bool     // the code does not parse
+	Standing                         []string // instances that the code keeps, whatever the pool says
+	Gone                             []string // addresses of resources that the cloud no longer has
 	// Errors is what the cloud, or the Puppet server, answers in this run.
 	Errors map[Operation]Failure
+	// Canceled is closed to end the operations that hang.
+	Canceled <-chan struct{}
+	// Print, if set, gets each line of the log as it is written.
+	Print func(line string)
+}
+
+// targets reports whether the job names the address, or has no targets.
+func (j Job) targets(address string) bool {
+	return len(j.Targets) == 0 || slices.Contains(j.Targets, address)
+}
+
+// print adds a line to the log of a result.
+func (j Job) print(result *Result, line string) {
+	result.Log = append(result.Log, line)
+	if j.Print != nil {
+		j.Print(line)
+	}
 }
 
 // Operation is something that can fail in a run.
@@ -56,6 +100,11 @@ func Create(name string) Operation { return Operation("create-" + name) }
 // Destroy is the destruction of an instance.
 func Destroy(name string) Operation { return Operation("destroy-" + name) }
 
+// PlanFor is the making of any plan that targets an instance. Its error has no address.
+func PlanFor(name string) Operation { return Operation(planPrefix + name) }
+
+const planPrefix = "plan-"
+
 // Provision is the run of the provisioner.
 const Provision Operation = "provision"
 
@@ -64,14 +113,24 @@ type Failure struct {
 	Message string
 	Tainted bool // a failed instance stays in the state
 	Times   int  // 0 for always
+	// Hangs makes a create go on until its run is cancelled. It needs no Message.
+	Hangs bool
+	// NoAddress leaves the address out of the diagnostic, as a real failed delete does.
+	NoAddress bool
 }
 
-// Result is the outcome of one run.
+func (f Failure) message() string {
+	if f.Hangs {
+		return "context canceled"
+	}
+	return f.Message
+}
+
+// Result is the outcome of a plan or an apply.
 type Result struct {
 	Log       []string // JSON lines
-	Changed   bool
 	Failed    bool
-	Resources map[string]Resource // by address
+	Resources map[string]Resource // by address, after an apply
 }
 
 // Resource is one resource in the state.

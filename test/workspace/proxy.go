@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 var (
@@ -28,6 +29,7 @@ func (s *Server) proxyAllows(r *http.Request, path string, body []byte) bool {
 		allowed = strictVariable(body)
 	case r.Method == http.MethodPost && path == "runs":
 		allowed = strictRun(body)
+	case strings.HasPrefix(path, "runs/"): // an action
 	default:
 		return false
 	}
@@ -35,6 +37,18 @@ func (s *Server) proxyAllows(r *http.Request, path string, body []byte) bool {
 		s.violate("the proxy refuses %s %s %s", r.Method, path, body)
 	}
 	return allowed
+}
+
+// Refused returns the lines of the requests that were answered with 403, as the
+// proxy answers all that it does not allow.
+func (s *Server) Refused() []string {
+	var lines []string
+	for _, r := range s.Requests("") {
+		if r.Status == http.StatusForbidden {
+			lines = append(lines, r.Line)
+		}
+	}
+	return lines
 }
 
 type object map[string]json.RawMessage

@@ -2,9 +2,7 @@ package workspace
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -12,24 +10,67 @@ import (
 // Quick is an engine that mimics what OpenTofu does with the lab's module. The
 // scenarios that run on both engines keep it honest.
 type Quick struct {
-	state    map[string]Resource
-	triggers map[string]string // what replaces each resource when it changes
-	serial   int
+	state  map[string]built
+	saved  []step
+	serial int
+}
+
+// A spec is what the code says of a resource.
+type spec struct {
+	trigger string // replaces the resource when it changes
+	input   int    // updates it in place
+}
+
+type built struct {
+	Resource
+	spec
+}
+
+// A step is one change of a plan.
+type step struct {
+	address, action string
+	spec
+	create, destroy Operation
+}
+
+// Plan implements Engine.
+func (q *Quick) Plan(_ context.Context, job Job) (Result, error) {
+	if q.state == nil {
+		q.state = map[string]built{}
+	}
+	for _, address := range job.Gone {
+		delete(q.state, address)
+	}
+	q.saved = nil
+	r := quickRun{Quick: q, Job: job}
+	if job.Broken {
+		r.diagnose("", "Unsupported argument", `An argument named "flavour" is not expected here.`)
+		return r.Result, nil
+	}
+	r.plan()
+	var total counts
+	for _, s := range q.saved {
+		total.add(s.action)
+		r.log(logLine{Type: "planned_change", Change: about(s.address, s.action)})
+	}
+	r.log(logLine{Type: "change_summary", Changes: &total})
+	return r.Result, nil
 }
 
 // Apply implements Engine.
-func (q *Quick) Apply(_ context.Context, job Job) (Result, error) {
-	if q.state == nil {
-		q.state, q.triggers = map[string]Resource{}, map[string]string{}
+func (q *Quick) Apply(ctx context.Context, job Job) (Result, error) {
+	if !job.Planned {
+		if plan, err := q.Plan(ctx, job); err != nil || plan.Failed {
+			return plan, err
+		}
 	}
-	run := quickRun{Quick: q, Job: job}
-	if job.Broken {
-		run.diagnose("", "Unsupported argument", `An argument named "flavour" is not expected here.`)
-	} else {
-		run.converge()
+	r := quickRun{Quick: q, Job: job}
+	r.apply(ctx)
+	r.Resources = map[string]Resource{}
+	for address, b := range q.state {
+		r.Resources[address] = b.Resource
 	}
-	run.Resources = maps.Clone(q.state)
-	return run.Result, nil
+	return r.Result, nil
 }
 
 type quickRun struct {
@@ -38,123 +79,146 @@ type quickRun struct {
 	Result
 }
 
-func (r *quickRun) converge() {
+// plan saves the steps, each after those that it depends on.
+func (r *quickRun) plan() {
 	shape := r.Shape
 	all := slices.Concat(shape.Static, shape.Pool)
-	for _, name := range all {
-		r.shared(fmt.Sprintf("module.%s.terraform_data.ports[%q]", shape.Module, name))
-	}
-	r.shared(fmt.Sprintf("module.%s.terraform_data.volumes[%q]", shape.Module, "home"))
-
 	wanted := slices.DeleteFunc(slices.Clone(all), func(name string) bool {
 		return !slices.Contains(shape.Static, name) && !slices.Contains(r.Pool, name)
 	})
-	provisions := len(r.Targets) == 0 || slices.Contains(r.Targets, shape.Provisioner())
+	builds := func(name string) bool { return slices.Contains(wanted, name) || slices.Contains(r.Standing, name) }
+
+	r.consider(step{address: shape.Port(all[0]), spec: spec{input: r.PortCommit}}, true)
+	for _, name := range all[1:] {
+		r.consider(step{address: shape.Port(name)}, true)
+	}
+	r.consider(step{address: shape.Volume(HomeVolume), spec: spec{trigger: fmt.Sprint(r.VolumeCommit)}}, true)
+	for _, name := range shape.Pool {
+		r.consider(step{address: shape.Volume(name + "-scratch")}, shape.NodeVolumes && builds(name))
+	}
+
+	provisioner := step{address: fmt.Sprintf("%s[%q]", shape.Provisioner(), all[0]), spec: spec{trigger: strings.Join(wanted, ",")}, create: Provision}
+	provisions := r.targets(shape.Provisioner())
 	// The provisioner depends on every instance, unless a target narrows that.
 	narrowed := slices.ContainsFunc(r.Targets, func(t string) bool { _, ok := shape.instanceName(t); return ok })
-
-	provisioner, inventory := fmt.Sprintf("%s[%q]", shape.Provisioner(), shape.Static[0]), strings.Join(wanted, ",")
 	// OpenTofu plans the other instances in any case, but applies their changes
 	// only on the way to a change of the provisioner.
-	all = slices.DeleteFunc(all, func(name string) bool {
-		pulledIn := provisions && !narrowed && r.outdated(provisioner, inventory)
-		return len(r.Targets) > 0 && !pulledIn && !slices.Contains(r.Targets, shape.Instance(name))
-	})
-	if provisions && r.outdated(provisioner, inventory) {
-		r.destroy(provisioner, "")
-	}
+	pulledIn := provisions && !narrowed && r.action(provisioner, true) != ""
 	for _, name := range all {
-		address, flavor := shape.Instance(name), ""
+		s := step{address: shape.Instance(name), create: Create(name), destroy: Destroy(name)}
 		if slices.Contains(shape.Static, name) {
-			flavor = fmt.Sprint(r.Commit)
+			s.trigger = fmt.Sprint(r.Commit)
 		}
-		want := slices.Contains(wanted, name)
-		if !want || r.outdated(address, flavor) {
-			r.destroy(address, Destroy(name))
-		}
-		if want {
-			r.create(address, flavor, Create(name))
+		if pulledIn || r.targets(s.address) {
+			r.consider(s, builds(name))
 		}
 	}
-	if provisions && !r.Failed {
-		r.create(provisioner, inventory, Provision)
+	for _, name := range shape.Pool {
+		if address := shape.Attachment(name + "-scratch"); r.targets(address) {
+			r.consider(step{address: address}, shape.NodeVolumes && builds(name))
+		}
+	}
+	if provisions {
+		r.consider(provisioner, true)
 	}
 }
 
-func (r *quickRun) shared(address string) {
-	if _, exists := r.state[address]; !exists {
-		r.state[address] = Resource{ID: address}
+func (r *quickRun) consider(s step, wanted bool) {
+	if _, exists := r.state[s.address]; exists {
+		r.log(logLine{Type: "refresh_start", Hook: about(s.address, "")})
+		r.log(logLine{Type: "refresh_complete", Hook: about(s.address, "")})
+	}
+	if s.action = r.action(s, wanted && !r.Destroy); s.action != "" {
+		r.saved = append(r.saved, s)
 	}
 }
 
-func (r *quickRun) outdated(address, trigger string) bool {
-	return r.state[address].Tainted || r.triggers[address] != trigger
+func (r *quickRun) action(s step, wanted bool) string {
+	switch now, exists := r.state[s.address]; {
+	case !exists && wanted:
+		return "create"
+	case !exists:
+		return ""
+	case !wanted:
+		return "delete"
+	case now.Tainted || now.trigger != s.trigger:
+		return "replace"
+	case now.input != s.input:
+		return "update"
+	}
+	return ""
 }
 
-func (r *quickRun) create(address, trigger string, op Operation) {
-	if _, exists := r.state[address]; exists {
-		return
+func (r *quickRun) apply(ctx context.Context) {
+	for _, s := range slices.Backward(r.saved) {
+		if s.action == "delete" || s.action == "replace" {
+			r.destroy(s)
+		}
 	}
+	var hanging []step
+	for _, s := range r.saved {
+		now, exists := r.state[s.address]
+		followsInstances := s.create == Provision || strings.Contains(s.address, ".attachments[")
+		switch {
+		case s.action == "update":
+			r.start(s.address, "update")
+			r.state[s.address] = built{now.Resource, s.spec}
+			r.finish(s.address, "update", "")
+		case s.action == "delete" || exists || followsInstances && (r.Failed || len(hanging) > 0):
+		case r.Errors[s.create].Hangs:
+			r.start(s.address, "create")
+			hanging = append(hanging, s)
+		default:
+			r.start(s.address, "create")
+			r.create(s)
+		}
+	}
+	for _, s := range hanging {
+		select {
+		case <-r.Canceled:
+		case <-ctx.Done():
+		}
+		r.create(s)
+	}
+}
+
+func (r *quickRun) create(s step) {
 	r.serial++
-	failure, fails := r.Errors[op]
-	if !fails || failure.Tainted || op == Provision {
-		r.state[address], r.triggers[address] = Resource{ID: fmt.Sprint("id-", r.serial), Tainted: fails}, trigger
+	failure, fails := r.Errors[s.create]
+	if !fails || failure.Tainted || s.create == Provision {
+		r.state[s.address] = built{Resource{ID: fmt.Sprint("id-", r.serial), Tainted: fails}, s.spec}
 	}
-	r.finish(address, "create", op)
+	r.finish(s.address, "create", s.create)
 }
 
-func (r *quickRun) destroy(address string, op Operation) {
-	resource, exists := r.state[address]
-	if !exists {
-		return
+func (r *quickRun) destroy(s step) {
+	if r.state[s.address].Tainted {
+		s.destroy = ""
 	}
-	if resource.Tainted {
-		op = ""
+	r.start(s.address, "delete")
+	if _, fails := r.Errors[s.destroy]; !fails {
+		delete(r.state, s.address)
 	}
-	if _, fails := r.Errors[op]; !fails {
-		delete(r.state, address)
-	}
-	r.finish(address, "delete", op)
+	r.finish(s.address, "delete", s.destroy)
+}
+
+func (r *quickRun) start(address, action string) {
+	r.log(logLine{Type: "apply_start", Hook: about(address, action)})
 }
 
 func (r *quickRun) finish(address, action string, op Operation) {
-	r.Changed = true
-	var line logLine
-	line.Type, line.Hook.Action, line.Hook.Resource.Address = "apply_complete", action, address
 	failure, fails := r.Errors[op]
-	if fails {
-		line.Type = "apply_errored"
+	if !fails {
+		r.log(logLine{Type: "apply_complete", Hook: about(address, action)})
+		return
 	}
-	r.print(line)
-	if fails {
-		r.diagnose(address, failure.Message, "")
-	}
+	r.log(logLine{Type: "apply_errored", Hook: about(address, action)})
+	r.diagnose(address, failure.message(), "")
 }
 
 func (r *quickRun) diagnose(address, summary, detail string) {
 	r.Failed = true
-	r.print(logLine{Type: "diagnostic", Diagnostic: diagnostic{Severity: "error", Summary: summary, Detail: detail, Address: address}})
+	r.log(errorLine(address, summary, detail))
 }
 
-func (r *quickRun) print(line logLine) {
-	data, _ := json.Marshal(line)
-	r.Log = append(r.Log, string(data))
-}
-
-type logLine struct {
-	Type string `json:"type"`
-	Hook struct {
-		Action   string `json:"action"`
-		Resource struct {
-			Address string `json:"addr"`
-		} `json:"resource"`
-	} `json:"hook,omitzero"`
-	Diagnostic diagnostic `json:"diagnostic,omitzero"`
-}
-
-type diagnostic struct {
-	Severity string `json:"severity"`
-	Summary  string `json:"summary"`
-	Detail   string `json:"detail"`
-	Address  string `json:"address,omitempty"`
-}
+func (r *quickRun) log(line logLine) { r.print(&r.Result, line.String()) }

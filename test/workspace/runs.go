@@ -2,14 +2,9 @@ package workspace
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
-
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
 // Run is a run of the workspace.
@@ -18,11 +13,14 @@ type Run struct {
 	Targets             []string
 	FromGit             bool
 	AutoApply           bool
+	Destroy             bool
+	PlanOnly            bool
+	Comments            []string // of the actions that the API accepted
 	Created, Ended      time.Time
 
-	pool    Variable // as it was when the run was created
-	changed bool
-	log     []string
+	pool        Variable // as it was when the run was created
+	plan, apply phase
+	cancel      context.CancelFunc // of the apply, once the engine has it
 }
 
 // Final reports whether the run has ended.
@@ -52,12 +50,29 @@ func (s *Server) Push(message string) string {
 	return s.queue(&Run{Message: message, FromGit: true, AutoApply: s.settings.AutoApply}, nil).ID
 }
 
-// Discard ends a run that is not applying, as a person would.
-func (s *Server) Discard(id string) {
+// PushDestroy queues a run that destroys the whole cluster, and returns its id.
+// It waits for Confirm.
+func (s *Server) PushDestroy() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.find(id); r != nil && !r.Final() && r.Status != "applying" {
-		r.Status, r.Ended = "discarded", time.Now()
+	return s.queue(&Run{Message: "Queued manually to destroy infrastructure", Destroy: true}, nil).ID
+}
+
+// end gives the run its last status.
+func (r *Run) end(status string) {
+	r.Status, r.Ended = status, time.Now()
+	for _, p := range []*phase{&r.plan, &r.apply} {
+		switch {
+		case p.ended():
+		case p.status == "pending":
+			p.status = "unreachable"
+		case status == "errored":
+			p.status = "errored"
+		case status == "applied":
+			p.status = "finished"
+		default:
+			p.status = "canceled"
+		}
 	}
 }
 
@@ -82,110 +97,7 @@ func (s *Server) queue(r *Run, own []Variable) *Run {
 		r.pool = sources[i]
 	}
 	r.ID, r.Status, r.Created = fmt.Sprintf("run-Lab%04d", len(s.runs)+1), "pending", time.Now()
+	r.PlanOnly, r.plan.status, r.apply.status = s.settings.PlanOnly, "pending", "pending"
 	s.runs = append(s.runs, r)
 	return r
-}
-
-// work carries the runs out, one at a time and in order.
-func (s *Server) work(ctx context.Context) {
-	for {
-		var r *Run
-		if !s.await(ctx, 0, func() bool {
-			i := slices.IndexFunc(s.runs, func(r *Run) bool { return !r.Final() })
-			if i < 0 || s.settings.LockedBy != "" {
-				return false
-			}
-			r, s.current = s.runs[i], s.runs[i]
-			r.Status = "planning"
-			return true
-		}) {
-			return
-		}
-		s.await(ctx, s.opts.RunTime/3, func() bool {
-			if !r.Final() {
-				r.Status = map[bool]string{true: "applying", false: "planned"}[r.AutoApply]
-			}
-			return r.Final() || r.AutoApply
-		})
-		var job Job
-		var skip bool
-		var err error
-		if s.await(ctx, s.opts.RunTime*2/3, func() bool {
-			if skip = r.Final(); !skip && !s.settings.Paused {
-				job, err = s.job(r)
-			}
-			return skip || !s.settings.Paused
-		}) && !skip {
-			s.apply(ctx, r, job, err)
-		}
-	}
-}
-
-// await sleeps, then waits until ready, which runs under the lock, is true.
-func (s *Server) await(ctx context.Context, sleep time.Duration, ready func() bool) bool {
-	for {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(sleep):
-		}
-		s.mu.Lock()
-		ok := ready()
-		s.mu.Unlock()
-		if ok {
-			return true
-		}
-		sleep = 5 * time.Millisecond
-	}
-}
-
-func (s *Server) job(r *Run) (Job, error) {
-	job := Job{Shape: s.opts.Shape, Targets: r.Targets, Commit: s.settings.Commit, Broken: s.settings.Broken, Errors: maps.Clone(s.settings.Errors)}
-	for op, failure := range job.Errors {
-		if failure.Times--; failure.Times == 0 {
-			delete(s.settings.Errors, op)
-		} else if failure.Times > 0 {
-			s.settings.Errors[op] = failure
-		}
-	}
-	expr, diags := hclsyntax.ParseExpression([]byte(r.pool.Value), "", hcl.InitialPos)
-	if !r.pool.HCL || diags.HasErrors() {
-		return job, errors.New("the pool is not a list")
-	}
-	list, diags := expr.Value(nil)
-	if diags.HasErrors() || !list.CanIterateElements() {
-		return job, errors.New("the pool is not a list")
-	}
-	for _, name := range list.AsValueSlice() {
-		job.Pool = append(job.Pool, name.AsString())
-	}
-	return job, nil
-}
-
-func (s *Server) apply(ctx context.Context, r *Run, job Job, badPool error) {
-	job.Broken = job.Broken || badPool != nil
-	result, err := s.opts.Engine.Apply(ctx, job)
-	if ctx.Err() != nil {
-		return
-	}
-	s.mu.Lock()
-	if err != nil {
-		s.violate("the engine failed: %v", err)
-	} else {
-		s.store(result.Resources, time.Now())
-	}
-	s.mu.Unlock()
-	s.announce()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r.log, r.changed, r.Ended = result.Log, result.Changed, time.Now()
-	switch {
-	case result.Failed || err != nil:
-		r.Status = "errored"
-	case result.Changed:
-		r.Status = "applied"
-	default:
-		r.Status = "planned_and_finished"
-	}
 }

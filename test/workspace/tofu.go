@@ -1,7 +1,7 @@
 package workspace
 
 import (
-	"bytes"
+	"bufio"
 	"context"
 	"embed"
 	"encoding/json"
@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 )
 
 //go:embed module
@@ -26,35 +27,74 @@ type Tofu struct {
 	ready bool
 }
 
-const standInType = ".terraform_data.instances"
+const (
+	standInType = ".terraform_data.instances"
+	planFile    = "saved.tfplan"
+)
 
-// Apply implements Engine.
-func (t *Tofu) Apply(ctx context.Context, job Job) (Result, error) {
+func inward(shape Shape, s string) string {
+	return strings.ReplaceAll(s, "."+shape.InstanceType+".instances", standInType)
+}
+
+func outward(shape Shape, s string) string {
+	return strings.ReplaceAll(s, standInType, "."+shape.InstanceType+".instances")
+}
+
+// Plan implements Engine.
+func (t *Tofu) Plan(ctx context.Context, job Job) (Result, error) {
 	if err := t.prepare(ctx, job); err != nil {
 		return Result{}, err
 	}
-	cloudType := "." + job.Shape.InstanceType + ".instances"
-	args := []string{"apply", "-json", "-auto-approve", "-input=false"}
-	for _, target := range job.Targets {
-		args = append(args, "-target="+strings.Replace(target, cloudType, standInType, 1))
+	resources, _ := t.resources(job.Shape) // there is no state before the first apply
+	for _, address := range job.Gone {
+		if _, exists := resources[address]; exists {
+			if err := t.do(ctx, "state", "rm", inward(job.Shape, address)); err != nil {
+				return Result{}, err
+			}
+		}
 	}
-	out, err := t.run(ctx, args...)
-	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+	args := []string{"plan", "-json", "-input=false", "-out=" + planFile, fmt.Sprint("-destroy=", job.Destroy)}
+	for _, target := range job.Targets {
+		args = append(args, "-target="+inward(job.Shape, target))
+	}
+	return t.stream(ctx, job, args...)
+}
+
+// Apply implements Engine.
+func (t *Tofu) Apply(ctx context.Context, job Job) (Result, error) {
+	if !job.Planned {
+		if plan, err := t.Plan(ctx, job); err != nil || plan.Failed {
+			return plan, err
+		}
+	}
+	release, err := t.injectErrors(job)
+	if err != nil {
 		return Result{}, err
 	}
-	result := Result{
-		Log:    strings.Split(strings.TrimSpace(strings.ReplaceAll(out, standInType, cloudType)), "\n"),
-		Failed: err != nil, Changed: strings.Contains(out, `"type":"apply_start"`),
+	applying, done := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		select {
+		case <-job.Canceled:
+		case <-applying.Done():
+		}
+		release()
+	})
+	result, err := t.stream(ctx, job, "apply", "-json", "-input=false", planFile)
+	done()
+	watcher.Wait()
+	if err != nil {
+		return result, err
 	}
-	if result.Resources, err = t.resources(cloudType); err != nil {
+	if result.Resources, err = t.resources(job.Shape); err != nil {
 		return result, err
 	}
 	// OpenTofu always keeps what a provisioner fails on; a cloud may make nothing.
 	for address, resource := range result.Resources {
 		name, isInstance := job.Shape.instanceName(address)
 		if failure, fails := job.Errors[Create(name)]; isInstance && resource.Tainted && fails && !failure.Tainted {
-			if out, err := t.run(ctx, "state", "rm", strings.Replace(address, cloudType, standInType, 1)); err != nil {
-				return result, fmt.Errorf("%w: %s", err, out)
+			if err := t.do(ctx, "state", "rm", inward(job.Shape, address)); err != nil {
+				return result, err
 			}
 			delete(result.Resources, address)
 		}
@@ -62,22 +102,50 @@ func (t *Tofu) Apply(ctx context.Context, job Job) (Result, error) {
 	return result, nil
 }
 
+// injectErrors writes the files by which the module's operations fail or hang,
+// and returns a function that ends the hanging.
+func (t *Tofu) injectErrors(job Job) (release func(), err error) {
+	dir := filepath.Join(t.Dir, "errors")
+	errs := []error{os.RemoveAll(dir), os.MkdirAll(dir, 0o755)}
+	var hanging []string
+	for op, failure := range job.Errors {
+		path := filepath.Join(dir, string(op))
+		errs = append(errs, os.WriteFile(path, []byte(failure.message()), 0o644))
+		if failure.Hangs {
+			hanging = append(hanging, path+".hangs")
+			errs = append(errs, os.WriteFile(path+".hangs", nil, 0o644))
+		}
+	}
+	return func() {
+		for _, path := range hanging {
+			_ = os.Remove(path)
+		}
+	}, errors.Join(errs...)
+}
+
+const mainFile = `module %q {
+  source        = "./cloud"
+  static        = %s
+  candidates    = %s
+  pool          = %s
+  standing      = %s
+  commit        = %d
+  volume_commit = %d
+  port_commit   = %d
+  node_volumes  = %t
+  %s
+}
+`
+
 func (t *Tofu) prepare(ctx context.Context, job Job) error {
 	extra := ""
 	if job.Broken {
 		extra = "flavour = 1"
 	}
-	files := map[string]string{"main.tf": fmt.Sprintf(
-		"module %q {\nsource = \"./cloud\"\nstatic = %s\ncandidates = %s\npool = %s\ncommit = %d\n%s\n}\n",
-		job.Shape.Module, listOf(job.Shape.Static), listOf(job.Shape.Pool), listOf(job.Pool), job.Commit, extra)}
-	for op, failure := range job.Errors {
-		files["errors/"+string(op)] = failure.Message
-	}
-	errs := []error{os.RemoveAll(filepath.Join(t.Dir, "errors")), os.MkdirAll(filepath.Join(t.Dir, "errors"), 0o755)}
-	for name, content := range files {
-		errs = append(errs, os.WriteFile(filepath.Join(t.Dir, name), []byte(content), 0o644))
-	}
-	if err := errors.Join(errs...); err != nil || t.ready {
+	shape := job.Shape
+	main := fmt.Appendf(nil, mainFile, shape.Module, listOf(shape.Static), listOf(shape.Pool), listOf(job.Pool), listOf(job.Standing),
+		job.Commit, job.VolumeCommit, job.PortCommit, shape.NodeVolumes, extra)
+	if err := errors.Join(os.MkdirAll(t.Dir, 0o755), os.WriteFile(filepath.Join(t.Dir, "main.tf"), main, 0o644)); err != nil || t.ready {
 		return err
 	}
 	t.ready = true
@@ -85,22 +153,49 @@ func (t *Tofu) prepare(ctx context.Context, job Job) error {
 	if err := os.CopyFS(t.Dir, source); err != nil {
 		return err
 	}
-	if out, err := t.run(ctx, "init", "-input=false"); err != nil {
+	return t.do(ctx, "init", "-input=false")
+}
+
+func (t *Tofu) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "tofu", args...)
+	cmd.Dir = t.Dir
+	cmd.Env = []string{"PATH=/usr/bin:/bin", "HOME=" + t.Dir, "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1"}
+	return cmd
+}
+
+// do runs a command that must succeed.
+func (t *Tofu) do(ctx context.Context, args ...string) error {
+	if out, err := t.command(ctx, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return nil
 }
 
-func (t *Tofu) run(ctx context.Context, args ...string) (string, error) {
-	var out bytes.Buffer
-	cmd := exec.CommandContext(ctx, "tofu", args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = t.Dir, &out, &out
-	cmd.Env = []string{"PATH=/usr/bin:/bin", "HOME=" + t.Dir, "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1"}
-	err := cmd.Run()
-	return out.String(), err
+// stream runs a plan or an apply, and prints its log as it comes.
+func (t *Tofu) stream(ctx context.Context, job Job, args ...string) (Result, error) {
+	var result Result
+	cmd := t.command(ctx, args...)
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return result, err
+	}
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Start(); err != nil {
+		return result, err
+	}
+	lines := bufio.NewScanner(out)
+	lines.Buffer(nil, 16<<20)
+	for lines.Scan() {
+		job.print(&result, outward(job.Shape, lines.Text()))
+	}
+	err = cmd.Wait()
+	if _, result.Failed = errors.AsType[*exec.ExitError](err); result.Failed {
+		err = nil
+	}
+	return result, errors.Join(err, lines.Err())
 }
 
-func (t *Tofu) resources(cloudType string) (map[string]Resource, error) {
+func (t *Tofu) resources(shape Shape) (map[string]Resource, error) {
 	var state struct {
 		Resources []struct {
 			Module, Type, Name string
@@ -119,7 +214,7 @@ func (t *Tofu) resources(cloudType string) (map[string]Resource, error) {
 	for _, r := range state.Resources {
 		for _, i := range r.Instances {
 			address := fmt.Sprintf("%s.%s.%s[%q]", r.Module, r.Type, r.Name, i.Key)
-			resources[strings.Replace(address, standInType, cloudType, 1)] = Resource{ID: i.Attributes.ID, Tainted: i.Status == "tainted"}
+			resources[outward(shape, address)] = Resource{ID: i.Attributes.ID, Tainted: i.Status == "tainted"}
 		}
 	}
 	return resources, err

@@ -29,9 +29,9 @@ type Options struct {
 	Shape   Shape
 	Engine  Engine        // default: Quick
 	Pool    []string      // the nodes that have VMs at the start
-	RunTime time.Duration // the least that a run takes
+	RunTime time.Duration // the least that a run takes: a third to plan, and the rest to apply
 	Latency time.Duration // added to every request
-	// OnVMs is told the id of each working VM, at the start and after every run.
+	// OnVMs is told the id of each working VM, at the start and after every change.
 	OnVMs func(map[string]string)
 }
 
@@ -46,14 +46,26 @@ type Settings struct {
 	Paused    bool          // a run that is applying does not end
 	ListLag   time.Duration // of the resource list
 	TextLogs  bool
-	Commit    int // see Job
-	Broken    bool
-	Errors    map[Operation]Failure
+	PlanLog   Damage // of every plan's log
+
+	Commit, VolumeCommit, PortCommit int // see Job
+	Broken                           bool
+	Errors                           map[Operation]Failure
+	Quota                            int      // the most pool VMs that the cloud allows; 0 for any number
+	Standing                         []string // VMs that no run destroys, though it applies
+
+	NoWorker       bool          // runs stay in plan_queued or apply_queued
+	PlanOnly       bool          // new runs end after their plan, whatever it holds
+	PolicyStops    bool          // a plan with changes waits in policy_override
+	DiscardPending bool          // the API can discard a pending run
+	ActionLag      time.Duration // until an apply, a discard or a cancel takes effect
+	ForgetRuns     bool          // a run that has ended answers 404, and is not listed
 }
 
 // Variable is a variable of the workspace or of a set.
 type Variable struct {
 	Key, Value, Category string
+	Description          string
 	HCL, Sensitive       bool
 }
 
@@ -66,17 +78,20 @@ type VariableSet struct {
 
 // Server is the stand-in.
 type Server struct {
-	opts      Options
-	api, logs *httptest.Server
-	stop      context.CancelFunc
-	done      <-chan struct{}
-	worker    sync.WaitGroup
+	opts       Options
+	api, logs  *httptest.Server
+	stop       context.CancelFunc
+	done       <-chan struct{}
+	worker     sync.WaitGroup
+	announcing sync.Mutex // keeps the calls of OnVMs in order
 
 	mu         sync.Mutex
 	settings   Settings
 	runs       []*Run
 	current    *Run
 	states     []state
+	gone       map[string]Resource // in the state, by address, but deleted in the cloud
+	logReads   int
 	faults     []*Fault
 	requests   []Request
 	violations []string
@@ -95,7 +110,7 @@ func Start(opts Options) (*Server, error) {
 	opts.Shape.Module = cmp.Or(opts.Shape.Module, "openstack")
 	opts.Shape.InstanceType = cmp.Or(opts.Shape.InstanceType, "openstack_compute_instance_v2")
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{opts: opts, stop: stop, done: ctx.Done(), settings: Settings{
+	s := &Server{opts: opts, stop: stop, done: ctx.Done(), gone: map[string]Resource{}, settings: Settings{
 		Token: Token, AutoApply: true, Errors: map[Operation]Failure{},
 		Variables: []Variable{
 			{Key: "pool", Value: listOf(opts.Pool), Category: "terraform", HCL: true},
@@ -166,7 +181,7 @@ func (s *Server) Instances() map[string]Resource {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	instances := map[string]Resource{}
-	for address, r := range s.states[len(s.states)-1].resources {
+	for address, r := range s.resources() {
 		if name, ok := s.opts.Shape.instanceName(address); ok {
 			instances[name] = r
 		}
@@ -174,9 +189,47 @@ func (s *Server) Instances() map[string]Resource {
 	return instances
 }
 
-// PoolVMs returns the sorted names of the instances that are not static.
+// ResourceID returns the id of a resource in the state, or nothing if it has none.
+func (s *Server) ResourceID(address string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.resources()[address].ID
+}
+
+func (s *Server) resources() map[string]Resource { return s.states[len(s.states)-1].resources }
+
+// DeleteVM deletes a VM in the cloud's console. It stays in the state, and so in
+// the resource list, until a run that targets it applies something.
+func (s *Server) DeleteVM(name string) {
+	address := s.opts.Shape.Instance(name)
+	s.mu.Lock()
+	if r, exists := s.resources()[address]; exists {
+		s.gone[address] = r
+	}
+	s.mu.Unlock()
+	s.announce()
+}
+
+// vms returns the instances that the cloud has. Its caller holds the lock.
+func (s *Server) vms() map[string]Resource {
+	vms := map[string]Resource{}
+	for address, r := range s.resources() {
+		if name, ok := s.opts.Shape.instanceName(address); ok && s.gone[address] != r {
+			vms[name] = r
+		}
+	}
+	return vms
+}
+
+// PoolVMs returns the sorted names of the cloud's VMs that are not static.
 func (s *Server) PoolVMs() []string {
-	names := slices.Sorted(maps.Keys(s.Instances()))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.poolVMs()
+}
+
+func (s *Server) poolVMs() []string {
+	names := slices.Sorted(maps.Keys(s.vms()))
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(s.opts.Shape.Static, name) })
 }
 
@@ -192,12 +245,16 @@ func (s *Server) store(resources map[string]Resource, at time.Time) {
 }
 
 func (s *Server) announce() {
+	s.announcing.Lock()
+	defer s.announcing.Unlock()
 	vms := map[string]string{}
-	for name, r := range s.Instances() {
+	s.mu.Lock()
+	for name, r := range s.vms() {
 		if !r.Tainted {
 			vms[name] = r.ID
 		}
 	}
+	s.mu.Unlock()
 	if s.opts.OnVMs != nil {
 		s.opts.OnVMs(vms)
 	}
