@@ -21,11 +21,12 @@ const (
 
 // Causes that keep a request from the workspace.
 const (
-	Outage    Kind = "outage"    // no usable answer from the service
-	Blocked   Kind = "blocked"   // a lock, or a run that is not ours to move
-	Token     Kind = "token"     // the token is rejected
-	Forbidden Kind = "forbidden" // no permission, or a wrong id
-	Workspace Kind = "workspace" // the pool variable or the addresses are unusable
+	Outage     Kind = "outage"      // no usable answer from the service
+	Blocked    Kind = "blocked"     // a lock, or a run that is not ours to move
+	Token      Kind = "token"       // the token is rejected
+	Forbidden  Kind = "forbidden"   // no permission, or a wrong id
+	Workspace  Kind = "workspace"   // the pool variable or the addresses are unusable
+	UnsafePlan Kind = "unsafe_plan" // a plan does more than its run is for
 )
 
 // Causes that keep a node from coming up.
@@ -47,7 +48,7 @@ func (k Kind) Passes() bool { return k == Outage || k == Blocked }
 
 // StopsAll reports whether any other node would fail in the same way.
 func (k Kind) StopsAll() bool {
-	return slices.Contains([]Kind{Outage, Blocked, Token, Forbidden, Workspace, Credentials, Configuration}, k)
+	return slices.Contains([]Kind{Outage, Blocked, Token, Forbidden, Workspace, UnsafePlan, Credentials, Configuration}, k)
 }
 
 // Cause is an error that a person can act on.

@@ -44,6 +44,12 @@ func (s Status) Queued() bool {
 	return slices.Contains([]Status{"", Pending, "queuing", "plan_queued"}, s)
 }
 
+// AwaitsWorker reports whether the run has its turn, and waits for the service to
+// carry it out. Every run does so for a moment.
+func (s Status) AwaitsWorker() bool {
+	return slices.Contains([]Status{"queuing", "plan_queued", "queuing_apply", "apply_queued"}, s)
+}
+
 // Applying reports whether the run is past its plan.
 func (s Status) Applying() bool { return s == "confirmed" || strings.Contains(string(s), "apply") }
 
@@ -54,6 +60,7 @@ type Run struct {
 	Status         Status
 	Build, Destroy hostlist.Set
 	Addresses      Addresses
+	Guarded        bool // it waits for us to confirm its plan
 }
 
 // Nodes returns all the nodes that the run targets.
@@ -81,6 +88,10 @@ type RunState struct {
 	Status Status
 	// Blocker is empty when the run can go on; with no ID, when the workspace is idle.
 	Blocker Blocker
+	// What can be done with the run now. One that a policy has stopped, or that
+	// applies by itself, is not Confirmable.
+	Confirmable, Discardable, Cancelable bool
+	PlanOnly                             bool // it can never apply, so its success proves nothing
 }
 
 // Blocker is what keeps a run from going on. Its zero value is nothing.
@@ -98,6 +109,8 @@ const (
 	OtherRun    BlockerKind = "other_run"   // another run is going on
 	OtherWaits  BlockerKind = "other_waits" // another run waits for a person
 	OursWaits   BlockerKind = "ours_waits"  // our run waits for a person
+	NoWorker    BlockerKind = "no_worker"   // a run, ours or the one ahead, waits for a worker
+	DestroyRun  BlockerKind = "destroy_run" // a run is to destroy the cluster
 	Unspecified BlockerKind = "unspecified" // a journal of format 1 has only the words, in By
 )
 
@@ -106,7 +119,7 @@ func (b Blocker) Blocks() bool { return b.Kind != "" }
 
 // NeedsPerson reports whether only a person can remove it.
 func (b Blocker) NeedsPerson() bool {
-	return b.Kind == Locked && b.By != "" || b.Kind == OtherWaits || b.Kind == OursWaits
+	return b.Kind == Locked && b.By != "" || b.Kind == OtherWaits || b.Kind == OursWaits || b.Kind == DestroyRun
 }
 
 func (b Blocker) String() string {
@@ -119,6 +132,10 @@ func (b Blocker) String() string {
 		return fmt.Sprintf("the workspace is blocked by %s, which waits for a person", b.By)
 	case OursWaits:
 		return fmt.Sprintf("our run %s waits for a person", b.By)
+	case NoWorker:
+		return fmt.Sprintf("%s waits for a worker", b.By)
+	case DestroyRun:
+		return fmt.Sprintf("the workspace has a destroy run, %s", b.By)
 	default:
 		return b.By
 	}
@@ -129,7 +146,15 @@ func (b Blocker) Cause() *fault.Cause {
 	if !b.Blocks() {
 		return nil
 	}
-	return fault.New(fault.Blocked, "%s", b).WithNext("unlock the workspace, or confirm or discard the run that waits")
+	cause := fault.New(fault.Blocked, "%s", b)
+	switch b.Kind {
+	case NoWorker:
+		return cause.WithNext("check that the workspace's agents are online, and that other workspaces do not use all of the organization's run slots")
+	case DestroyRun:
+		return cause.WithNext("if the cluster is not meant to be destroyed, discard or cancel that run")
+	default:
+		return cause.WithNext("unlock the workspace, or confirm or discard the run that waits")
+	}
 }
 
 // Report is what the log of a finished run says.
