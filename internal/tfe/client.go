@@ -12,6 +12,7 @@ import (
 
 	gotfe "github.com/hashicorp/go-tfe"
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -26,6 +27,7 @@ type Options struct {
 	TokenOrigin     string
 	Workspace       string
 	PoolVariable    string
+	Cluster         string            // its name, for run messages and the claim; empty for neither
 	InstanceAddress terraform.Address // empty to discover it
 	CAFile          string
 	HTTPSProxy      string
@@ -68,6 +70,11 @@ type Client struct {
 	plain    *http.Client // for logs, which take no token
 	variable string       // the pool variable's id
 	listed   time.Time    // when runs were last listed
+
+	description   description     // the pool variable's, at the last ReadPool
+	found         Run             // by the last FindRun
+	queue         terraform.Queue // as last seen
+	queueListings *rate.Limiter
 }
 
 // New returns a client. It sends nothing.
@@ -89,7 +96,7 @@ func New(opts Options, log zerolog.Logger) (*Client, error) {
 	if err != nil {
 		return nil, fault.Of(err)
 	}
-	return &Client{opts: opts, base: base, api: api, plain: plain}, nil
+	return &Client{opts: opts, base: base, api: api, plain: plain, queueListings: newQueueLimiter()}, nil
 }
 
 // Close frees the client's connections.

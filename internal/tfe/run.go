@@ -13,6 +13,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // Run is a run of the workspace, ours or not.
@@ -23,9 +24,11 @@ type Run struct {
 	FromGit     bool
 	Targeted    bool
 	Speculative bool
-	NeedsPerson bool
+	NeedsPerson bool // to confirm it, or to get it past a policy
+	Destroy     bool
 
-	plan, apply string
+	confirmable, discardable, cancelable bool
+	plan, apply                          string
 }
 
 const markPrefix = "[slurm-tfe "
@@ -34,32 +37,44 @@ func (r Run) has(mark terraform.Mark) bool {
 	return strings.Contains(r.Message, markPrefix+string(mark)+"]")
 }
 
+// Ours reports whether slurm-tfe queued the run.
+func (r Run) Ours() bool { return strings.Contains(r.Message, markPrefix) }
+
+// destroys reports whether the run is one that can destroy the cluster.
+func (r Run) destroys() bool {
+	return r.Destroy && !r.Speculative && r.Status != "planned_and_saved"
+}
+
 type runAttributes struct {
 	Status    terraform.Status `json:"status"`
 	Message   string           `json:"message"`
 	Source    string           `json:"source"`
 	AutoApply bool             `json:"auto-apply"`
 	PlanOnly  bool             `json:"plan-only"`
+	IsDestroy bool             `json:"is-destroy"`
 	Targets   []string         `json:"target-addrs"`
 	Actions   struct {
 		IsConfirmable bool `json:"is-confirmable"`
+		IsDiscardable bool `json:"is-discardable"`
+		IsCancelable  bool `json:"is-cancelable"`
 	} `json:"actions"`
 }
 
 func (c *Client) toRun(r resource[runAttributes]) Run {
 	a := r.Attributes
-	waits := a.Status == "policy_override" || a.Status == "planned_and_saved" ||
-		strings.HasSuffix(string(a.Status), "_awaiting_decision") || a.Actions.IsConfirmable && !a.AutoApply
+	stopped := a.Status == "policy_override" || a.Status == "planned_and_saved" || strings.HasSuffix(string(a.Status), "_awaiting_decision")
+	confirmable := a.Actions.IsConfirmable && !a.AutoApply && !stopped
 	return Run{
 		ID: terraform.RunID(c.clean(r.ID)), Status: terraform.Status(c.clean(string(a.Status))), Message: c.clean(a.Message),
-		FromGit: a.Source == "tfe-configuration-version", Targeted: len(a.Targets) > 0, Speculative: a.PlanOnly, NeedsPerson: waits,
+		FromGit: a.Source == "tfe-configuration-version", Targeted: len(a.Targets) > 0, Speculative: a.PlanOnly, Destroy: a.IsDestroy,
+		NeedsPerson: stopped || confirmable, confirmable: confirmable, discardable: a.Actions.IsDiscardable, cancelable: a.Actions.IsCancelable,
 		plan: r.Relationships["plan"].Data.ID, apply: r.Relationships["apply"].Data.ID,
 	}
 }
 
 // CreateRun queues a run with the targets and its own copy of the pool. It sends
 // the request once. After an error of kind Outage the run may exist: FindRun finds
-// it by its mark.
+// it by its mark. Behind the proxy no run is guarded, as none could be confirmed.
 func (c *Client) CreateRun(ctx context.Context, run terraform.Run, targets []terraform.Address, pool hostlist.Set) (terraform.RunID, error) {
 	type runVariable struct {
 		Key   string `json:"key"`
@@ -81,8 +96,8 @@ func (c *Client) CreateRun(ctx context.Context, run terraform.Run, targets []ter
 	doc, err := send[resource[runAttributes]](ctx, c, http.MethodPost, "runs", resource[attributes]{
 		Type: "runs",
 		Attributes: attributes{
-			Message: fmt.Sprintf("Slurm %s %s%s]", run, markPrefix, run.Mark),
-			Targets: targets, AutoApply: true,
+			Message: c.message(run),
+			Targets: targets, AutoApply: !run.Guarded || c.opts.Strict,
 			// The run carries its pool, so an edit just before it cannot change what it does.
 			Variables: []runVariable{{Key: c.opts.PoolVariable, Value: value}},
 		},
@@ -95,6 +110,15 @@ func (c *Client) CreateRun(ctx context.Context, run terraform.Run, targets []ter
 		return "", c.outage("the new run has no id")
 	}
 	return c.toRun(*doc.Data).ID, nil
+}
+
+// message is short enough that clean never cuts the mark off.
+func (c *Client) message(run terraform.Run) string {
+	cluster := ""
+	if c.opts.Cluster != "" {
+		cluster = " on " + text.Clip(text.Line(c.opts.Cluster), 64)
+	}
+	return fmt.Sprintf("Slurm %s%s %s%s]", run, cluster, markPrefix, run.Mark)
 }
 
 // Run reads one run.
@@ -132,10 +156,7 @@ func (c *Client) FindRun(ctx context.Context, ours terraform.Run) (terraform.Run
 	if err != nil {
 		return terraform.RunState{}, err
 	}
-	seen := terraform.RunState{ID: run.ID, Status: run.Status}
-	if run.NeedsPerson {
-		seen.Blocker = terraform.Blocker{Kind: terraform.OursWaits, By: string(run.ID)}
-	}
+	seen := c.note(run, ours)
 	if run.ID != "" && run.Status != terraform.Pending {
 		return seen, nil
 	}
@@ -146,12 +167,37 @@ func (c *Client) FindRun(ctx context.Context, ours terraform.Run) (terraform.Run
 	occupant, err := c.Occupant(ctx, ws, run.ID)
 	switch {
 	case run.ID == "" && occupant.Run.has(ours.Mark):
-		return terraform.RunState{ID: occupant.Run.ID, Status: occupant.Run.Status}, nil
+		return c.note(occupant.Run, ours), nil
 	case run.ID == "" && !occupant.Blocks() && ws.Locked:
 		occupant.Kind = terraform.Locked
 	}
 	seen.Blocker = occupant.Blocker
 	return seen, err
+}
+
+// note returns the state of a run of ours, and keeps the run for Plan and Progress.
+func (c *Client) note(run Run, ours terraform.Run) terraform.RunState {
+	c.found = run
+	state := terraform.RunState{
+		ID: run.ID, Status: run.Status, PlanOnly: run.Speculative,
+		Confirmable: run.confirmable, Discardable: run.discardable, Cancelable: run.cancelable,
+	}
+	switch {
+	case run.confirmable && ours.Guarded: // it waits for us
+	case run.NeedsPerson:
+		state.Blocker = terraform.Blocker{Kind: terraform.OursWaits, By: string(run.ID)}
+	case run.Status.AwaitsWorker():
+		state.Blocker = terraform.Blocker{Kind: terraform.NoWorker, By: string(run.ID)}
+	}
+	return state
+}
+
+// recall returns the run as the last FindRun saw it, or reads it if that saw another.
+func (c *Client) recall(ctx context.Context, id terraform.RunID) (Run, error) {
+	if id != "" && c.found.ID == id {
+		return c.found, nil
+	}
+	return c.Run(ctx, id)
 }
 
 // find returns the run, or an empty one if it cannot be seen.

@@ -1,6 +1,7 @@
 package tfe
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -13,11 +14,12 @@ import (
 )
 
 type variableAttributes struct {
-	Key       string             `json:"key,omitempty"`
-	Value     *string            `json:"value"`
-	Category  gotfe.CategoryType `json:"category"`
-	HCL       bool               `json:"hcl"`
-	Sensitive bool               `json:"sensitive,omitempty"`
+	Key         string             `json:"key,omitempty"`
+	Value       *string            `json:"value"`
+	Category    gotfe.CategoryType `json:"category"`
+	HCL         bool               `json:"hcl"`
+	Sensitive   bool               `json:"sensitive,omitempty"`
+	Description description        `json:"description,omitempty"`
 }
 
 type variable = resource[variableAttributes]
@@ -38,18 +40,30 @@ func (c *Client) findPool(ctx context.Context) (*variable, error) {
 	return nil, nil
 }
 
-// ReadPool returns the names in the pool variable.
-func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
-	c.variable = ""
+// existingPool is findPool for a caller that cannot do without the variable.
+func (c *Client) existingPool(ctx context.Context) (*variable, error) {
 	v, err := c.findPool(ctx)
+	if err == nil && v == nil {
+		err = fault.New(fault.Workspace, "the workspace has no Terraform variable %s", c.opts.PoolVariable).
+			WithNext("slurm-tfe init creates it; if it has another name, set pool_variable")
+	}
+	return v, err
+}
+
+// ReadPool returns the names in the pool variable. It fails if another cluster has
+// claimed the workspace.
+func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
+	c.variable, c.description = "", ""
+	v, err := c.existingPool(ctx)
 	if err != nil {
+		return nil, err
+	}
+	c.description = v.Attributes.Description
+	if err := c.checkClaim(c.description); err != nil {
 		return nil, err
 	}
 	name := c.opts.PoolVariable
 	switch {
-	case v == nil:
-		return nil, fault.New(fault.Workspace, "the workspace has no Terraform variable %s", name).
-			WithNext("slurm-tfe init creates it; if it has another name, set pool_variable")
 	case v.Attributes.Sensitive:
 		return nil, fault.New(fault.Workspace, "the variable %s is sensitive, so it cannot be read", name).
 			WithNext("delete it, and add it again with the same nodes, HCL checked and Sensitive not")
@@ -69,8 +83,9 @@ func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
 	return names, nil
 }
 
-// WritePool replaces the value of the pool variable. It refuses unless the last
-// ReadPool succeeded: a pool that cannot be read is never overwritten.
+// WritePool replaces the value of the pool variable, and claims the workspace. It
+// refuses unless the last ReadPool succeeded: a pool that cannot be read is never
+// overwritten.
 func (c *Client) WritePool(ctx context.Context, names hostlist.Set) error {
 	if c.variable == "" {
 		return fault.New(fault.Workspace, "the pool variable has not been read")
@@ -79,10 +94,20 @@ func (c *Client) WritePool(ctx context.Context, names hostlist.Set) error {
 	if err != nil {
 		return err
 	}
-	_, err = send[variable](ctx, c, http.MethodPatch, c.workspacePath("/vars/"+url.PathEscape(c.variable)), variable{
-		Type: "vars", ID: c.variable,
-		Attributes: variableAttributes{Value: &value, HCL: true, Category: gotfe.CategoryTerraform},
-	})
+	attributes := variableAttributes{Value: &value, HCL: true, Category: gotfe.CategoryTerraform}
+	// A claim that does not fit would fail the write, and so stop all scaling.
+	if claimed := c.description.claimedBy(c.claimant()); c.claimant() != "" && !c.Claimed() && claimed.fits() {
+		attributes.Description = claimed
+	}
+	if err := patchVariable(ctx, c, c.variable, attributes); err != nil {
+		return err
+	}
+	c.description = cmp.Or(attributes.Description, c.description)
+	return nil
+}
+
+func patchVariable[A any](ctx context.Context, c *Client, id string, attributes A) error {
+	_, err := send[variable](ctx, c, http.MethodPatch, c.workspacePath("/vars/"+url.PathEscape(id)), resource[A]{Type: "vars", ID: id, Attributes: attributes})
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -63,9 +64,9 @@ type Occupant struct {
 // Occupant returns who keeps runs other than the given one from starting.
 func (c *Client) Occupant(ctx context.Context, ws Workspace, ours terraform.RunID) (Occupant, error) {
 	var o Occupant
-	if ws.CurrentRun != "" && ws.CurrentRun != ours {
+	if ws.CurrentRun != ours {
 		var err error
-		if o.Run, err = c.Run(ctx, ws.CurrentRun); err != nil {
+		if o.Run, err = c.currentRun(ctx, ws); err != nil {
 			return o, err
 		}
 	}
@@ -73,12 +74,28 @@ func (c *Client) Occupant(ctx context.Context, ws Workspace, ours terraform.RunI
 	case ws.Locker != "":
 		o.Kind, o.By = terraform.Locked, ws.Locker
 	case o.Run.ID == "" || o.Run.Status.Final():
+	case o.Run.destroys():
+		o.Kind, o.By = terraform.DestroyRun, string(o.Run.ID)
+	case o.Run.Status.AwaitsWorker():
+		o.Kind, o.By = terraform.NoWorker, string(o.Run.ID)
 	case o.Run.NeedsPerson:
 		o.Kind, o.By = terraform.OtherWaits, string(o.Run.ID)
 	default:
 		o.Kind, o.By = terraform.OtherRun, string(o.Run.ID)
 	}
 	return o, nil
+}
+
+// currentRun returns the run at the head of the queue, or an empty one.
+func (c *Client) currentRun(ctx context.Context, ws Workspace) (Run, error) {
+	if ws.CurrentRun == "" {
+		return Run{}, nil
+	}
+	run, err := c.Run(ctx, ws.CurrentRun)
+	if isStatus(err, http.StatusNotFound) { // the workspace has just answered, so only the run is gone
+		return Run{}, nil
+	}
+	return run, err
 }
 
 const (

@@ -1,0 +1,69 @@
+package tfe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+// newQueueLimiter allows 12 listings in any minute. With FindRun's 15, that leaves
+// a few of the service's 30 to doctor.
+func newQueueLimiter() *rate.Limiter { return rate.NewLimiter(rate.Every(10*time.Second), 6) }
+
+// Queue returns what other runs mean for our next one. It lists the runs, in one
+// request. When it may not, it makes do with the workspace's current run, in two,
+// and cannot see a new destroy run that waits behind another run.
+func (c *Client) Queue(ctx context.Context) (terraform.Queue, error) {
+	if !c.opts.Strict && c.queueListings.Allow() {
+		runs, err := c.RecentRuns(ctx)
+		if err == nil {
+			c.queue = withRuns(terraform.Queue{}, runs...)
+			return c.queue, nil
+		}
+		if !errors.Is(err, ErrHidden) && !isStatus(err, http.StatusTooManyRequests) {
+			return terraform.Queue{}, err
+		}
+	}
+	ws, err := c.Workspace(ctx)
+	if err != nil {
+		return terraform.Queue{}, err
+	}
+	current, err := c.currentRun(ctx, ws)
+	if err != nil {
+		return terraform.Queue{}, err
+	}
+	// A destroy run that was seen before may still wait behind a run or a lock.
+	if busy := ws.Locked || current.ID != "" && !current.Status.Final(); !busy || current.ID == c.queue.Destroying {
+		c.queue.Destroying = ""
+	}
+	c.queue = withRuns(c.queue, current)
+	return c.queue, nil
+}
+
+// withRuns adds runs, newest first, to what is known of older ones.
+func withRuns(q terraform.Queue, runs ...Run) terraform.Queue {
+	for _, r := range slices.Backward(runs) {
+		applied := r.Status == terraform.Applied
+		// One that failed or was cancelled may have destroyed a part.
+		changedState := applied || r.Status == terraform.Errored || r.Status == "canceled" || r.Status == "force_canceled"
+		switch {
+		case r.destroys() && !r.Status.Final():
+			q.Destroying = cmp.Or(q.Destroying, r.ID)
+		case r.destroys() && changedState:
+			q.Destroyed = r.ID
+		case applied:
+			q.Destroyed = ""
+		}
+		if applied && !r.Ours() {
+			q.Applied = r.ID
+		}
+	}
+	return q
+}

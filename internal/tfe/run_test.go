@@ -1,0 +1,124 @@
+package tfe
+
+import (
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/test/workspace"
+)
+
+func TestARunThatAPolicyStopsWaitsForAPerson(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	s.ws.Edit(func(s *workspace.Settings) { s.PolicyStops = true })
+	run := s.start("node2", "", "node[1-2]")
+	wantEqual(t, s.reach(run, "policy_override"), terraform.RunState{
+		ID: run.ID, Status: "policy_override", Discardable: true, Blocker: terraform.Blocker{Kind: terraform.OursWaits, By: string(run.ID)},
+	})
+	s.ws.Confirm(string(run.ID))
+	wantEqual(t, s.reach(run, "planned").Blocker.Blocks(), false)
+}
+
+func TestARunWhoseReplyWasLostIsFoundReadyToConfirm(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	run := s.start("node2", "", "node[1-2]")
+	want := s.reach(run, "planned")
+	for range 2 { // in the run list, and then as the current run
+		wantEqual(t, must(s.FindRun(t.Context(), terraform.Run{Mark: run.Mark, Guarded: true})), want)
+	}
+}
+
+func TestARunWithNoWorkerBlocksItselfAndThoseBehindIt(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	s.ws.Edit(func(s *workspace.Settings) { s.NoWorker = true })
+	first, second := s.start("node2", "", "node[1-2]"), s.start("node3", "", "node[1-3]")
+	blocker := terraform.Blocker{Kind: terraform.NoWorker, By: string(first.ID)}
+	wantEqual(t, s.reach(first, "plan_queued"), terraform.RunState{ID: first.ID, Status: "plan_queued", Blocker: blocker, Cancelable: true})
+	wantEqual(t, s.reach(second, "pending"), terraform.RunState{ID: second.ID, Status: "pending", Blocker: blocker})
+
+	s.ws.Edit(func(s *workspace.Settings) { s.DiscardPending = true })
+	s.ok(s.Discard(t.Context(), second.ID, ""))
+	s.reach(second, "discarded")
+	s.ok(s.Cancel(t.Context(), first.ID, ""))
+	s.reach(first, "canceled")
+}
+
+func TestAPlanOnlyRunSaysThatItsSuccessBuiltNothing(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	s.ws.Edit(func(s *workspace.Settings) { s.PlanOnly = true })
+	run := s.start("node2", "", "node[1-2]")
+	wantEqual(t, s.reach(run, "planned_and_finished").PlanOnly, true)
+	wantEqual(t, must(s.Plan(t.Context(), run)).Counts.Add, 2)
+}
+
+func TestAnActionIsSentOnceAndOneThatComesTooLateIsNoError(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	s.ws.Edit(func(s *workspace.Settings) { s.ActionLag = time.Hour })
+	run := s.start("node2", "", "node[1-2]")
+	s.reach(run, "planned")
+	s.ws.Inject(workspace.Fault{Match: "actions", Times: 1, Status: 502, LoseReply: true})
+	wantError(t, s.Confirm(t.Context(), run.ID, "checked"), fault.Outage, "502")
+	wantEqual(t, len(s.ws.Requests("actions")), 1)
+	wantEqual(t, s.reach(run, "planned").Confirmable, true)
+
+	s.ws.Confirm(string(run.ID))
+	s.reach(run, "applied")
+	s.ok(s.Discard(t.Context(), run.ID, "too late"))
+	wantEqual(t, s.ws.Requests("discard")[0].Status, 409)
+
+	s.ws.Edit(func(s *workspace.Settings) { s.ReadOnly = true })
+	wantError(t, s.Confirm(t.Context(), run.ID, ""), fault.Forbidden, "the token may not apply")
+}
+
+func TestAFinishedRunThatIsGoneIsNotTakenForAMissingWorkspace(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	s.ws.Edit(func(s *workspace.Settings) { s.ForgetRuns = true })
+	wantEqual(t, s.reach(s.start("node1", "", "node1"), "planned_and_finished"), terraform.RunState{})
+}
+
+func TestADestroyRunIsSeenAnywhereInTheQueueAndAfterItsEnd(t *testing.T) {
+	onEachEngine(t, workspace.Options{}, func(s site) {
+		ours := s.start("node2", "", "node[1-2]")
+		destroy := terraform.Run{ID: terraform.RunID(s.ws.PushDestroy())}
+		s.reach(ours, "planned")
+		for range 10 {
+			var queue terraform.Queue
+			if cost := s.cost(func() { queue = must(s.Queue(s.t.Context())) }); cost > 2 || queue != (terraform.Queue{Destroying: destroy.ID}) {
+				s.t.Errorf("got %+v in %d requests", queue, cost)
+			}
+		}
+		if listings := len(s.ws.Requests("GET workspaces/.*/runs")); listings == 10 {
+			s.t.Error("every call listed the runs")
+		}
+		s.finish(ours, "applied")
+		behind := s.start("node3", "", "node[1-3]")
+		s.reach(destroy, "planned")
+		wantEqual(s.t, s.reach(behind, "pending").Blocker, terraform.Blocker{Kind: terraform.DestroyRun, By: string(destroy.ID)})
+		s.ws.Discard(string(behind.ID))
+
+		s.finish(destroy, "applied")
+		wantEqual(s.t, must(s.Queue(s.t.Context())), terraform.Queue{Applied: destroy.ID, Destroyed: destroy.ID})
+		wantEqual(s.t, s.ws.ResourceID(s.ws.Shape().Volume(workspace.HomeVolume)), "")
+		wantEqual(s.t, len(s.ws.Instances()), 0)
+	})
+}
+
+func TestTheQueueGoesByTheNewestRunsThatChangedSomething(t *testing.T) {
+	destroyed := Run{ID: "d", Destroy: true, Status: terraform.Applied}
+	for name, c := range map[string]struct {
+		newestFirst []Run
+		want        terraform.Queue
+	}{
+		"built again":     {[]Run{{ID: "a", Status: terraform.Applied}, destroyed}, terraform.Queue{Applied: "a"}},
+		"not built again": {[]Run{{ID: "a", Status: terraform.Errored}, destroyed}, terraform.Queue{Applied: "d", Destroyed: "d"}},
+		"ours":            {[]Run{{ID: "o", Status: terraform.Applied, Message: "Slurm resume n1 [slurm-tfe m]"}, {ID: "a", Status: terraform.Applied}}, terraform.Queue{Applied: "a"}},
+		"half destroyed":  {[]Run{{ID: "d", Destroy: true, Status: terraform.Errored}}, terraform.Queue{Destroyed: "d"}},
+		"discarded":       {[]Run{{ID: "d", Destroy: true, Status: "discarded"}}, terraform.Queue{}},
+		"only a plan":     {[]Run{{ID: "d", Destroy: true, Speculative: true, Status: "planning"}}, terraform.Queue{}},
+	} {
+		if got := withRuns(terraform.Queue{}, c.newestFirst...); got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
