@@ -1,6 +1,7 @@
 package tfe
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -53,7 +54,7 @@ func (s site) start(build, destroy, pool string, extra ...terraform.Address) ter
 	run := terraform.Run{Mark: "m1", Guarded: true, Build: nodeSet(build), Destroy: nodeSet(destroy), Addresses: terraform.Addresses{
 		Instance: terraform.Address(shape.Instance(terraform.NodePlaceholder)), Provisioners: []terraform.Address{terraform.Address(shape.Provisioner())},
 	}}
-	targets := append(extra, run.Addresses.Provisioners...)
+	targets := slices.Concat(extra, run.Addresses.Provisioners)
 	for name := range run.Nodes() {
 		targets = append(targets, run.Addresses.Instance.For(name))
 	}

@@ -43,7 +43,7 @@ func (s *Server) Idle() bool {
 }
 
 // Push queues the run that a git push makes, and returns its id. With auto apply
-// off, it waits for a person.
+// off, it waits for a person even if it changes no resource, as for a new output.
 func (s *Server) Push(message string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -81,8 +81,9 @@ func (s *Server) plan(ctx context.Context, r *Run) (job Job, ok bool) {
 			r.end("errored")
 			return true
 		}
+		changes := len(r.plan.lines("planned_change")) > 0 || r.FromGit && !r.AutoApply
 		switch r.plan.status = "finished"; {
-		case r.PlanOnly || len(r.plan.lines("planned_change")) == 0:
+		case r.PlanOnly || !changes:
 			r.end("planned_and_finished")
 		case s.settings.PolicyStops:
 			r.Status = "policy_override"
