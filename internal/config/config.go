@@ -24,6 +24,7 @@ type Config struct {
 	Files         []string       // settings files that were read
 	Unreadable    []string       // settings files that this user may not read
 	HieraProblems []*fault.Cause // those that did not stop the loading
+	Ignored       []*fault.Cause // keys and lines that have no effect
 	SpawnTimeout  time.Duration  // JupyterHub's, if hiera sets it
 }
 
