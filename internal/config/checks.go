@@ -30,7 +30,7 @@ func (s spec) normalize(value string, origin Origin) (string, error) {
 	var err error
 	checked := value
 	if placeholder.MatchString(value) {
-		err = advise("is still a placeholder", "put the real value in its place")
+		err = advise("is still a placeholder", "replace it with the real value")
 	} else if s.check != nil {
 		checked, err = s.check(value)
 	}
@@ -38,12 +38,17 @@ func (s spec) normalize(value string, origin Origin) (string, error) {
 		return checked, nil
 	}
 	subject := string(s.key)
-	// A token pasted on the wrong line is still a token.
-	if !s.secret && !strings.Contains(value, ".atlasv1.") && !strings.Contains(value, "@") && len(value) < 80 {
+	if !s.secret && showable(value) {
 		subject = fmt.Sprintf("%s %q", s.key, text.Redact(value))
 	}
 	cause := fault.Of(err)
 	return "", &fault.Cause{Kind: fault.Settings, Text: fmt.Sprintf("%s: %s %s", origin, subject, cause.Text), Next: cause.Next}
+}
+
+// showable reports whether a message may quote the text. A token that was pasted
+// on the wrong line is still a token.
+func showable(typed string) bool {
+	return !strings.Contains(typed, ".atlasv1.") && !strings.Contains(typed, "@") && len(typed) < 80
 }
 
 func advise(problem, next string) error {
@@ -53,15 +58,15 @@ func advise(problem, next string) error {
 func checkToken(value string) (string, error) {
 	switch {
 	case strings.HasPrefix(value, "ENC["):
-		return "", advise("is encrypted, and eyaml is read only in hiera files", "write the token itself, or name its file in hiera_files")
+		return "", advise("is encrypted, but eyaml values are decrypted only in hiera files", "write the token itself, or add its file to hiera_files")
 	case !tokenChars.MatchString(value):
-		return "", advise("holds spaces or other characters that no token has", "paste the token alone, on one line")
+		return "", advise("contains spaces or other characters that a token cannot have", "paste only the token, on one line")
 	}
 	return value, nil
 }
 
 func checkWorkspace(value string) (string, error) {
-	const next = "use the id, which starts with ws- and stands under the name on the workspace's page"
+	const next = "use the id, which starts with ws- and is shown under the name on the workspace's page"
 	switch {
 	case workspaceID.MatchString(value):
 		return value, nil
@@ -82,9 +87,9 @@ func checkURL(value string) (string, error) {
 	u, err := url.Parse(value)
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return "", advise("is not a URL", "write it in full, starting with https://")
+		return "", advise("is not a URL", "write the full address, starting with https://")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
-		return "", advise("has a user, a query or a fragment", "give only the scheme, the host and the path")
+		return "", advise("contains a user name, a ? or a #", "give only the scheme, the host and the path")
 	}
 	u.Path, u.RawPath = strings.TrimRight(u.Path, "/")+"/", ""
 	return u.String(), nil
@@ -111,7 +116,7 @@ func checkBool(value string) (string, error) {
 func oneOf(choices ...string) func(string) (string, error) {
 	return func(value string) (string, error) {
 		if value = strings.ToLower(value); !slices.Contains(choices, value) {
-			return "", advise("is not a choice", "use one of "+strings.Join(choices, ", "))
+			return "", advise("is not a valid value", "use one of "+strings.Join(choices, ", "))
 		}
 		return value, nil
 	}
@@ -152,7 +157,7 @@ func checkPort(value string) (string, error) {
 
 func checkHostlist(value string) (string, error) {
 	if _, err := hostlist.Expand(value); err != nil {
-		return "", advise("is unusable: "+err.Error(), fault.Of(err).Next)
+		return "", advise("is not a valid hostlist: "+err.Error(), fault.Of(err).Next)
 	}
 	return value, nil
 }
@@ -167,7 +172,7 @@ func checkTarget(value string) (string, error) {
 func checkTemplate(value string) (string, error) {
 	value, err := checkTarget(value)
 	if err == nil && strings.Count(value, terraform.NodePlaceholder) != 1 {
-		err = errors.New("must have {node} once, where the node's name goes")
+		err = errors.New("must contain {node} exactly once, where the node's name goes")
 	}
 	return value, err
 }

@@ -53,10 +53,10 @@ func Load(from Sources) (*Config, error) {
 	l.Slurm, l.SlurmConf = conf, confPath
 
 	dir := filepath.Dir(confPath)
-	environment, err := environmentLayer(from.Environ)
+	environment, err := l.environmentLayer(from.Environ)
 	l.fail(err)
-	secrets := l.readFile(filepath.Join(dir, secretsName), false, secretsLayer)
-	file := l.readFile(cmp.Or(from.File, filepath.Join(dir, yamlName)), from.File != "", yamlLayer)
+	secrets := l.readFile(filepath.Join(dir, secretsName), false, l.secretsLayer)
+	file := l.readFile(cmp.Or(from.File, filepath.Join(dir, yamlName)), from.File != "", l.yamlLayer)
 	layers := []layer{defaultLayer(conf, from), secrets, file, environment, flagLayer(from.Flags)}
 
 	// The other sources say where hiera's files are, and what it need not supply.
@@ -226,9 +226,9 @@ func (l *loader) hieraLayer(secrets layer) layer {
 		case err != nil:
 			l.HieraProblems = append(l.HieraProblems, fault.Of(err))
 		case strings.TrimRight(plain, "/") != strings.TrimRight(secret.values[0], "/"):
-			l.HieraProblems = append(l.HieraProblems, fault.New(fault.Settings, "env.secrets and hiera disagree on %s", s.key).
+			l.HieraProblems = append(l.HieraProblems, fault.New(fault.Settings, "env.secrets and hiera have different values for %s", s.key).
 				WithEvidence("in use: %s", l.Origins[s.key]).WithEvidence("hiera: %s", value.Where).
-				WithNext("Puppet writes env.secrets from hiera; run it, or see why it fails"))
+				WithNext("Puppet writes env.secrets from hiera; run Puppet, or find out why it fails"))
 		}
 	}
 	return values

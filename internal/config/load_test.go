@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -98,6 +99,9 @@ func TestFilesGiveTheSameResultAsPeopleSaveThem(t *testing.T) {
 		"env.secrets": {
 			"export TFE_TOKEN=" + token + "\nexport TFE_WORKSPACE=ws-1\nexport TFE_PROXY_URL=" + url + "/\n",
 			"#!/bin/sh\nset -a\nPATH=$PATH:/x\n  TFE_TOKEN = \"" + token + "\" # mine\n\texport  TFE_WORKSPACE='ws-1';\nTFE_PROXY_URL=" + url + "   # hub\nexport TFE_TOKEN\n",
+			"export TFE_TOKEN=" + token + " OTHER='a; b' TFE_WORKSPACE=\"ws-1\" \\\n  TFE_PROXY_URL=" + url + " # TFE_TOKEN=old\n",
+			"TFE_TOKEN=" + token + "; export TFE_TOKEN\nset -a;TFE_WORKSPACE=ws-1 && TFE_PROXY_URL='" + url + "';export TFE_WORKSPACE TFE_PROXY_URL\n",
+			"declare -x OLDPWD\ndeclare -x TFE_TOKEN=\"" + token + "\"\ntypeset -r -x TFE_WORKSPACE=ws-1\nreadonly TFE_PROXY_URL=" + url + "\n",
 		},
 		"slurm-tfe.yaml": {
 			"token: " + token + "\n" + rest,
@@ -107,7 +111,7 @@ func TestFilesGiveTheSameResultAsPeopleSaveThem(t *testing.T) {
 			hiera + "tfe_token: " + token + "\n" + hiera + "tfe_workspace: ws-1\n" + hiera + "tfe_proxy_url: " + url + "\n",
 			"a: &t " + token + "\nb: !!binary aGk=\n? [x]\n: y\nc: {1: 2}\nc: twice\n" + hiera + "tfe_token: *t\n'" + hiera + "tfe_workspace': \"ws-1\"\n" + hiera + "tfe_proxy_url: |\n  " + url + "\n",
 		},
-		"token": {token + "\n", "# for Slurm\n\n  '" + token + "'  \n\n", "TFE_TOKEN=" + token + "\n"},
+		"token": {token + "\n", "# for Slurm\n\n  '" + token + "'  \n\n", "TFE_TOKEN=" + token + "\n", "TFE_TOKEN=" + token + "; export TFE_TOKEN\n"},
 	}
 	for name, contents := range forms {
 		for _, content := range contents {
@@ -150,21 +154,29 @@ func TestWhatIsAmbiguousGetsTheFileTheLineAndTheCause(t *testing.T) {
 		{yaml, "hold_off: 300", `yaml:2: hold_off "300" has no unit | write 300s`},
 		{yaml, "poll_interval: 0s", "is too short"},
 		{yaml, "token: <TFE API token>", "yaml:2: token is still a placeholder"},
-		{yaml, "token: " + token + " " + token, "yaml:2: token holds spaces"},
-		{yaml, "token: *XYZ0123", "no anchor has that name"},
-		{yaml, "token: ENC[PKCS7,abc]", "eyaml is read only in hiera files"},
+		{yaml, "token: " + token + " " + token, "yaml:2: token contains spaces"},
+		{yaml, "token: *XYZ0123", "yaml:2: | no anchor has that name"},
+		{yaml, "token: ENC[PKCS7,abc]", "decrypted only in hiera files"},
 		{yaml, "workspace: my-cluster", `yaml:2: workspace "my-cluster" looks like a name | use the id`},
 		{yaml, "workspace: https://app.terraform.io/app/o/workspaces/w", "is a URL or a path, not a workspace id"},
 		{yaml, "workspace: " + token, "yaml:2: workspace looks like a name"},
-		{yaml, "workspace: [ws-1, ws-2]", "yaml:2: workspace takes one value"},
+		{yaml, "workspace: [ws-1, ws-2]", "yaml:2: workspace must be one value"},
 		{yaml, "keep: n1\nkeep: n2", "yaml:3: keep is already set at"},
+		{yaml, "hold_off: 1m\n\nkeep: [node[1-2], gpu1]\nssh_port: 22", "yaml:4: node[1-2] needs quotes | write it as 'node[1-2]'"},
+		{yaml, "keep: [\n  'a[1-2]',\n  b1, # not c[1-2]\n  gpu[1,3]-ib\n]", "yaml:5: gpu[1,3]-ib needs quotes"},
+		{yaml, "a: b\nprices: {gpu[1-4]: 3.06}", "yaml:3: gpu[1-4] needs quotes"},
+		{yaml, "warm:\n  - {nodes: node[1-40], spare: 2}", "yaml:3: node[1-40] needs quotes"},
+		{yaml, `extra_targets: [a.b["{node}"]]`, `yaml:2: a.b["{node}"] needs quotes | write it as 'a.b["{node}"]'`},
+		{yaml, "a: b\nkeep: [n1, n2\nhold_off: 1m\nc: d[1-2]", "yaml:3: not valid YAML"},
+		{yaml, "a: b\nc: d\nkeep: 'n[1-2]', gpu1\ne: f", "yaml:4: not valid YAML"},
+		{yaml, "a: b\nkeep: 'n1\nc: d", "yaml:3: not valid YAML"},
 		{yaml, "keep: n[1-", "a bracket is not closed"},
 		{yaml, "api_url: http://tfe.example", "yaml:2: api_url is plain http, which would expose the token | use https, or set allow_http"},
 		{yaml, "api_url: tfe.example", "is not a URL"},
-		{yaml, "instance_address: a.b", "must have {node} once"},
+		{yaml, "instance_address: a.b", "must contain {node} exactly once"},
 		{yaml, `instance_address: top.a.b["{node}"]`, "in full it is module.top.a.b"},
 		{yaml, "```yaml\nkeep: n1\n```", "yaml:2: not valid YAML | remove the ``` lines"},
-		{yaml, "a: b\n\tc: d", "takes no tabs"},
+		{yaml, "a: b\n\tc: d", "yaml:3: not valid YAML | indent with spaces"},
 		{yaml, "keep: n1\n---\nhold_off: 1m", "yaml:4: a second YAML document"},
 		{yaml, string(bomb) + "<<: *a30", "aliases expand to more than"},
 		{yaml, "a: " + strings.Repeat("x", 17<<20), "larger than 16 MB"},
@@ -175,7 +187,7 @@ func TestWhatIsAmbiguousGetsTheFileTheLineAndTheCause(t *testing.T) {
 		{secrets, "TFE_TOKEN: " + token, "secrets:2: TFE_TOKEN has no = after it"},
 		{data, "profile::slurm::controler::tfe_token: " + token, "data.yaml:2: unknown key profile::slurm::controler::tfe_token | did you mean"},
 		{data, "profile::slurm::controller::tfe_workspace: <TFE workspace id>", "data.yaml:2, hiera: workspace \"<TFE workspace id>\" is still a placeholder"},
-		{data, "profile::slurm::controller::tfe_token: \"%{alias('x')}\"", "only Puppet can fill in"},
+		{data, "profile::slurm::controller::tfe_token: \"%{alias('x')}\"", "only Puppet can expand"},
 	} {
 		_, err := load(t, files{test.file: "# first line\n" + test.line + "\n"}, nil)
 		if !fault.Is(err, fault.Settings) {
@@ -191,11 +203,31 @@ func TestWhatIsAmbiguousGetsTheFileTheLineAndTheCause(t *testing.T) {
 	}
 }
 
+func TestWhatHasNoEffectIsNotedAndStopsNothing(t *testing.T) {
+	cfg, err := load(t, files{
+		"slurm-tfe.yaml": "shared: &s 1m\nhold_off: *s\nmax_nodes: 5\n" + token + ": x\n",
+		"env.secrets": "OTHER=1\nSLURM_TFE_MAX_NODES=5\n[ -f /x ] && export TFE_WORKSPACE=ws-1\nif true; then TFE_VAR_POOL=a; fi\n" +
+			"unset TFE_PROXY_URL\nSLURM_TFE_KEEP=a1 b[1-2]\n",
+	}, nil, "SLURM_TFE_BUDGET=1")
+	if err != nil || cfg.HoldOff != time.Minute || cfg.Workspace != "" || cfg.PoolVariable != "pool" || len(cfg.Keep) != 2 {
+		t.Errorf("got %+v, %v", cfg.Settings, err)
+	}
+	want := []string{
+		"environment: SLURM_TFE_BUDGET is not a setting", "secrets:2: SLURM_TFE_MAX_NODES is not a setting",
+		"secrets:3: TFE_WORKSPACE is ignored, because it is set by shell code", "secrets:4: TFE_VAR_POOL is ignored",
+		"yaml:3: max_nodes is not a setting", "yaml:4: this key is not a setting",
+	}
+	if !slices.EqualFunc(cfg.Ignored, want, func(got *fault.Cause, want string) bool { return strings.Contains(got.Text, want) }) {
+		t.Errorf("got %q", cfg.Ignored)
+	}
+}
+
 func FuzzSettingsFiles(f *testing.F) {
 	f.Add("export TFE_TOKEN='a' # c\nSLURM_TFE_KEEP=n[1-2]\n")
 	f.Add("x: &x {keep: [a]}\n<<: *x\nhold_off: 1m\napi_url: https://a/\n")
 	f.Fuzz(func(t *testing.T, content string) {
-		for _, parse := range []func(path, content string) (layer, error){secretsLayer, yamlLayer} {
+		l := loader{Config: &Config{}}
+		for _, parse := range []func(path, content string) (layer, error){l.secretsLayer, l.yamlLayer} {
 			values, err := parse("/file", content)
 			for _, s := range specs {
 				if e, ok := values[s.key]; ok && err == nil {

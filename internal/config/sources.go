@@ -1,18 +1,14 @@
 package config
 
 import (
-	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"github.com/subosito/gotenv"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/yamlfile"
 )
@@ -119,22 +115,34 @@ func envNames() []string {
 	return names
 }
 
-// checkSpelling refuses a name that was surely meant to be one of ours.
-func checkSpelling(name, where string, known []string) error {
+// unknownName refuses a name that was surely meant to be one of ours, and notes
+// one that only starts as ours do.
+func (l *loader) unknownName(name, where string, known []string) error {
 	if meant, ok := text.Closest(name, known); ok && strings.Contains(meant, "TFE") {
 		return fault.New(fault.Settings, "%s: unknown name %s", where, name).WithNext("did you mean %s?", meant)
+	}
+	if strings.HasPrefix(name, envPrefix) {
+		l.ignore(name, where)
 	}
 	return nil
 }
 
-func environmentLayer(environ []string) (layer, error) {
+func (l *loader) ignore(name, where string) {
+	if !showable(name) {
+		name = "this key"
+	}
+	l.Ignored = append(l.Ignored, fault.New(fault.Settings, "%s: %s is not a setting of slurm-tfe, so it has no effect", where, name).
+		WithNext("remove it, unless another program reads it"))
+}
+
+func (l *loader) environmentLayer(environ []string) (layer, error) {
 	known, variables := envNames(), map[string]variable{}
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
 		if slices.Contains(known, name) {
 			variables[name] = variable{value, Origin("environment, " + name)}
 		} else if strings.HasPrefix(name, envPrefix) {
-			if err := checkSpelling(name, "environment", known); err != nil {
+			if err := l.unknownName(name, "environment", known); err != nil {
 				return nil, err
 			}
 		}
@@ -142,63 +150,16 @@ func environmentLayer(environ []string) (layer, error) {
 	return variableLayer(variables, ""), nil
 }
 
-var assignment = regexp.MustCompile(`^\s*(?:export\s+)?(\w+)\s*(=?)\s*(.*?)[\s;]*$`)
-
-// secretsLayer reads env.secrets. Lines that set other names, or are other shell
-// code, belong to the wrappers that source the file.
-func secretsLayer(path, content string) (layer, error) {
-	known, variables := envNames(), map[string]variable{}
-	for i, line := range strings.Split(content, "\n") {
-		m := assignment.FindStringSubmatch(line)
-		if m == nil || m[2] == "" && m[3] == "" {
-			continue
-		}
-		name, where := m[1], fmt.Sprintf("%s:%d", path, i+1)
-		if !slices.Contains(known, name) {
-			if err := checkSpelling(name, where, known); err != nil && m[2] != "" {
-				return nil, err
-			}
-			continue
-		}
-		value, err := shellValue(m[3])
-		if m[2] == "" {
-			err = advise("has no = after it", "write "+name+"=value")
-		}
-		if err != nil {
-			return nil, fault.New(fault.Settings, "%s: %s %v", where, name, err).WithNext("%s", fault.Of(err).Next)
-		}
-		variables[name] = variable{value, Origin(where + ", " + name)} // the last one wins, as in a shell
-	}
-	return variableLayer(variables, filepath.Dir(path)), nil
-}
-
-var trailingComment = regexp.MustCompile(`(^|\s)#.*`)
-
-func shellValue(raw string) (string, error) {
-	if !strings.HasPrefix(raw, "'") && strings.ContainsAny(trailingComment.ReplaceAllString(raw, ""), "$`") {
-		return "", advise("needs a shell to work out its value, and this file is never executed", "write the value itself")
-	}
-	if !strings.HasPrefix(raw, `"`) && !strings.HasPrefix(raw, "'") {
-		return trailingComment.ReplaceAllString(raw, ""), nil
-	}
-	parsed, err := gotenv.Unmarshal("VALUE=" + raw)
-	if value := parsed["VALUE"]; err == nil && !strings.HasPrefix(value, raw[:1]) {
-		return value, nil
-	}
-	// The library's error would quote the line, and the token with it.
-	return "", advise("has a quote that is not closed, or text after it", "correct that line")
-}
-
-func yamlLayer(path, content string) (layer, error) {
+func (l *loader) yamlLayer(path, content string) (layer, error) {
 	entries, err := yamlfile.Parse(path, content)
 	if err != nil {
 		return nil, err
 	}
-	l, seen := layer{}, map[string]string{}
+	found, seen := layer{}, map[string]string{}
 	for _, e := range entries {
 		i := slices.IndexFunc(specs, func(s spec) bool { return string(s.key) == e.Key })
 		if i < 0 {
-			if err := unknownKey(e); err != nil {
+			if err := l.unknownKey(e); err != nil {
 				return nil, err
 			}
 			continue
@@ -210,18 +171,18 @@ func yamlLayer(path, content string) (layer, error) {
 		case seen[e.Key] != "":
 			return nil, fault.New(fault.Settings, "%s: %s is already set at %s", e.Where, e.Key, seen[e.Key]).WithNext("remove one of the two")
 		case len(values) > 1 && !specs[i].list:
-			return nil, fault.New(fault.Settings, "%s: %s takes one value, not a list", e.Where, e.Key).WithNext("correct that line")
+			return nil, fault.New(fault.Settings, "%s: %s must be one value, not a list", e.Where, e.Key).WithNext("correct that line")
 		case len(values) > 0:
-			l[specs[i].key] = entry{values, Origin(e.Where), filepath.Dir(path)}
+			found[specs[i].key] = entry{values, Origin(e.Where), filepath.Dir(path)}
 		}
 		seen[e.Key] = e.Where
 	}
-	return l, nil
+	return found, nil
 }
 
 // unknownKey refuses a key that was meant as a setting, or hides one beneath
-// it. Any other is passed over: it may hold anchors, or be another tool's.
-func unknownKey(e yamlfile.Entry) error {
+// it. Any other is only noted: it may be another tool's, or a later release's.
+func (l *loader) unknownKey(e yamlfile.Entry) error {
 	if e.Anchored {
 		return nil
 	}
@@ -231,9 +192,10 @@ func unknownKey(e yamlfile.Entry) error {
 	for _, child := range e.Children() {
 		if slices.Contains(Keys(), Key(child.Key)) {
 			return fault.New(fault.Settings, "%s: %s is nested under %s", child.Where, child.Key, e.Key).
-				WithNext("move it to the start of its line")
+				WithNext("remove the spaces before it")
 		}
 	}
+	l.ignore(e.Key, e.Where)
 	return nil
 }
 
@@ -261,31 +223,4 @@ func meantKey(word string) (Key, bool) {
 		}
 	}
 	return "", false
-}
-
-// readTokenFile returns the one line of the file that is not blank or a comment.
-func readTokenFile(path string) (string, Origin, error) {
-	content, err := safefile.ReadText(path)
-	if err != nil {
-		return "", "", fault.New(fault.Settings, "cannot read the token: %v", err).WithNext("check token_file, and that the Slurm user can read it")
-	}
-	var token string
-	var origin Origin
-	for i, line := range strings.Split(content, "\n") {
-		line = strings.TrimSpace(trailingComment.ReplaceAllString(line, ""))
-		if m := assignment.FindStringSubmatch(line); m != nil && m[2] != "" && slices.Contains(specs[0].envNames(), m[1]) {
-			line = m[3]
-		}
-		if line == "" {
-			continue
-		}
-		if token != "" {
-			return "", "", fault.New(fault.Settings, "%s:%d: a second line follows the token", path, i+1).WithNext("keep the token alone, on one line")
-		}
-		token, origin = strings.Trim(line, `"'`), Origin(fmt.Sprintf("%s:%d", path, i+1))
-	}
-	if token == "" {
-		return "", "", fault.New(fault.Settings, "%s holds no token", path).WithNext("put the token in it, on one line")
-	}
-	return token, origin, nil
 }

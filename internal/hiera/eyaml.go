@@ -28,7 +28,7 @@ func (v Value) Plain(keyFile string) (string, error) {
 	}
 	key, err := readKey(keyFile)
 	if err != nil {
-		return "", fault.New(fault.Settings, "%s: the value is encrypted, and the key is unusable: %v", v.Where, err).
+		return "", fault.New(fault.Settings, "%s: the value is encrypted, but the private key cannot be used: %v", v.Where, err).
 			WithNext("set eyaml_key to the private key, or run as a user who can read it")
 	}
 	plain, err := decrypt(v.Text, key)
@@ -57,13 +57,13 @@ func readKey(path string) (crypto.PrivateKey, error) {
 }
 
 func decrypt(value string, key crypto.PrivateKey) (plain string, err error) {
-	errDamaged := errors.New("it is cut short or damaged")
+	errDamaged := errors.New("it is incomplete or damaged")
 	m := encrypted.FindStringSubmatch(strings.Join(strings.Fields(value), ""))
 	if m == nil {
 		return "", errDamaged
 	}
 	if m[1] != "" && m[1] != "PKCS7" {
-		return "", fmt.Errorf("it uses %s, and only PKCS7 is supported", m[1])
+		return "", fmt.Errorf("it uses %s, but only PKCS7 is supported", m[1])
 	}
 	der, err := base64.StdEncoding.DecodeString(m[2])
 	if err != nil {
@@ -84,7 +84,7 @@ func decrypt(value string, key crypto.PrivateKey) (plain string, err error) {
 	}
 	data, err := envelope.Decrypt(cert, key)
 	if err != nil {
-		return "", errors.New("it was encrypted for another key")
+		return "", errors.New("it was encrypted with a different key")
 	}
 	return string(data), nil
 }

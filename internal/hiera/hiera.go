@@ -65,7 +65,7 @@ type Data struct {
 }
 
 // Load reads the files that match the patterns. The first to have a key wins.
-// If optional, files that are absent or not ours to read are passed over.
+// If optional, files that are absent or not ours to read are skipped.
 func Load(patterns []string, optional bool) (Data, error) {
 	data := Data{Values: map[Key]Value{}}
 	for _, pattern := range patterns {
@@ -111,7 +111,7 @@ func (d *Data) add(path, content string) error {
 		}
 		value := Value{Text: strings.Join(items, " "), Where: e.Where}
 		if strings.Contains(value.Text, "%{") {
-			return fault.New(fault.Settings, "%s: %s uses %%{...}, which only Puppet can fill in", e.Where, e.Key).
+			return fault.New(fault.Settings, "%s: %s uses %%{...}, which only Puppet can expand", e.Where, e.Key).
 				WithNext("write the value itself, or set it in slurm-tfe.yaml")
 		}
 		if earlier, ok := values[Key(e.Key)]; ok && earlier.Text != value.Text {
