@@ -56,25 +56,6 @@ func Parse(path, content string) ([]Entry, error) {
 	}
 }
 
-func syntaxError(path, content string, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	where := path + ":1" // the library leaves the first line's number out
-	if rest, ok := strings.CutPrefix(message, "line "); ok {
-		line, cause, _ := strings.Cut(rest, ": ")
-		where, message = path+":"+line, cause
-	}
-	if strings.HasPrefix(message, "unknown anchor") { // it would quote a value that starts with a star
-		where, message = path, "a value starts with *, but no anchor has that name"
-	}
-	if strings.Contains(content, "```") {
-		message += " (remove the ``` lines that came with the pasted text)"
-	}
-	if strings.Contains(content, "\n\t") || strings.HasPrefix(content, "\t") {
-		message += " (YAML takes no tabs for indenting)"
-	}
-	return bad(where, "not valid YAML: "+message)
-}
-
 func bad(where, message string) error {
 	return fault.New(fault.Settings, "%s: %s", where, message).WithNext("correct the file")
 }
@@ -135,7 +116,7 @@ func (e Entry) Strings() ([]string, error) {
 	for _, item := range items {
 		item = resolve(item)
 		if item.Kind != yaml.ScalarNode {
-			return nil, bad(e.Where, e.Key+" takes text, not a mapping or a nested list; put a value with braces or brackets in quotes")
+			return nil, bad(e.Where, e.Key+" must be text, not a mapping or a nested list; if the value has braces or brackets, put it in quotes")
 		}
 		if size += len(item.Value); size > 1<<20 {
 			return nil, bad(e.Where, e.Key+" is larger than 1 MB")
