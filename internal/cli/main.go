@@ -96,6 +96,7 @@ func (a *app) command() *cobra.Command {
 			Use:   string(Tool),
 			Short: "See and mend how Slurm's cloud nodes scale through Terraform Cloud",
 		}
+		cmd.AddCommand(a.versionCommand())
 		cmd.AddCommand(a.statusCommand(), a.doctorCommand(), a.whyCommand(), a.probeCommand(),
 			a.historyCommand(), a.recoverCommand(), a.reconcileCommand(), a.initCommand())
 	}
