@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -69,8 +70,13 @@ func (s *Store) Create() error {
 }
 
 func (s *Store) unwritable(err error) error {
-	next := "free some space, or set state_dir"
-	if errors.Is(err, fs.ErrPermission) {
+	next := "check the folder " + s.dir + " and its disk, or set state_dir"
+	switch {
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		next = "free some space, or set state_dir"
+	case errors.Is(err, syscall.EROFS):
+		next = "mount the file system of " + s.dir + " read-write, or set state_dir"
+	case errors.Is(err, fs.ErrPermission):
 		next = "run as root or as the Slurm user, who must own " + s.dir
 	}
 	return fault.New(fault.Unknown, "cannot write the journal: %v", err).WithNext("%s", next)
