@@ -24,11 +24,20 @@ type Cloud struct {
 var Clouds = []Cloud{
 	{"OpenStack", "openstack_compute_instance_v2", [][]string{
 		{"OS_AUTH_URL", "OS_APPLICATION_CREDENTIAL_ID", "OS_APPLICATION_CREDENTIAL_SECRET"},
-		{"OS_AUTH_URL", "OS_USERNAME", "OS_PASSWORD", "OS_PROJECT_ID"},
+		{"OS_AUTH_URL", "OS_USERNAME", "OS_PASSWORD"}, {"OS_AUTH_URL", "OS_USER_ID", "OS_PASSWORD"},
+		{"OS_AUTH_URL", "OS_APPLICATION_CREDENTIAL_NAME", "OS_APPLICATION_CREDENTIAL_SECRET"},
+		{"OS_AUTH_URL", "OS_TOKEN"}, {"OS_AUTH_URL", "OS_AUTH_TOKEN"}, {"OS_CLOUD"},
 	}},
-	{"AWS", "aws_instance", [][]string{{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}}},
-	{"Azure", "azurerm_linux_virtual_machine", [][]string{{"ARM_CLIENT_ID", "ARM_CLIENT_SECRET", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID"}}},
-	{"GCP", "google_compute_instance", [][]string{{"GOOGLE_CLOUD_KEYFILE_JSON"}}},
+	{"AWS", "aws_instance", [][]string{{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}, {"TFC_AWS_PROVIDER_AUTH"}, {"TFC_VAULT_BACKED_AWS_AUTH"}}},
+	{"Azure", "azurerm_linux_virtual_machine", [][]string{
+		{"ARM_CLIENT_ID", "ARM_CLIENT_SECRET", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID"},
+		{"ARM_CLIENT_ID", "ARM_CLIENT_CERTIFICATE", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID"},
+		{"TFC_AZURE_PROVIDER_AUTH"}, {"TFC_VAULT_BACKED_AZURE_AUTH"},
+	}},
+	{"GCP", "google_compute_instance", [][]string{
+		{"GOOGLE_CLOUD_KEYFILE_JSON"}, {"GOOGLE_CREDENTIALS"}, {"GCLOUD_KEYFILE_JSON"}, {"GOOGLE_APPLICATION_CREDENTIALS"},
+		{"GOOGLE_OAUTH_ACCESS_TOKEN"}, {"TFC_GCP_PROVIDER_AUTH"}, {"TFC_VAULT_BACKED_GCP_AUTH"},
+	}},
 	{"Incus", "incus_instance", nil},
 }
 
@@ -85,6 +94,9 @@ func (c *Client) Inventory(ctx context.Context) (terraform.Inventory, error) {
 		if _, err := c.Workspace(ctx); err != nil {
 			return terraform.Inventory{}, err
 		}
+		return terraform.Inventory{}, fault.New(fault.Outage, "the workspace exists, but its resource list is not available (404)").
+			WithEvidence("other servers for this API, such as OTF, have no resource list and are not supported").
+			WithNext("if it lasts, check that the token has permission to read the workspace's resources, and that the cluster has been applied")
 	} else if err != nil {
 		return terraform.Inventory{}, err
 	}

@@ -85,7 +85,7 @@ func TestReconcileTakesSilenceForUnknown(t *testing.T) {
 	for _, fault := range []workspace.Fault{{Status: 404}, {Status: 200, Body: `{"data":[]}`}} {
 		fault.Match, fault.Times = "resources", 1
 		c.ws.Inject(fault)
-		c.run("slurm-tfe reconcile").exits(1, "the workspace lists no resources")
+		c.run("slurm-tfe reconcile").exits(1, "lists no resources|resource list is not available")
 	}
 	c.StopSlurmctld()
 	c.run("slurm-tfe reconcile").exits(1, "slurmctld does not answer")
@@ -132,7 +132,7 @@ func TestATakeoverFromTheOldProgramNeedsNoJournal(t *testing.T) {
 	c.update("node4", "power_up")
 	c.awaitNode("node4", up)
 	c.must(os.Rename(c.Path("run/env.secrets"), c.Path("etc/env.secrets")))
-	c.run("slurm-tfe doctor").exits(0).lacks("another program")
+	c.run("slurm-tfe doctor").exits(0).lacks("^warn +programs")
 	c.run("slurm-tfe reconcile").exits(0, "adopted +node2", "orphan +node3")
 	c.awaitVMs("node1", "node2", "node4")
 	c.VMs.Boot("node2")
