@@ -89,6 +89,10 @@ func (c *Client) explain(err error) error {
 
 func (c *Client) explainStatus(e *statusError) *fault.Cause {
 	switch {
+	case e.code == http.StatusUnauthorized && c.opts.Strict:
+		return fault.New(fault.Token, "the proxy rejected the token (401)").
+			WithEvidence("token from: %s", c.opts.TokenOrigin).
+			WithNext("ask the hub's operators to renew the token; the hub issues it, so you cannot replace it yourself")
 	case e.code == http.StatusUnauthorized:
 		return fault.New(fault.Token, "%s rejected the token (401)", c.service()).
 			WithEvidence("token from: %s", c.opts.TokenOrigin).
