@@ -1,7 +1,6 @@
 package tfe
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -20,6 +19,8 @@ type Workspace struct {
 	CurrentRun terraform.RunID
 	// Permissions is nil if the service does not show them.
 	Permissions *Permissions
+
+	lockedByUnknown bool
 }
 
 // Permissions is what the token may do in the workspace.
@@ -48,7 +49,8 @@ func (c *Client) Workspace(ctx context.Context) (Workspace, error) {
 		CurrentRun: terraform.RunID(c.clean(related["current-run"].Data.ID)),
 	}
 	if by := related["locked-by"].Data; a.Locked && by.Type != "runs" {
-		ws.Locker = cmp.Or(c.clean(by.ID), "a person")
+		ws.Locker = c.clean(by.ID)
+		ws.lockedByUnknown = by.ID == ""
 	}
 	c.Memory.Organization, c.Memory.Name = ws.Organization, ws.Name
 	return ws, nil
@@ -73,6 +75,9 @@ func (c *Client) Occupant(ctx context.Context, ws Workspace, ours terraform.RunI
 	case ws.Locker != "":
 		o.Kind, o.By = terraform.Locked, ws.Locker
 	case o.Run.ID == "" || o.Run.Status.Final():
+		if ws.lockedByUnknown {
+			o.Kind = terraform.Locked
+		}
 	case o.Run.NeedsPerson:
 		o.Kind, o.By = terraform.OtherWaits, string(o.Run.ID)
 	default:
