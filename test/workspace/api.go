@@ -75,6 +75,9 @@ func (s *Server) getWorkspace(w http.ResponseWriter, _ *http.Request) {
 	if running {
 		lockedBy = current
 	}
+	if s.settings.HideLocker {
+		lockedBy = link("users", "")
+	}
 	writes := !s.settings.ReadOnly
 	reply(w, http.StatusOK, fields{"data": fields{
 		"type": "workspaces", "id": ID,

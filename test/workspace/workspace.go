@@ -49,6 +49,8 @@ type Settings struct {
 	Commit    int // see Job
 	Broken    bool
 	Errors    map[Operation]Failure
+
+	HideLocker bool // a lock names no holder
 }
 
 // Variable is a variable of the workspace or of a set.
