@@ -14,10 +14,12 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check all that scaling depends on",
-		Long: `Check the settings, the token, the workspace, slurm.conf and the Slurm user's
-files, and show where each setting came from. It changes nothing. It exits 1 if
-something stops scaling or breaks the workspace; warnings leave it at 0.`,
+		Short: "Check everything that scaling depends on",
+		Long: `Check the settings, the token, the workspace, slurm.conf, the Slurm user's files
+and their disks, and show where each setting came from. It changes nothing.
+
+It exits 1 if something stops scaling or breaks the workspace. Warnings, advice
+and checks that could not be made do not change the exit code.`,
 		Args: cobra.NoArgs,
 	}
 	asJSON := jsonFlag(cmd)
@@ -36,7 +38,7 @@ something stops scaling or breaks the workspace; warnings leave it at 0.`,
 	return cmd
 }
 
-var levelColours = map[diagnose.Level]colour{diagnose.OK: green, diagnose.Warn: yellow, diagnose.Fail: red, diagnose.Unknown: faint}
+var levelColours = map[diagnose.Level]colour{diagnose.OK: green, diagnose.Warn: yellow, diagnose.Fail: red, diagnose.Unknown: faint, diagnose.Advice: plain}
 
 func printCheckup(out *screen, checkup diagnose.Checkup) {
 	var rows []row
@@ -58,9 +60,13 @@ func printCheckup(out *screen, checkup diagnose.Checkup) {
 		printFinding(out, label, 22, f)
 	}
 	out.println("")
-	if checkup.Healthy {
-		out.say("Nothing stops scaling; %s.", text.Count(count[diagnose.Warn], "warning"))
-	} else {
-		out.say("%s to mend; %s.", text.Count(count[diagnose.Fail], "failure"), text.Count(count[diagnose.Warn], "warning"))
+	out.say("%s", checkupSummary(count))
+}
+
+func checkupSummary(count map[diagnose.Level]int) string {
+	summary := fmt.Sprintf("Found %s and %s.", text.Count(count[diagnose.Fail], "failure"), text.Count(count[diagnose.Warn], "warning"))
+	if unknown := count[diagnose.Unknown]; unknown > 0 {
+		summary += fmt.Sprintf(" %s could not be made.", text.Count(unknown, "check"))
 	}
+	return summary
 }

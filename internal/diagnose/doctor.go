@@ -27,7 +27,7 @@ type exam struct {
 
 func (e *exam) add(f ...Finding) { e.findings = append(e.findings, f...) }
 
-// Doctor checks all that scaling depends on. A failure stops scaling or breaks
+// Doctor checks everything that scaling depends on. A failure stops scaling or breaks
 // the workspace; a warning is worth a look.
 func (c *Cluster) Doctor(ctx context.Context) Checkup {
 	e := &exam{Cluster: c, book: c.journal()}
@@ -45,12 +45,15 @@ func (e *exam) checkSettings() {
 	} else {
 		e.add(finding("settings", OK, "a token and a workspace are set"))
 	}
+	for _, ignored := range e.cfg.Ignored {
+		e.add(failure("ignored", Warn, ignored))
+	}
 	for _, problem := range e.cfg.HieraProblems {
 		e.add(failure("hiera", Warn, problem))
 	}
 	if path := e.cfg.TokenPath(); path != "" && !e.cfg.TokenFromHiera() {
 		if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o004 != 0 {
-			e.add(finding("token_file", Warn, "any user can read the token in %s", path).next("chmod o-r %s", path))
+			e.add(finding("token_file", Warn, "any user can read the token in %s", path).next("run chmod o-r %s", path))
 		}
 	}
 }
@@ -64,12 +67,16 @@ func (e *exam) checkTimeouts() {
 			slowest = k
 		}
 	}
+	if e.book.Err != nil {
+		e.add(unknown("timeouts", "the boot times", e.book.Err))
+		return
+	}
 	if slowest.Count == 0 {
 		e.add(finding("timeouts", Unknown, "no node has come up yet, so there is no boot time to compare with"))
 		return
 	}
 	boot := time.Duration(slowest.Total.P95 * float64(time.Second))
-	seen := string(slowest.Kind) + "* takes up to " + Span(boot) + " to be ready"
+	seen := "the " + string(slowest.Kind) + "* nodes take up to " + Span(boot) + " to be ready"
 	before := len(e.findings)
 	// A boot that passed ResumeTimeout is never seen to end, so nearness counts.
 	if limit := e.cfg.Slurm.ResumeTimeout; boot > limit*8/10 {

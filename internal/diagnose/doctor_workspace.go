@@ -14,7 +14,7 @@ import (
 
 func (e *exam) checkWorkspace(ctx context.Context) {
 	if e.cloud == nil {
-		e.add(finding("workspace", Unknown, "not checked, for want of settings"))
+		e.add(finding("workspace", Unknown, "the workspace was not checked, because the settings are missing or wrong"))
 		return
 	}
 	ws, err := e.cloud.Workspace(ctx)
@@ -25,18 +25,18 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 		e.add(failure("workspace", Fail, err))
 		return
 	}
-	e.add(finding("workspace", OK, "%s/%s takes the token", ws.Organization, ws.Name))
+	e.add(finding("workspace", OK, "the token works for %s/%s", ws.Organization, ws.Name))
 	e.checkPermissions(ws)
 	e.checkQueue(ctx, ws)
-	if !ws.AutoApply {
-		e.add(finding("auto_apply", Warn, "auto apply is off: a run from git waits for a person, and blocks scaling meanwhile").
+	if !ws.AutoApply && !e.behindProxy() { // the hub leaves it off on purpose
+		e.add(finding("auto_apply", Warn, "auto apply is off, so a run from git blocks scaling until someone confirms it").
 			next("turn on auto apply in the workspace's settings"))
 	}
 
 	if names, err := e.cloud.ReadPool(ctx); err != nil {
 		e.add(failure("pool", Fail, err))
 	} else {
-		e.add(finding("pool", OK, "the variable %s holds %s", e.cfg.PoolVariable, text.Count(len(names), "name")))
+		e.add(finding("pool", OK, "the variable %s contains %s", e.cfg.PoolVariable, text.Count(len(names), "name")))
 	}
 	inventory, err := e.cloud.Inventory(ctx)
 	if err != nil {
@@ -49,6 +49,7 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 	} else {
 		e.checkOverride(ctx, variables)
 		e.checkCredentials(variables, inventory.Addresses)
+		e.add(parallelismAdvice(variables.Environment, e.book.Value.History)...)
 	}
 	if runs, err := e.cloud.RecentRuns(ctx); err != nil {
 		e.add(unknown("runs", "recent runs", err))
@@ -57,8 +58,10 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 	}
 }
 
+func (e *exam) behindProxy() bool { return e.cfg.ProxyURL != "" }
+
 func unknown(code Code, what string, err error) Finding {
-	return finding(code, Unknown, "%s: %v", what, err)
+	return finding(code, Unknown, "cannot check %s: %v", what, err)
 }
 
 func (e *exam) checkPermissions(ws tfe.Workspace) {
@@ -78,23 +81,38 @@ func (e *exam) checkPermissions(ws tfe.Workspace) {
 		lacking = append(lacking, "change variables")
 	}
 	if len(lacking) > 0 {
-		e.add(finding("permissions", Fail, "the token may not %s", strings.Join(lacking, " or ")).next(tfe.PermissionsHint))
+		e.add(finding("permissions", Fail, "the token has no permission to %s", strings.Join(lacking, " or ")).next(tfe.PermissionsHint))
 		return
 	}
-	e.add(finding("permissions", OK, "the token may change variables and apply runs"))
+	e.add(finding("permissions", OK, "the token has permission to change variables and apply runs"))
 }
 
 func (e *exam) checkQueue(ctx context.Context, ws tfe.Workspace) {
+	unlock, confirm := "unlock it in the workspace's settings", "confirm or discard that run"
+	if e.behindProxy() {
+		unlock, confirm = "ask the hub's operators to unlock it", "confirm or cancel the change in the hub"
+	}
 	switch occupant, err := e.cloud.Occupant(ctx, ws, ""); {
-	case err != nil && ws.Locker == "":
-		e.add(unknown("queue", "the current run", err))
 	case ws.Locker != "":
-		e.add(finding("queue", Fail, "the workspace is locked by %s", ws.Locker).next("unlock it on its page"))
+		e.add(finding("queue", Fail, "the workspace is locked by %s", ws.Locker).next("%s", unlock))
+	case err != nil:
+		e.add(unknown("queue", "the current run", err))
 	case occupant.NeedsPerson():
-		e.add(finding("queue", Fail, "%s", occupant.Blocker).with(e.link(e.book.Value, occupant.Run.ID)).next("confirm or discard that run"))
+		e.add(finding("queue", Fail, "%s", occupant.Blocker).with(e.link(e.book.Value, occupant.Run.ID)).next("%s", confirm))
+	case occupant.Kind == terraform.OtherRun:
+		e.add(finding("queue", OK, "%s is in progress, and new runs will start after it", occupant.Run.ID))
+	case ws.Locked && e.staysLocked(ctx, ws):
+		e.add(finding("queue", Fail, "the workspace is locked, but no run is in progress and no user or team is named as the holder").
+			next("run doctor again in a minute; if the workspace is still locked, %s", unlock))
 	default:
 		e.add(finding("queue", OK, "nothing blocks new runs"))
 	}
+}
+
+// staysLocked looks again, as the lock may be that of a run that has just ended.
+func (e *exam) staysLocked(ctx context.Context, before tfe.Workspace) bool {
+	now, err := e.cloud.Workspace(ctx)
+	return err != nil || now.Locked && now.CurrentRun == before.CurrentRun
 }
 
 func (e *exam) checkAddresses(addresses terraform.Addresses) {
@@ -109,7 +127,7 @@ func (e *exam) checkOverride(ctx context.Context, variables tfe.Variables) {
 	for _, id := range variables.PoolSets {
 		switch set, err := e.cloud.VariableSet(ctx, id); {
 		case errors.Is(err, tfe.ErrHidden):
-			e.add(finding("override", Unknown, "variable set %s also has %s, and its priority is hidden", id, e.cfg.PoolVariable))
+			e.add(finding("override", Unknown, "variable set %s also has %s, and the token cannot see whether that set has priority", id, e.cfg.PoolVariable))
 		case err != nil:
 			e.add(unknown("override", "variable set "+id, err))
 		case set.Priority:
@@ -119,24 +137,28 @@ func (e *exam) checkOverride(ctx context.Context, variables tfe.Variables) {
 	}
 }
 
+// checkCredentials goes by the variables' names, as their values cannot be read.
 func (e *exam) checkCredentials(variables tfe.Variables, addresses terraform.Addresses) {
 	cloud, known := tfe.CloudOf(addresses.Instance)
-	if !known || len(cloud.Credentials) == 0 {
+	if !known {
+		e.add(finding("credentials", Unknown, "cannot check the cloud's credentials, because doctor does not know which cloud this is"))
+	}
+	if len(cloud.Credentials) == 0 {
 		return
 	}
-	var fewest []string
+	nearest, mostSet := cloud.Credentials[0], 0
 	for _, names := range cloud.Credentials {
 		missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(variables.Environment, name) })
 		if len(missing) == 0 {
-			e.add(finding("credentials", OK, "the workspace has %s credentials", cloud.Name))
+			e.add(finding("credentials", OK, "the workspace has variables for %s credentials; only a run can test their values", cloud.Name))
 			return
 		}
-		if fewest == nil || len(missing) < len(fewest) {
-			fewest = missing
+		if set := len(names) - len(missing); set > mostSet {
+			nearest, mostSet = missing, set
 		}
 	}
-	e.add(finding("credentials", Warn, "the workspace's variables lack %s", strings.Join(fewest, ", ")).
-		next("add them as environment variables, unless %s's credentials come from elsewhere", cloud.Name))
+	e.add(finding("credentials", Warn, "the workspace has no environment variable %s", strings.Join(nearest, " or ")).
+		next("add what is missing, unless Terraform gets the %s credentials in another way", cloud.Name))
 }
 
 // checkRuns looks at the newest runs, which come first.
@@ -146,15 +168,15 @@ func (e *exam) checkRuns(runs []tfe.Run) {
 	last := runs[:min(len(runs), recent)]
 	errored := slices.DeleteFunc(slices.Clone(last), func(r tfe.Run) bool { return r.Status != terraform.Errored })
 	if len(errored) > 0 {
-		e.add(finding("runs", Warn, "%d of the last %s errored, most lately %s", len(errored), text.Count(len(last), "run"), errored[0].ID).
-			with(e.link(e.book.Value, errored[0].ID)).next("slurm-tfe history has the causes of ours"))
+		e.add(finding("runs", Warn, "%d of the last %s failed; the latest was %s", len(errored), text.Count(len(last), "run"), errored[0].ID).
+			with(e.link(e.book.Value, errored[0].ID)).next("run slurm-tfe history to see why the runs of slurm-tfe failed"))
 	}
 	if len(runs) > 0 && !slices.ContainsFunc(runs, func(r tfe.Run) bool { return !r.FromGit }) {
 		e.add(finding("runs", Warn, "all recent runs came from git, and none from Slurm").
-			next("if jobs have asked for nodes, their requests are not arriving: read %s", e.cfg.LogFile))
+			next("if jobs have asked for nodes, their requests are not reaching the workspace; read %s", e.cfg.LogFile))
 	}
 	if len(e.findings) == before {
-		e.add(finding("runs", OK, "no recent run has errored"))
+		e.add(finding("runs", OK, "no recent run has failed"))
 	}
 
 	for _, r := range runs {
@@ -162,9 +184,9 @@ func (e *exam) checkRuns(runs []tfe.Run) {
 			return // it applied every commit before it
 		}
 		if r.FromGit && r.Status.Final() {
-			e.add(finding("unapplied", Warn, "a commit was never applied: %s was %s (%q)", r.ID, r.Status, text.Clip(r.Message, 50)).
-				with("its changes to ports, volumes and data.yaml ride along with the next resume").
-				next("apply it or revert it, at a time of your choosing"))
+			e.add(finding("unapplied", Warn, "a commit was never applied: %s ended as %s (%q)", r.ID, r.Status, text.Clip(r.Message, 50)).
+				with("the next resume will also plan its changes to ports, volumes and data.yaml").
+				next("apply the commit or revert it"))
 			return
 		}
 	}

@@ -111,7 +111,7 @@ func TestAWorkspaceThatStaysBlockedHandsTheNodeBack(t *testing.T) {
 		c.awaitRun(1, "planned")
 		c.update("node1", "power_up")
 		c.awaitNode("node1", `\|slurm-tfe: gave up after 3s: the workspace is blocked by run-Lab0001, which waits for a person`)
-		c.run("slurm-tfe doctor").exits(1, "^fail +queue .*blocked by run-Lab0001", "^warn +auto apply")
+		c.run("slurm-tfe doctor").exits(1, "^fail +queue .*blocked by run-Lab0001")
 
 		// Our run is still in the queue, and builds a VM that nobody wants.
 		c.ws.Discard(theirs)
@@ -162,7 +162,7 @@ func TestATokenThatMayNotWriteFailsEarly(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.ws.Edit(func(s *workspace.Settings) { s.ReadOnly = true })
 	c.run("slurm-tfe-resume --wait node1").exits(1, "the token may not change variables", "Runs: Apply")
-	c.run("slurm-tfe doctor").exits(1, "^fail +permissions +the token may not queue runs or apply runs or change variables")
+	c.run("slurm-tfe doctor").exits(1, "^fail +permissions +the token has no permission to queue runs or apply runs or change variables")
 	c.awaitNode("node1", "held until")
 }
 

@@ -92,7 +92,7 @@ func TestDoctorFindsFilesThatTheSlurmUserCannotUse(t *testing.T) {
 	c.must(os.WriteFile(c.Path("log/slurm_resume.log"), nil, 0o644))
 	c.must(os.Chown(c.Path("etc/env.secrets"), 0, 0))
 	c.run("slurm-tfe doctor").exits(1, "^fail +files +daemon cannot write in .*state/slurm-tfe", "^fail +files .*slurm_resume.log",
-		"^fail +hook settings +a hook, which runs as daemon .*no API token", "not readable: .*env.secrets")
+		"^fail +hook settings +Slurm runs the hooks as daemon .*no API token", "not readable: .*env.secrets")
 }
 
 func TestAnOrdinaryUserGetsAllThatSlurmCanTell(t *testing.T) {

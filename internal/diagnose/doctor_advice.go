@@ -1,0 +1,77 @@
+package diagnose
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// Advice is the level of a change that would help, where nothing is wrong.
+const Advice Level = "advice"
+
+// The first releases of Slurm that have these options.
+const (
+	hasSuspendExcStates       slurm.Release = 2302
+	hasRequeueOnResumeFailure slurm.Release = 2505
+)
+
+func slurmAdvice(running slurm.Running, history []pool.Event) []Finding {
+	var advice []Finding
+	if burst := busiestMinute(history); running.ResumeRate > 0 && burst >= running.ResumeRate {
+		advice = append(advice, finding("resume_rate", Advice, "Slurm resumes at most %s a minute, and this cluster has reached that limit", text.Count(running.ResumeRate, "node")).
+			next("set ResumeRate=0 in slurm.conf to remove the limit; nodes that are requested together share one run"))
+	}
+	if running.Release >= hasSuspendExcStates && running.IdleOnNodeSuspend && !running.KeepsDrainedNodesUp {
+		advice = append(advice, finding("drained_nodes", Advice, "if you drain a node to inspect it, Slurm destroys its VM after SuspendTime and clears the drain").
+			next("to prevent that, add DRAIN to SuspendExcStates in slurm.conf; the VM is then billed until you resume or suspend the node"))
+	}
+	timedOut := slices.ContainsFunc(history, func(e pool.Event) bool { return e.Kind == pool.Failed && e.Cause == fault.Timeout })
+	if running.Release >= hasRequeueOnResumeFailure && timedOut && !running.RequeueOnResumeFailure {
+		advice = append(advice, finding("requeue", Advice, "nodes have reached ResumeTimeout, which ends a waiting batch job that may not be requeued").
+			next("add requeue_on_resume_failure to SchedulerParameters in slurm.conf; Slurm then requeues such a job, even with --no-requeue"))
+	}
+	return advice
+}
+
+// busiestMinute returns the most nodes that were asked to resume within a minute.
+func busiestMinute(history []pool.Event) int {
+	most, asked := 0, map[hostlist.Name]time.Time{}
+	for _, e := range history {
+		if e.Kind != pool.Requested || e.Text != string(pool.Resume) {
+			continue
+		}
+		maps.DeleteFunc(asked, func(_ hostlist.Name, at time.Time) bool { return e.At.Sub(at) >= time.Minute })
+		for name := range e.Nodes {
+			asked[name] = e.At
+		}
+		most = max(most, len(asked))
+	}
+	return most
+}
+
+// parallelismAdvice takes the names of the workspace's environment variables.
+func parallelismAdvice(environment []string, history []pool.Event) []Finding {
+	const byDefault, highest = 10, 256
+	most, built := 0, map[terraform.RunID]int{}
+	for _, e := range history {
+		if e.Kind == pool.Built && e.Run != "" {
+			built[e.Run] += len(e.Nodes)
+			most = max(most, built[e.Run])
+		}
+	}
+	chosen := slices.ContainsFunc(environment, func(name string) bool { return name == "TFE_PARALLELISM" || strings.HasPrefix(name, "TF_CLI_ARGS") })
+	if most <= byDefault || chosen {
+		return nil
+	}
+	return []Finding{finding("parallelism", Advice, "one run has built %d nodes, but Terraform creates only %d at a time", most, byDefault).
+		with("a higher number can reach your cloud's rate limits", "a workspace that runs on your own agents needs -parallelism in TF_CLI_ARGS_apply instead").
+		next("add the environment variable TFE_PARALLELISM=%d to the workspace", min(most, highest))}
+}

@@ -1,0 +1,137 @@
+package diagnose
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+)
+
+func writeScript(t *testing.T, path, content string) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestAWrapperIsFollowedToTheHook(t *testing.T) {
+	dir := t.TempDir()
+	writeScript(t, dir+"/env.secrets", "export TFE_TOKEN=abc\n")
+	writeScript(t, dir+"/inner", "#!/bin/sh\nslurm-tfe-resume \"$@\"\n")
+	writeScript(t, dir+"/slurm_resume", "#!/opt/env/bin/python3\nfrom slurm_autoscale_tfe import resume\n")
+	const bash = "#!/bin/bash\n"
+	for script, want := range map[string]reach{
+		bash + "{\nsource DIR/env.secrets\nslurm-tfe-resume $@\n} &>> /var/log/x": callsHook,
+		bash + `exec "$(dirname "$0")/slurm-tfe-resume" "$1"`:                     callsHook,
+		bash + "hook=slurm-tfe-resume\nif true; then timeout 60 $hook \"$@\"; fi": callsHook,
+		"#!/usr/bin/env sh\nexec DIR/inner \"$@\"":                                callsHook,
+		"#!/usr/bin/python3\nos.execvp('slurm-tfe-resume', sys.argv)":             callsHook,
+
+		bash + "# slurm-tfe-resume \"$@\"\nexit 0":                                neverCallsHook,
+		bash + "echo \"$(date)\" slurm-tfe-resume $@ >> /var/log/x":               neverCallsHook,
+		bash + "/no/such/slurm-tfe-resume \"$@\"":                                 neverCallsHook,
+		bash + ". DIR/env.secrets\nexport PATH=$PATH:/x\nDIR/slurm_resume \"$@\"": neverCallsHook,
+
+		bash + "slurm-tfe-resume":             mayCallHook,
+		bash + "slurm-tfe-resume-fail \"$@\"": mayCallHook,
+		bash + "$HOOK \"$@\"":                 mayCallHook,
+		bash + "DIR/wrapper \"$@\"":           mayCallHook, // itself
+		bash + "if then":                      mayCallHook,
+		"#!/usr/bin/perl\n# slurm-tfe-resume": mayCallHook,
+	} {
+		path := writeScript(t, dir+"/wrapper", strings.ReplaceAll(script, "DIR", dir))
+		if got := traceProgram(path, "slurm-tfe-resume"); got.reach != want {
+			t.Errorf("%q: got %+v, want %d", script, got, want)
+		}
+	}
+}
+
+func TestACronJobInACommentIsNoTimer(t *testing.T) {
+	root := t.TempDir()
+	writeScript(t, root+"/etc/crontab", "#* * * * * slurm slurm-tfe reconcile\n")
+	var e exam
+	if e.checkTimer(root); e.findings[0].Level != Warn {
+		t.Errorf("got %+v", e.findings)
+	}
+}
+
+func TestCredentialsAreKnownByEachOfTheirNames(t *testing.T) {
+	for _, test := range []struct{ instance, variables, want string }{
+		{"google_compute_instance", "GOOGLE_CREDENTIALS", "^ok"},
+		{"google_compute_instance", "TFC_GCP_PROVIDER_AUTH", "^ok"},
+		{"aws_instance", "TFC_AWS_PROVIDER_AUTH", "^ok"},
+		{"azurerm_linux_virtual_machine", "TFC_VAULT_BACKED_AZURE_AUTH", "^ok"},
+		{"openstack_compute_instance_v2", "OS_AUTH_URL OS_USERNAME OS_PASSWORD OS_PROJECT_NAME", "^ok"},
+		{"openstack_compute_instance_v2", "OS_AUTH_URL OS_USERNAME", "variable OS_PASSWORD$"},
+		{"aws_instance", "TFC_GCP_PROVIDER_AUTH", "variable AWS_ACCESS_KEY_ID or AWS_SECRET_ACCESS_KEY$"},
+		{"hcloud_server", "HCLOUD_TOKEN", "^unknown"},
+	} {
+		var e exam
+		e.checkCredentials(tfe.Variables{Environment: strings.Fields(test.variables)},
+			terraform.Addresses{Instance: terraform.Address("module.a." + test.instance + `.instances["{node}"]`)})
+		if got := fmt.Sprintf("^%s %s$", e.findings[0].Level, e.findings[0].Text); !strings.Contains(got, test.want) {
+			t.Errorf("%+v: got %s", test, got)
+		}
+	}
+}
+
+func TestAdviceIsGivenOnlyWhereItWouldHelp(t *testing.T) {
+	request := func(verb pool.Verb, second int64, nodes ...hostlist.Name) pool.Event {
+		return pool.Event{At: time.Unix(second, 0), Kind: pool.Requested, Text: string(verb), Nodes: hostlist.Of(nodes...)}
+	}
+	burst := []pool.Event{request(pool.Resume, 0, "n1", "n2"), request(pool.Resume, 30, "n3")}
+	trickle := []pool.Event{request(pool.Resume, 0, "n1", "n2"), request(pool.Resume, 1, "n1"), request(pool.Suspend, 2, "n4"), request(pool.Resume, 90, "n3")}
+	timeout := []pool.Event{{Kind: pool.Failed, Cause: fault.Timeout}}
+	for _, test := range []struct {
+		running slurm.Running
+		history []pool.Event
+		want    Code
+	}{
+		{slurm.Running{ResumeRate: 3}, burst, "resume_rate"},
+		{slurm.Running{ResumeRate: 3}, trickle, ""},
+		{slurm.Running{}, burst, ""},
+		{slurm.Running{Release: 2302, IdleOnNodeSuspend: true}, nil, "drained_nodes"},
+		{slurm.Running{Release: 2205, IdleOnNodeSuspend: true}, nil, ""},
+		{slurm.Running{Release: 2605, IdleOnNodeSuspend: true, KeepsDrainedNodesUp: true}, nil, ""},
+		{slurm.Running{Release: 2505}, timeout, "requeue"},
+		{slurm.Running{Release: 2411}, timeout, ""},
+		{slurm.Running{Release: 2505, RequeueOnResumeFailure: true}, timeout, ""},
+		{slurm.Running{Release: 2505}, []pool.Event{{Kind: pool.Failed, Cause: fault.Capacity}}, ""},
+	} {
+		var got Code
+		for _, f := range slurmAdvice(test.running, test.history) {
+			got += f.Code
+		}
+		if got != test.want {
+			t.Errorf("%+v: got %q, want %q", test.running, got, test.want)
+		}
+	}
+}
+
+func TestParallelismIsAdvisedAfterALargeRunUnlessItIsSet(t *testing.T) {
+	ten, _ := hostlist.Expand("n[1-10]")
+	history := []pool.Event{{Kind: pool.Built, Run: "run-1", Nodes: ten}, {Kind: pool.Built, Run: "run-2", Nodes: ten}}
+	if got := parallelismAdvice(nil, history); got != nil {
+		t.Errorf("two runs of ten give %+v", got)
+	}
+	history[1].Run = "run-1"
+	if got := parallelismAdvice(nil, history); len(got) != 1 || !strings.Contains(got[0].Next, "TFE_PARALLELISM=20") {
+		t.Errorf("one run of twenty gives %+v", got)
+	}
+	if got := parallelismAdvice([]string{"TFE_PARALLELISM"}, history); got != nil {
+		t.Errorf("it is set, but got %+v", got)
+	}
+}
