@@ -225,11 +225,17 @@ func TestBehindTheProxyDoctorAdvisesOnlyWhatCanBeDoneThere(t *testing.T) {
 }
 
 func TestDoctorAdvisesAfterALargeBurst(t *testing.T) {
-	c := start(t, lab.Options{Nodes: "node[1-11]", Stuck: "node[1-11]", Conf: []string{"ResumeRate=11"}})
+	c := start(t, lab.Options{Nodes: "node[1-11]", Stuck: "node[1-11]"})
 	c.run("slurm-tfe doctor").exits(0).lacks("^advice +(resume rate|parallelism)")
 	c.update("node[1-11]", "power_up")
 	c.awaitText("the history", `built +node\[1-11\]`, func() string { return c.run("slurm-tfe history").all })
-	r := c.run("slurm-tfe doctor").exits(0, "^advice +resume rate +Slurm resumes at most 11 nodes a minute", "^advice +parallelism", "TFE_PARALLELISM=11")
+	c.run("slurm-tfe doctor").exits(0, "^advice +parallelism", "TFE_PARALLELISM=11").lacks("^advice +resume rate")
+
+	// The limit comes after the burst: a new slurmctld 26.05 would spread it over a minute.
+	c.appendConf("ResumeRate=11")
+	c.StopSlurmctld()
+	c.must(c.StartSlurmctld(t.Context()))
+	r := c.run("slurm-tfe doctor").exits(0, "^advice +resume rate +Slurm resumes at most 11 nodes a minute")
 	if c.Version == "22.05" {
 		r.lacks("SuspendExcStates")
 	} else {
