@@ -25,7 +25,7 @@ const (
 
 func slurmAdvice(running slurm.Running, history []pool.Event) []Finding {
 	var advice []Finding
-	if burst := busiestMinute(history); running.ResumeRate > 0 && burst >= running.ResumeRate {
+	if reachedResumeRate(running, history) {
 		advice = append(advice, finding("resume_rate", Advice, "Slurm resumes at most %s a minute, and this cluster has reached that limit", text.Count(running.ResumeRate, "node")).
 			next("set ResumeRate=0 in slurm.conf to remove the limit; nodes that are requested together share one run"))
 	}
@@ -41,14 +41,19 @@ func slurmAdvice(running slurm.Running, history []pool.Event) []Finding {
 	return advice
 }
 
-// busiestMinute returns the most nodes that were asked to resume within a minute.
-func busiestMinute(history []pool.Event) int {
+func reachedResumeRate(running slurm.Running, history []pool.Event) bool {
+	return running.ResumeRate > 0 && mostResumes(history, time.Minute) >= running.ResumeRate ||
+		running.ResumeAtOnce > 1 && mostResumes(history, time.Second) >= running.ResumeAtOnce
+}
+
+// mostResumes returns the most nodes that were asked to resume within the span.
+func mostResumes(history []pool.Event, span time.Duration) int {
 	most, asked := 0, map[hostlist.Name]time.Time{}
 	for _, e := range history {
 		if e.Kind != pool.Requested || e.Text != string(pool.Resume) {
 			continue
 		}
-		maps.DeleteFunc(asked, func(_ hostlist.Name, at time.Time) bool { return e.At.Sub(at) >= time.Minute })
+		maps.DeleteFunc(asked, func(_ hostlist.Name, at time.Time) bool { return e.At.Sub(at) >= span })
 		for name := range e.Nodes {
 			asked[name] = e.At
 		}

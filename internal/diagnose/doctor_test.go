@@ -102,6 +102,8 @@ func TestAdviceIsGivenOnlyWhereItWouldHelp(t *testing.T) {
 	}{
 		{slurm.Running{ResumeRate: 3}, burst, "resume_rate"},
 		{slurm.Running{ResumeRate: 3}, trickle, ""},
+		{slurm.Running{ResumeRate: 20, ResumeAtOnce: 2}, burst, "resume_rate"},
+		{slurm.Running{ResumeRate: 20, ResumeAtOnce: 3}, burst, ""},
 		{slurm.Running{}, burst, ""},
 		{slurm.Running{Release: 2302, IdleOnNodeSuspend: true}, nil, "drained_nodes"},
 		{slurm.Running{Release: 2205, IdleOnNodeSuspend: true}, nil, ""},

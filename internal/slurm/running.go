@@ -23,6 +23,7 @@ type Running struct {
 	ResumeProgram, SuspendProgram, ResumeFailProgram string
 
 	ResumeRate             int // nodes a minute; 0 is no limit
+	ResumeAtOnce           int // the most nodes in one call of ResumeProgram; 0 is no limit
 	IdleOnNodeSuspend      bool
 	KeepsDrainedNodesUp    bool // SuspendExcStates has DRAIN
 	RequeueOnResumeFailure bool
@@ -66,5 +67,22 @@ func parseRunning(out string) (Running, error) {
 	}
 	r.Release = Release(year*100 + month)
 	_, _ = fmt.Sscan(values["ResumeRate"], &r.ResumeRate) // what is not a number is no limit
+	r.ResumeAtOnce = r.ResumeRate
+	if r.Release >= spreadsResumes && r.ResumeRate > 0 {
+		r.ResumeAtOnce = max(1, r.ResumeRate*min(powerSaveSeconds(values["SlurmctldParameters"]), 60)/60)
+	}
 	return r, nil
+}
+
+// spreadsResumes is the first release that saves up no more of ResumeRate than
+// the share of one power_save_interval.
+const spreadsResumes Release = 2405
+
+func powerSaveSeconds(parameters string) int {
+	interval, least := 10, 0
+	for parameter := range strings.SplitSeq(strings.ToLower(parameters), ",") {
+		_, _ = fmt.Sscanf(parameter, "power_save_interval=%d", &interval)
+		_, _ = fmt.Sscanf(parameter, "power_save_min_interval=%d", &least)
+	}
+	return max(interval, least)
 }

@@ -16,9 +16,10 @@ func TestWhatSlurmctld2605RunsWith(t *testing.T) {
 	}
 
 	edited := strings.NewReplacer("= Match", "= Different Ours=0x72e31e83 Slurmctld=0x263790d7", "= 0 nodes/min", "= 20 nodes/min",
-		"/srv/lab/fail", "(null)", "SuspendExcStates        = (null)", "SuspendExcStates        = DOWN,DRAIN",
+		"power_save_interval=1", "power_save_interval=30", "/srv/lab/fail", "(null)", "SuspendExcStates        = (null)", "SuspendExcStates        = DOWN,DRAIN",
 		"bf_interval=1", "bf_interval=1,requeue_on_resume_failure").Replace(out)
 	want.Stale, want.ResumeRate, want.ResumeFailProgram, want.KeepsDrainedNodesUp, want.RequeueOnResumeFailure = true, 20, "", true, true
+	want.ResumeAtOnce = 10
 	if got, err := parseRunning(edited); got != want || err != nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
