@@ -54,6 +54,15 @@
 # The key that decrypts their ENC[PKCS7,...] values.
 #eyaml_key: /etc/puppetlabs/puppet/eyaml/private_key.pkcs7.pem
 
+## The plan guard
+
+# protect refuses a plan that deletes or replaces anything unexpected. strict refuses
+# any unexpected change. off applies plans unread.
+#plan_guard: protect
+
+# Resources whose changes are expected. A * stands for any text. Example:
+#allow_changes: ['module.dns.*']
+
 ## Timing
 
 # The time between looks at a run, or at booting nodes.
@@ -69,6 +78,12 @@
 # How long reconcile leaves a VM that Slurm does not want. By default it is
 # Slurm's ResumeTimeout. Example:
 #orphan_grace: 2h
+
+# How long a run may finish no resource before it is cancelled. 0s turns this off.
+#run_timeout: 15m
+
+# How long a node that Slurm has set down as not responding keeps its VM. 0s turns this off.
+#replace_dead_after: 10m
 
 # Nodes that are never destroyed, such as one added by hand to bake an image. Example:
 #keep: ['image1', 'gpu[1-2]']

@@ -13,6 +13,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
@@ -28,6 +29,7 @@ type Config struct {
 	Files         []string       // settings files that were read
 	Unreadable    []string       // settings files that this user may not read
 	HieraProblems []*fault.Cause // those that did not stop the loading
+	Ignored       []*fault.Cause // keys and lines that have no effect
 	SpawnTimeout  time.Duration  // JupyterHub's, if hiera sets it
 }
 
@@ -70,12 +72,16 @@ func (c *Config) checkScheme() error {
 
 // Service returns what is needed to reach the workspace.
 func (c *Config) Service() tfe.Options {
-	return tfe.Options{
+	opts := tfe.Options{
 		BaseURL: c.BaseURL(), Strict: c.ProxyURL != "",
 		Token: string(c.Token), TokenOrigin: string(c.Origins[KeyToken]),
 		Workspace: c.Workspace, PoolVariable: c.PoolVariable, InstanceAddress: c.InstanceAddress,
 		CAFile: c.CAFile, HTTPSProxy: string(c.HTTPSProxy), AllowHTTP: c.AllowHTTP,
 	}
+	if c.Slurm != nil {
+		opts.Cluster = c.Slurm.ClusterName
+	}
+	return opts
 }
 
 // Place returns which workspace the settings name.
@@ -112,10 +118,11 @@ func (c *Config) Policy() pool.Policy {
 	keep, _ := hostlist.Expand(c.Keep...) // Load has checked it
 	p := pool.Policy{
 		PollInterval: c.PollInterval, GiveUpAfter: c.GiveUpAfter, HoldOff: c.HoldOff, OrphanGrace: c.OrphanGrace,
-		Keep: keep, ExtraTargets: c.ExtraTargets,
+		RunTimeout: c.RunTimeout, ReplaceDeadAfter: c.ReplaceDeadAfter, Keep: keep, ExtraTargets: c.ExtraTargets,
+		Guard: terraform.Guard{Mode: c.PlanGuard, Allow: c.AllowChanges}, Proxy: c.ProxyURL != "",
 	}
 	if c.Slurm != nil {
-		p.Excluded, p.NodesDeclared = c.Slurm.Excluded, len(c.Slurm.Nodes) > 0
+		p.Excluded, p.Declared, p.Kinds, p.ResumeTimeout = c.Slurm.Excluded, c.Slurm.Nodes, c.Slurm.Kinds(), c.Slurm.ResumeTimeout
 	}
 	return p
 }

@@ -20,31 +20,35 @@ func (s Secret) GoString() string { return s.String() }
 
 // Settings holds the value of every setting.
 type Settings struct {
-	Token           Secret              `mapstructure:"token"`
-	TokenFile       string              `mapstructure:"token_file"`
-	Workspace       string              `mapstructure:"workspace"`
-	PoolVariable    string              `mapstructure:"pool_variable"`
-	APIURL          string              `mapstructure:"api_url"`
-	ProxyURL        string              `mapstructure:"proxy_url"`
-	HTTPSProxy      Secret              `mapstructure:"https_proxy"` // it can hold a password
-	CAFile          string              `mapstructure:"ca_file"`
-	AllowHTTP       bool                `mapstructure:"allow_http"`
-	HieraFiles      []string            `mapstructure:"hiera_files"`
-	EyamlKey        string              `mapstructure:"eyaml_key"`
-	StateDir        string              `mapstructure:"state_dir"`
-	LogFile         string              `mapstructure:"log_file"`
-	LogLevel        string              `mapstructure:"log_level"`
-	LogFormat       string              `mapstructure:"log_format"`
-	SlurmBinDir     string              `mapstructure:"slurm_bin_dir"`
-	PollInterval    time.Duration       `mapstructure:"poll_interval"`
-	GiveUpAfter     time.Duration       `mapstructure:"give_up_after"`
-	HoldOff         time.Duration       `mapstructure:"hold_off"`
-	OrphanGrace     time.Duration       `mapstructure:"orphan_grace"`
-	Keep            []string            `mapstructure:"keep"`
-	InstanceAddress terraform.Address   `mapstructure:"instance_address"`
-	ExtraTargets    []terraform.Address `mapstructure:"extra_targets"`
-	MetricsFile     string              `mapstructure:"metrics_file"`
-	SSHPort         int                 `mapstructure:"ssh_port"`
+	Token            Secret              `mapstructure:"token"`
+	TokenFile        string              `mapstructure:"token_file"`
+	Workspace        string              `mapstructure:"workspace"`
+	PoolVariable     string              `mapstructure:"pool_variable"`
+	APIURL           string              `mapstructure:"api_url"`
+	ProxyURL         string              `mapstructure:"proxy_url"`
+	HTTPSProxy       Secret              `mapstructure:"https_proxy"` // it can hold a password
+	CAFile           string              `mapstructure:"ca_file"`
+	AllowHTTP        bool                `mapstructure:"allow_http"`
+	HieraFiles       []string            `mapstructure:"hiera_files"`
+	EyamlKey         string              `mapstructure:"eyaml_key"`
+	StateDir         string              `mapstructure:"state_dir"`
+	LogFile          string              `mapstructure:"log_file"`
+	LogLevel         string              `mapstructure:"log_level"`
+	LogFormat        string              `mapstructure:"log_format"`
+	SlurmBinDir      string              `mapstructure:"slurm_bin_dir"`
+	PollInterval     time.Duration       `mapstructure:"poll_interval"`
+	GiveUpAfter      time.Duration       `mapstructure:"give_up_after"`
+	HoldOff          time.Duration       `mapstructure:"hold_off"`
+	OrphanGrace      time.Duration       `mapstructure:"orphan_grace"`
+	RunTimeout       time.Duration       `mapstructure:"run_timeout"`
+	ReplaceDeadAfter time.Duration       `mapstructure:"replace_dead_after"`
+	PlanGuard        terraform.GuardMode `mapstructure:"plan_guard"`
+	AllowChanges     []terraform.Pattern `mapstructure:"allow_changes"`
+	Keep             []string            `mapstructure:"keep"`
+	InstanceAddress  terraform.Address   `mapstructure:"instance_address"`
+	ExtraTargets     []terraform.Address `mapstructure:"extra_targets"`
+	MetricsFile      string              `mapstructure:"metrics_file"`
+	SSHPort          int                 `mapstructure:"ssh_port"`
 }
 
 // Key is the name of a setting in slurm-tfe.yaml.
@@ -109,6 +113,10 @@ var specs = []spec{
 	{key: "give_up_after", fallback: "10m", check: durationFrom(0), help: "how long a node waits out an outage or a blocked workspace"},
 	{key: "hold_off", fallback: "5m", check: durationFrom(0), help: "first hold on nodes that fail"},
 	{key: KeyOrphanGrace, check: durationFrom(0), help: "how long reconcile leaves an unwanted VM"},
+	{key: "run_timeout", fallback: "15m", check: durationFrom(0), help: "how long a run may finish no resource before it is cancelled"},
+	{key: "replace_dead_after", fallback: "10m", check: durationFrom(0), help: "how long a node that does not respond keeps its VM"},
+	{key: "plan_guard", fallback: "protect", check: oneOf("protect", "strict", "off"), help: "protect, strict or off"},
+	{key: "allow_changes", list: true, check: checkPattern, help: "addresses, with *, whose changes are expected"},
 	{key: "keep", list: true, check: checkHostlist, help: "hostlist that is never destroyed"},
 	{key: "instance_address", check: checkTemplate, help: "address of a node's instance, with {node}"},
 	{key: "extra_targets", list: true, check: checkTarget, help: "more addresses to target for each node, with {node}"},

@@ -32,16 +32,17 @@ type file struct {
 }
 
 type state struct {
-	Requests  []request                   `json:"requests,omitempty"`
-	Work      map[hostlist.Name]work      `json:"work,omitempty"`
-	Runs      []run                       `json:"runs,omitempty"`
-	Holds     map[hostlist.Name]hold      `json:"holds,omitempty"`
-	Strikes   map[pool.StrikeKey]strike   `json:"strikes,omitempty"`
-	Orphans   map[hostlist.Name]time.Time `json:"orphans,omitempty"`
-	Reasons   map[hostlist.Name]string    `json:"reasons,omitempty"`
-	Addresses addresses                   `json:"addresses,omitzero"`
-	Trouble   *trouble                    `json:"trouble,omitempty"`
-	Refusals  []refusal                   `json:"refusals,omitempty"`
+	Requests    []request                   `json:"requests,omitempty"`
+	Work        map[hostlist.Name]work      `json:"work,omitempty"`
+	Runs        []run                       `json:"runs,omitempty"`
+	Holds       map[hostlist.Name]hold      `json:"holds,omitempty"`
+	Strikes     map[pool.StrikeKey]strike   `json:"strikes,omitempty"`
+	Orphans     map[hostlist.Name]time.Time `json:"orphans,omitempty"`
+	Reasons     map[hostlist.Name]string    `json:"reasons,omitempty"`
+	Addresses   addresses                   `json:"addresses,omitzero"`
+	Trouble     *trouble                    `json:"trouble,omitempty"`
+	ClusterHold *clusterHold                `json:"cluster_hold,omitempty"`
+	Refusals    []refusal                   `json:"refusals,omitempty"`
 }
 
 type request struct {
@@ -102,6 +103,7 @@ type run struct {
 	Addresses   addresses             `json:"addresses"`
 	BlockerKind terraform.BlockerKind `json:"blocker_kind,omitempty"`
 	Blocker     string                `json:"blocker,omitempty"`
+	Guarded     bool                  `json:"guarded,omitempty"`
 	Waited      bool                  `json:"waited,omitempty"`
 	Sent        time.Time             `json:"sent"`
 	Started     time.Time             `json:"started,omitzero"`
@@ -114,9 +116,16 @@ type addresses struct {
 }
 
 type hold struct {
-	Until  time.Time    `json:"until"`
-	Cause  *fault.Cause `json:"cause"`
-	Placed bool         `json:"placed,omitempty"`
+	Until  time.Time     `json:"until"`
+	Cause  *fault.Cause  `json:"cause"`
+	Kind   hostlist.Kind `json:"kind,omitempty"`
+	Placed bool          `json:"placed,omitempty"`
+}
+
+type clusterHold struct {
+	Cause *fault.Cause    `json:"cause"`
+	Since time.Time       `json:"since"`
+	Run   terraform.RunID `json:"run,omitempty"`
 }
 
 type strike struct {

@@ -63,6 +63,7 @@ func (f *file) link(d direction, j *Journal) {
 	link(d, &s.Orphans, &l.Orphans)
 	link(d, &s.Reasons, &l.Reasons)
 	link(d, (*terraform.Addresses)(&s.Addresses), &l.Addresses)
+	s.ClusterHold, l.ClusterHold = cmp.Or(s.ClusterHold, (*clusterHold)(l.ClusterHold)), cmp.Or(l.ClusterHold, (*pool.ClusterHold)(s.ClusterHold))
 	s.Trouble, l.Trouble = cmp.Or(s.Trouble, (*trouble)(l.Trouble)), cmp.Or(l.Trouble, (*pool.Trouble)(s.Trouble))
 }
 
@@ -114,6 +115,7 @@ func (s *run) link(d direction, r *pool.Run) {
 	link(d, &s.Addresses, (*addresses)(&r.Addresses))
 	link(d, &s.BlockerKind, &r.Blocker.Kind)
 	link(d, &s.Blocker, &r.Blocker.By)
+	link(d, &s.Guarded, &r.Guarded)
 	link(d, &s.Waited, &r.Waited)
 	link(d, &s.Sent, &r.Sent)
 	link(d, &s.Started, &r.Started)
@@ -123,5 +125,6 @@ func (s *run) link(d direction, r *pool.Run) {
 func (s *hold) link(d direction, h *pool.Hold) {
 	link(d, &s.Until, &h.Until)
 	link(d, &s.Cause, &h.Cause)
+	link(d, &s.Kind, &h.Kind)
 	link(d, &s.Placed, &h.Placed)
 }

@@ -13,7 +13,8 @@ const maxHold = time.Hour
 // Hold keeps jobs off a powered-down node for a while.
 type Hold struct {
 	Reason
-	Placed bool // Slurm has shown our drain
+	Kind   hostlist.Kind // set if its whole kind is held
+	Placed bool          // Slurm has shown our drain
 }
 
 func (t *task) newHold(strikes int, cause *fault.Cause) Hold {
@@ -77,7 +78,7 @@ func (t *task) keepHold() bool {
 		}
 		return ours
 	case ours && n.Reason == h.String():
-		t.state.Holds[t.name] = Hold{h.Reason, true}
+		t.state.Holds[t.name] = Hold{h.Reason, h.Kind, true}
 	case h.Placed && !ours:
 		t.note(Lifted, "a person lifted the hold")
 		return false

@@ -3,22 +3,30 @@ package pool
 import (
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Policy is what the settings and slurm.conf say.
 type Policy struct {
-	PollInterval time.Duration
-	GiveUpAfter  time.Duration
-	HoldOff      time.Duration
-	OrphanGrace  time.Duration
+	PollInterval                                time.Duration
+	GiveUpAfter                                 time.Duration
+	HoldOff                                     time.Duration
+	OrphanGrace                                 time.Duration
+	RunTimeout, ReplaceDeadAfter, ResumeTimeout time.Duration
+
 	Keep         hostlist.Set        // never destroyed
-	Excluded     hostlist.Set        // in SuspendExcNodes with no count
 	ExtraTargets []terraform.Address // templates
-	// NodesDeclared is set if a slurm.conf lists the nodes. Without it or Slurm, a
-	// node with a VM cannot be told from mgmt1.
-	NodesDeclared bool
+	Guard        terraform.Guard
+	Proxy        bool   // the strict proxy lets us read no log, and confirm or end no run
+	RunPage      string // the link to a run's page, without the run's id; it may be empty
+
+	// Declared has the nodes in slurm.conf. Without that or Slurm, a node with a VM
+	// cannot be told from mgmt1.
+	Declared hostlist.Set
+	Excluded hostlist.Set // Slurm never suspends these
+	Kinds    cluster.Kinds
 	// Own has the nodes whose command was given settings of its own.
 	Own map[hostlist.Name]*Policy
 }
@@ -36,7 +44,7 @@ func (p Policy) Static(name hostlist.Name, inPool, hasVM bool) bool {
 }
 
 func (p Policy) mayBeStatic(name hostlist.Name, noSlurm bool) bool {
-	return p.Excluded.Has(name) || noSlurm && !p.NodesDeclared
+	return p.Excluded.Has(name) || noSlurm && !p.Declared.Has(name)
 }
 
 // isPoolNode reports whether the snapshot proves that a run may target the node.

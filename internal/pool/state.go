@@ -13,16 +13,17 @@ import (
 
 // State is all that the decision remembers.
 type State struct {
-	Requests  []Request
-	Work      map[hostlist.Name]Work
-	Runs      []Run
-	Holds     map[hostlist.Name]Hold
-	Strikes   map[StrikeKey]Strike
-	Orphans   map[hostlist.Name]time.Time // when each was first seen
-	Reasons   map[hostlist.Name]string    // of drained nodes, which Slurm can wipe
-	Addresses terraform.Addresses
-	Trouble   *Trouble
-	Refusals  []Refusal // by the last audit
+	Requests    []Request
+	Work        map[hostlist.Name]Work
+	Runs        []Run
+	Holds       map[hostlist.Name]Hold
+	Strikes     map[StrikeKey]Strike
+	Orphans     map[hostlist.Name]time.Time // when each was first seen
+	Reasons     map[hostlist.Name]string    // of drained nodes, which Slurm can wipe
+	Addresses   terraform.Addresses
+	Trouble     *Trouble
+	ClusterHold *ClusterHold
+	Refusals    []Refusal // by the last audit
 }
 
 // Working reports whether anything is in flight.

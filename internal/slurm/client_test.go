@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
@@ -26,7 +27,7 @@ func TestALostConnectionIsSilenceAndNoRefusal(t *testing.T) {
 		if err := os.WriteFile(complaint, []byte("slurm_update error: "+words+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		err := NewClient(&Conf{Path: complaint}, dir).SetState(t.Context(), hostlist.Of("node1"), PowerUp, "")
+		err := NewClient(&Conf{Path: complaint}, dir).SetState(t.Context(), hostlist.Of("node1"), cluster.SetPowerUp, "")
 		if err == nil || errors.Is(err, ErrSilent) != silent {
 			t.Errorf("%q gives %v; want silence: %t", words, err, silent)
 		}

@@ -111,7 +111,7 @@ func TestAMessageForAnArraysTaskReachesOnlyThatTask(t *testing.T) {
 func TestANodesReasonHasItsTime(t *testing.T) {
 	c := startBare(t)
 	before := time.Now().Truncate(time.Second)
-	c.check(c.client.SetState(t.Context(), hostlist.Of("node1"), Drain, "a|b"))
+	c.check(c.client.SetState(t.Context(), hostlist.Of("node1"), cluster.SetDrain, "a|b"))
 	nodes, err := c.client.Nodes(t.Context())
 	if n := nodes["node1"]; n.Reason != "a|b" || n.Since.Before(before) || n.Since.After(time.Now()) || !nodes["node2"].Since.IsZero() {
 		t.Errorf("got %+v, %v", nodes, err)

@@ -52,7 +52,8 @@ func New(nodes string) *World {
 		Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), names: append(names.Sorted(), Static),
 		Policy: pool.Policy{
 			PollInterval: 3 * time.Second, GiveUpAfter: 10 * time.Minute, HoldOff: 5 * time.Minute, OrphanGrace: time.Hour,
-			Excluded: hostlist.Of(Static), NodesDeclared: true,
+			Excluded: hostlist.Of(Static), Declared: names.Union(hostlist.Of(Static)),
+			RunTimeout: 15 * time.Minute, ReplaceDeadAfter: 10 * time.Minute, ResumeTimeout: resumeTimeout,
 		},
 	}
 	w.Slurm, w.Cloud = newSlurm(w), newCloud(w)

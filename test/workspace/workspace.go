@@ -60,6 +60,8 @@ type Settings struct {
 	DiscardPending bool          // the API can discard a pending run
 	ActionLag      time.Duration // until an apply, a discard or a cancel takes effect
 	ForgetRuns     bool          // a run that has ended answers 404, and is not listed
+
+	HideLocker bool // a lock names no holder
 }
 
 // Variable is a variable of the workspace or of a set.
