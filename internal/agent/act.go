@@ -12,6 +12,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // changeSlurm does the plan's part in Slurm. A node that Slurm did not close is left
@@ -58,8 +59,19 @@ func (a *Agent) changeSlurm(ctx context.Context, j *journal.Journal, plan *pool.
 	return len(open) == 0
 }
 
-// changeWorkspace writes the pool, then queues the run. It reports whether both went well.
+// changeWorkspace confirms or ends runs, writes the pool, then queues the run. It reports
+// whether all went well.
 func (a *Agent) changeWorkspace(ctx context.Context, j *journal.Journal, plan *pool.Plan, save func()) bool {
+	for _, action := range plan.Actions {
+		ask := map[pool.ActionKind]func(context.Context, terraform.RunID, string) error{
+			pool.Confirm: a.Workspace.Confirm, pool.Discard: a.Workspace.Discard, pool.Cancel: a.Workspace.Cancel,
+		}[action.Kind]
+		err := ask(ctx, action.Run.ID, action.Comment)
+		a.logChange(string(action.Kind), action.Run.Nodes(), "", string(action.Run.ID), err)
+		if a.record(j, j.State.Acted(action, fault.Of(err), a.Now())...); err != nil {
+			return false
+		}
+	}
 	if names := plan.Pool.Names(); len(names) > 0 {
 		err := a.Workspace.WritePool(ctx, plan.Pool.New)
 		a.logChange("write_pool", names, "", plan.Pool.String(), err)

@@ -35,6 +35,12 @@ type Workspace interface {
 	Inventory(context.Context) (terraform.Inventory, error)
 	CreateRun(ctx context.Context, run terraform.Run, targets []terraform.Address, pool hostlist.Set) (terraform.RunID, error)
 	FindRun(context.Context, terraform.Run) (terraform.RunState, error)
+	Queue(context.Context) (terraform.Queue, error)
+	Plan(context.Context, terraform.Run) (terraform.Plan, error)
+	Progress(context.Context, terraform.Run) (terraform.Progress, error)
+	Confirm(ctx context.Context, id terraform.RunID, comment string) error
+	Discard(ctx context.Context, id terraform.RunID, comment string) error
+	Cancel(ctx context.Context, id terraform.RunID, comment string) error
 	Report(context.Context, terraform.Run) (terraform.Report, error)
 }
 

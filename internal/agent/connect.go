@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -53,6 +54,15 @@ func (c *Connection) Bind(j *journal.Journal) {
 		j.InstanceAddress, j.State.Addresses = c.cfg.InstanceAddress, terraform.Addresses{}
 	}
 	c.cloud.Memory = j.Service
+	c.Policy.RunPage = strings.TrimSuffix(j.Service.RunLink(c.cfg.Service(), "ID"), "ID")
+}
+
+// Claim puts this cluster's name on the pool variable, unless the last reading showed it there.
+func (c *Connection) Claim(ctx context.Context) error {
+	if c.cloud.Claimed() {
+		return nil
+	}
+	return c.cloud.Claim(ctx, false)
 }
 
 // WriteMetrics writes the metrics file, if one is set.

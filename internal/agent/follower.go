@@ -198,6 +198,7 @@ func (f *follower) connect(cfg *config.Config) error {
 	}
 	if f.conn != nil {
 		f.conn.Close()
+		f.journal.State.TryAgain() // the new settings may allow a plan that was refused
 	}
 	f.conn, f.log = next, next.Log
 	return nil

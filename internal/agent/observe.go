@@ -31,6 +31,7 @@ type observer struct {
 func (a *Agent) newObserver(acting, closing bool) *observer {
 	return &observer{Agent: a, acting: acting, unlock: func() {}, seen: pool.Snapshot{
 		Runs: map[terraform.Mark]pool.Fact[terraform.RunState]{}, Reports: map[terraform.Mark]pool.Fact[terraform.Report]{},
+		Plans: map[terraform.Mark]pool.Fact[terraform.Plan]{}, Progress: map[terraform.Mark]pool.Fact[terraform.Progress]{},
 		NextMark: terraform.Mark(strings.ToLower(rand.Text()[:10])), Closing: closing,
 	}}
 }
@@ -77,10 +78,17 @@ func (o *observer) askWorkspace(ctx context.Context, needs pool.Needs) bool {
 	switch {
 	case len(needs.Runs) > 0:
 		o.seen.Runs[needs.Runs[0].Mark] = pool.Learn(o.Workspace.FindRun(ctx, needs.Runs[0]))
+	case len(needs.Plans) > 0:
+		o.seen.Plans[needs.Plans[0].Mark] = pool.Learn(o.Workspace.Plan(ctx, needs.Plans[0]))
+		o.slurmRead = time.Time{} // a run is confirmed only on a look at Slurm that is later than its plan
+	case len(needs.Progress) > 0:
+		o.seen.Progress[needs.Progress[0].Mark] = pool.Learn(o.Workspace.Progress(ctx, needs.Progress[0]))
 	case len(needs.Reports) > 0:
 		o.seen.Reports[needs.Reports[0].Mark] = pool.Learn(o.Workspace.Report(ctx, needs.Reports[0]))
 	case needs.Pool:
 		o.seen.Pool = pool.Learn(o.readPool(ctx))
+	case needs.Queue:
+		o.seen.Queue = pool.Learn(o.Workspace.Queue(ctx))
 	case needs.Inventory:
 		o.seen.Inventory = pool.Learn(o.Workspace.Inventory(ctx))
 	default:

@@ -29,7 +29,7 @@ func (a *Agent) Rehearse(ctx context.Context, j journal.Journal, requests ...poo
 		if round == 0 {
 			r.Seen = o.seen
 		}
-		r.State, r.Pool, r.Run = plan.State, plan.Pool, plan.Run
+		r.State, r.Pool, r.Run, r.Actions = plan.State, plan.Pool, plan.Run, append(r.Actions, plan.Actions...)
 		r.Events, r.Jobs, r.Probe = append(r.Events, plan.Events...), append(r.Jobs, plan.Jobs...), r.Probe.Union(plan.Probe)
 		for _, change := range plan.Nodes {
 			if !slices.ContainsFunc(r.Nodes, func(c pool.NodeChange) bool {

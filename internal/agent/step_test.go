@@ -62,7 +62,7 @@ func TestAKillAtAnyPointCostsNoSecondRun(t *testing.T) {
 func TestANodeThatTimesOutIsProbedBeforeItsVMGoes(t *testing.T) {
 	w := sim.Tell(t, "n1")
 	w.StartBuild("n1")
-	w.Cloud.Advance()
+	w.FinishRun()
 	w.Steps(2)
 	w.Wait(2 * time.Hour)
 	w.Cloud.VMs["n1"].Stuck = true

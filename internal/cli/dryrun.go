@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -46,10 +47,10 @@ func (s *session) printRehearsal(r agent.Rehearsal) (refused bool) {
 	var rows []row
 	add := func(c colour, label, words string) { rows = append(rows, row{c, []string{label, words}}) }
 	for _, e := range r.Events {
-		if len(e.Nodes) == 0 || e.Kind == pool.Requested {
+		if len(e.Nodes) == 0 && e.Kind == pool.Waiting || e.Kind == pool.Requested {
 			continue
 		}
-		add(eventColour(e), string(e.Kind), fmt.Sprintf("%s: %s", e.Nodes, e.Text))
+		add(eventColour(e), string(e.Kind), strings.TrimPrefix(fmt.Sprintf("%s: %s", e.Nodes, e.Text), ": "))
 		if e.Kind == pool.Refused && e.Next != "" {
 			add(plain, "", "next: "+e.Next)
 		}
@@ -63,6 +64,9 @@ func (s *session) printRehearsal(r agent.Rehearsal) (refused bool) {
 	}
 	for _, change := range r.Nodes {
 		add(bold, "slurm", fmt.Sprintf("%s %s (%s)", change.Update, change.Nodes, change.Reason))
+	}
+	for _, action := range r.Actions {
+		add(bold, "run", fmt.Sprintf("%s %s (%s)", action.Kind, action.Run.ID, action.Run))
 	}
 	if len(r.Pool.Names()) > 0 {
 		add(bold, "pool", r.Pool.String())

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
@@ -84,21 +85,21 @@ func (s *session) hook(ctx context.Context, opts hookOptions, args []string) err
 	if len(names) == 0 {
 		return cmp.Or[error](badName, errNoNode)
 	}
-	agent, err := s.connect()
+	conn, err := s.connect()
 	if err != nil {
 		return cmp.Or(badName, err)
 	}
-	defer agent.Close()
+	defer conn.Close()
 
 	r := journal.NewRequest(opts.verb, time.Now())
-	r.Nodes, r.Force, r.NoSlurm = names, opts.force, opts.noSlurm
+	r.Nodes, r.Force, r.NoSlurm, r.FromSlurm = names, opts.force, opts.noSlurm, slurm.StartedUs()
 	// An error here can leave some nodes in the request, and those are served.
-	objection := s.vet(ctx, &r, badName)
+	objection := s.vet(ctx, conn, &r, badName)
 	switch {
 	case len(r.Nodes) == 0 || objection != nil && opts.dryRun:
 		return objection
 	case opts.dryRun:
-		return s.dryRun(ctx, agent, r)
+		return s.dryRun(ctx, conn, r)
 	}
 	w, err := s.submit(r)
 	if err != nil {
@@ -116,11 +117,18 @@ func (s *session) hook(ctx context.Context, opts hookOptions, args []string) err
 const noSlurmHint = "--no-slurm changes the workspace without it"
 
 // vet checks the request against Slurm, and leaves in it the nodes to serve.
-func (s *session) vet(ctx context.Context, r *pool.Request, badName error) error {
+func (s *session) vet(ctx context.Context, conn *agent.Connection, r *pool.Request, badName error) error {
 	names := r.Nodes
 	r.Nodes = nil
 	if r.NoSlurm {
-		if err := cmp.Or(badName, s.declared(names)); err != nil {
+		checked := names
+		if r.Force && r.Verb != pool.Resume && s.declared(names) != nil { // a VM in the pool can outlive its node
+			inPool, err := conn.Workspace.ReadPool(ctx)
+			if checked = names.Without(inPool); err != nil {
+				return err
+			}
+		}
+		if err := cmp.Or(badName, s.declared(checked)); err != nil {
 			return err
 		}
 		r.Nodes = names
@@ -170,9 +178,10 @@ func (s *session) vetUnanswered(r *pool.Request, names hostlist.Set, bad, err er
 		WithNext("%s; or %s", cmp.Or(fault.Of(err).Next, "check Slurm"), noSlurmHint)
 }
 
-// byHand reports whether a person or a script has called. Slurm gives its hooks no HOME.
+// byHand reports whether a person or a script has called. Slurm gives its hooks no HOME,
+// which tells even if a wrapper has put the hook in the background.
 func (s *session) byHand() bool {
-	return slices.ContainsFunc(s.environ, func(pair string) bool { return strings.HasPrefix(pair, "HOME=") })
+	return !slurm.StartedUs() && slices.ContainsFunc(s.environ, func(pair string) bool { return strings.HasPrefix(pair, "HOME=") })
 }
 
 // declared returns an error for names that slurm.conf, if there is one, lacks.

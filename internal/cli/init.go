@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hiera"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
@@ -18,13 +19,19 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Create the pool variable, and print the lines to add",
 		Long: `Create the pool variable if the workspace lacks it, and print the lines for
-slurm.conf, data.yaml and main.tf. It never overwrites anything.`,
+slurm.conf, data.yaml and main.tf. It never changes the pool.
+
+A workspace serves one cluster, whose name is in the variable's description.
+With --claim, this cluster takes the place of the one that is named there.`,
 		Args: cobra.NoArgs,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing")
+	claim := cmd.Flags().Bool("claim", false, "take the workspace over from another cluster")
 	cmd.RunE = a.withSession(func(s *session, cmd *cobra.Command, _ []string) error {
-		s.printSetUp()
-		return s.ensurePool(cmd.Context(), *dryRun)
+		if !*claim {
+			s.printSetUp()
+		}
+		return s.ensurePool(cmd.Context(), *dryRun, *claim)
 	})
 	return cmd
 }
@@ -59,7 +66,7 @@ hieradata = file("data.yaml")
 `, name, name)
 }
 
-func (s *session) ensurePool(ctx context.Context, dryRun bool) error {
+func (s *session) ensurePool(ctx context.Context, dryRun, claim bool) error {
 	if err := cmp.Or(s.cfgErr, s.cfg.Require()); err != nil {
 		return err
 	}
@@ -72,6 +79,8 @@ func (s *session) ensurePool(ctx context.Context, dryRun bool) error {
 	switch exists, err := cloud.HasPool(ctx); {
 	case err != nil:
 		return err
+	case exists && claim:
+		return s.claim(ctx, cloud, dryRun)
 	case exists:
 		s.out.say("# The workspace already has the variable %s; it is left as it is.", name)
 		_, err := cloud.ReadPool(ctx)
@@ -84,5 +93,27 @@ func (s *session) ensurePool(ctx context.Context, dryRun bool) error {
 		return err
 	}
 	s.out.say("# Created the variable %s in the workspace, with the value [].", name)
+	if claim {
+		return s.claim(ctx, cloud, false)
+	}
+	return nil
+}
+
+func (s *session) claim(ctx context.Context, cloud *tfe.Client, dryRun bool) error {
+	cluster := s.cfg.Service().Cluster
+	switch {
+	case s.cfg.ProxyURL != "":
+		s.out.say("Behind the proxy a token is for one cluster already, so there is nothing to claim.")
+		return nil
+	case cluster == "":
+		return fault.New(fault.Settings, "%s gives no ClusterName to claim the workspace for", s.cfg.SlurmConf).WithNext("run this on the controller")
+	case dryRun:
+		s.out.say("This would make the workspace that of the cluster %s.", cluster)
+		return nil
+	}
+	if err := cloud.Claim(ctx, true); err != nil {
+		return err
+	}
+	s.out.say("The workspace now belongs to the cluster %s. VMs in its pool that this cluster does not want will be destroyed as orphans.", cluster)
 	return nil
 }

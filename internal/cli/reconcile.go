@@ -79,8 +79,15 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 		return unknown
 	}
 
+	if r.Seen.Pool.Known() {
+		if err := a.Claim(ctx); err != nil { // scaling works without it
+			s.log.Warn().Str("next", fault.Of(err).Next).Msg("cannot claim the workspace: " + err.Error())
+		}
+	}
+	// A token that only this command has says nothing of the cluster.
+	stops := r.State.ClusterHold != nil && j.State.ClusterHold == nil && !s.ownSettings
 	switch {
-	case unknown == nil && (damaged != nil || drifted(j.State, r)):
+	case stops || unknown == nil && (damaged != nil || drifted(j.State, r)):
 		request.Nodes = r.State.Busy() // for this command's own settings; the follower compares all nodes
 		if _, err := s.submit(request); err != nil {
 			return err
@@ -105,8 +112,9 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 
 // drifted reports whether the comparison found anything that the journal lacks.
 func drifted(before pool.State, r agent.Rehearsal) bool {
-	stale := before.Addresses.Instance != "" && !before.Addresses.Equal(r.Seen.Inventory.Value.Addresses)
+	stale := before.Addresses.Instance != "" && !before.Addresses.Equal(r.State.Addresses)
 	return stale || len(r.Events) > 0 || r.Acts() || len(r.State.Holds) > len(before.Holds) ||
+		!maps.Equal(before.Strays, r.State.Strays) || len(r.State.Ghosts) < len(before.Ghosts) || len(r.State.Shortfalls) < len(before.Shortfalls) ||
 		!maps.EqualFunc(before.Orphans, r.State.Orphans, time.Time.Equal)
 }
 

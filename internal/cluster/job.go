@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
@@ -39,6 +40,18 @@ type Job struct {
 // running, suspended or completing.
 func (j Job) Started() bool {
 	return !slices.Contains([]JobState{Pending, Configuring}, j.State)
+}
+
+// Wants reports whether the job has some of the nodes, or waits only for room that they would
+// give it. They are in one of the partitions.
+func (j Job) Wants(nodes hostlist.Set, partitions []string) bool {
+	if j.State != Pending {
+		return len(j.Nodes.Filter(nodes.Has)) > 0
+	}
+	forRoom := slices.ContainsFunc([]string{"None", "Resources", "Priority", "ReqNodeNotAvail", "Nodes required for job"},
+		func(reason string) bool { return strings.HasPrefix(j.Reason, reason) })
+	shares := slices.ContainsFunc(j.Partitions, func(p string) bool { return slices.Contains(partitions, p) })
+	return forRoom && shares && j.NodeCount <= len(nodes) && len(j.Required.Without(nodes)) == 0
 }
 
 // Busy returns the nodes on which a job has started.

@@ -11,12 +11,13 @@ const (
 	SetDrain          Update = "drain"
 	SetPowerDownForce Update = "power_down_force"
 	SetDown           Update = "down"
+	SetPowerDown      Update = "power_down"
 	SetPowerUp        Update = "power_up"
 )
 
 // Updates lists them in the order in which a step makes them: a kind is drained
 // before a job is requeued, and a node is in service before it is powered up.
-var Updates = []Update{SetUndrain, SetIdle, SetResume, SetDrain, SetPowerDownForce, SetDown, SetPowerUp}
+var Updates = []Update{SetUndrain, SetIdle, SetResume, SetDrain, SetPowerDownForce, SetDown, SetPowerDown, SetPowerUp}
 
 // Closes reports whether the update keeps jobs off a node. Those that do take a reason.
 func (u Update) Closes() bool { return u == SetDrain || u == SetDown || u == SetPowerDownForce }

@@ -166,7 +166,7 @@ func (v view) holds() []Hold {
 	holds := []Hold{}
 	for _, name := range slices.SortedFunc(maps.Keys(v.state().Phases(v.nodes.Value)), hostlist.Compare) {
 		reason := v.reason(name)
-		if reason.Until.IsZero() {
+		if !reason.Held() {
 			continue
 		}
 		cause, until := reason.Cause.Text, reason.Until.Truncate(time.Second)

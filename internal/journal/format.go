@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -32,28 +33,36 @@ type file struct {
 }
 
 type state struct {
-	Requests    []request                   `json:"requests,omitempty"`
-	Work        map[hostlist.Name]work      `json:"work,omitempty"`
-	Runs        []run                       `json:"runs,omitempty"`
-	Holds       map[hostlist.Name]hold      `json:"holds,omitempty"`
-	Strikes     map[pool.StrikeKey]strike   `json:"strikes,omitempty"`
-	Orphans     map[hostlist.Name]time.Time `json:"orphans,omitempty"`
-	Reasons     map[hostlist.Name]string    `json:"reasons,omitempty"`
-	Addresses   addresses                   `json:"addresses,omitzero"`
-	Trouble     *trouble                    `json:"trouble,omitempty"`
-	ClusterHold *clusterHold                `json:"cluster_hold,omitempty"`
-	Refusals    []refusal                   `json:"refusals,omitempty"`
+	Requests       []request                   `json:"requests,omitempty"`
+	Work           map[hostlist.Name]work      `json:"work,omitempty"`
+	Runs           []run                       `json:"runs,omitempty"`
+	Holds          map[hostlist.Name]hold      `json:"holds,omitempty"`
+	Strikes        map[pool.StrikeKey]strike   `json:"strikes,omitempty"`
+	Orphans        map[hostlist.Name]time.Time `json:"orphans,omitempty"`
+	Reasons        map[hostlist.Name]string    `json:"reasons,omitempty"`
+	Addresses      addresses                   `json:"addresses,omitzero"`
+	Trouble        *trouble                    `json:"trouble,omitempty"`
+	Ghosts         hostlist.Set                `json:"ghosts,omitempty"`
+	Strays         hostlist.Set                `json:"strays,omitempty"`
+	Readied        map[hostlist.Name]time.Time `json:"readied,omitempty"`
+	Shortfalls     map[cluster.JobID]shortfall `json:"shortfalls,omitempty"`
+	StaleAddresses bool                        `json:"stale_addresses,omitempty"`
+	DestroyRun     terraform.RunID             `json:"destroy_run,omitempty"`
+	Unblamed       *unblamed                   `json:"unblamed,omitempty"`
+	ClusterHold    *clusterHold                `json:"cluster_hold,omitempty"`
+	Refusals       []refusal                   `json:"refusals,omitempty"`
 }
 
 type request struct {
-	ID      pool.RequestID `json:"id"`
-	Verb    pool.Verb      `json:"verb"`
-	At      time.Time      `json:"at"`
-	Nodes   hostlist.Set   `json:"nodes,omitempty"`
-	Ask     hostlist.Set   `json:"ask,omitempty"`
-	Force   bool           `json:"force,omitempty"`
-	Rebuild bool           `json:"rebuild,omitempty"`
-	NoSlurm bool           `json:"no_slurm,omitempty"`
+	ID        pool.RequestID `json:"id"`
+	Verb      pool.Verb      `json:"verb"`
+	At        time.Time      `json:"at"`
+	Nodes     hostlist.Set   `json:"nodes,omitempty"`
+	Ask       hostlist.Set   `json:"ask,omitempty"`
+	Force     bool           `json:"force,omitempty"`
+	Rebuild   bool           `json:"rebuild,omitempty"`
+	NoSlurm   bool           `json:"no_slurm,omitempty"`
+	FromSlurm bool           `json:"from_slurm,omitempty"`
 }
 
 type work struct {
@@ -85,6 +94,11 @@ type work struct {
 	Unbuilt    bool                   `json:"unbuilt,omitempty"`
 	Gone       bool                   `json:"gone,omitempty"`
 	Verified   bool                   `json:"verified,omitempty"`
+	Called     bool                   `json:"called,omitempty"`
+	Told       bool                   `json:"told,omitempty"`
+	Trial      bool                   `json:"trial,omitempty"`
+	Lost       int                    `json:"lost,omitempty"`
+	Suspect    pool.Group             `json:"suspect,omitempty"`
 	AdminDrain *adminDrain            `json:"closure,omitempty"`
 }
 
@@ -108,6 +122,31 @@ type run struct {
 	Sent        time.Time             `json:"sent"`
 	Started     time.Time             `json:"started,omitzero"`
 	Ended       time.Time             `json:"ended,omitzero"`
+	Moved       time.Time             `json:"moved,omitzero"`
+	Finished    int                   `json:"finished,omitempty"`
+	Checked     time.Time             `json:"checked,omitzero"`
+	Hung        hostlist.Set          `json:"hung,omitempty"`
+	Acted       time.Time             `json:"acted,omitzero"`
+	Confirmed   bool                  `json:"confirmed,omitempty"`
+	Doubt       *fault.Cause          `json:"doubt,omitempty"`
+	Ending      *ending               `json:"ending,omitempty"`
+}
+
+type ending struct {
+	Why   pool.EndReason `json:"why"`
+	Cause *fault.Cause   `json:"cause"`
+}
+
+type unblamed struct {
+	Nodes hostlist.Set `json:"nodes"`
+	Kind  fault.Kind   `json:"kind"`
+}
+
+type shortfall struct {
+	Needed int       `json:"needed"`
+	Got    int       `json:"got"`
+	Count  int       `json:"count"`
+	At     time.Time `json:"at"`
 }
 
 type addresses struct {
@@ -116,21 +155,28 @@ type addresses struct {
 }
 
 type hold struct {
-	Until  time.Time     `json:"until"`
+	Until  time.Time     `json:"until,omitzero"`
+	Ends   pool.HoldEnd  `json:"ends,omitempty"`
+	Job    cluster.JobID `json:"job,omitempty"`
 	Cause  *fault.Cause  `json:"cause"`
 	Kind   hostlist.Kind `json:"kind,omitempty"`
 	Placed bool          `json:"placed,omitempty"`
 }
 
 type clusterHold struct {
-	Cause *fault.Cause    `json:"cause"`
-	Since time.Time       `json:"since"`
-	Run   terraform.RunID `json:"run,omitempty"`
+	Cause     *fault.Cause    `json:"cause"`
+	Since     time.Time       `json:"since"`
+	Run       terraform.RunID `json:"run,omitempty"`
+	NotBefore time.Time       `json:"not_before,omitzero"`
+	Watching  bool            `json:"watching,omitempty"`
+	Applied   terraform.RunID `json:"applied,omitempty"`
+	Looked    time.Time       `json:"-"`
 }
 
 type strike struct {
-	Count int       `json:"count"`
-	At    time.Time `json:"at"`
+	Count int           `json:"count"`
+	At    time.Time     `json:"at"`
+	Node  hostlist.Name `json:"node,omitempty"`
 }
 
 type trouble struct {

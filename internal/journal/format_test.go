@@ -114,6 +114,7 @@ func TestEveryFieldOfTheStateIsStored(t *testing.T) {
 	building.Step, building.Booting = pool.Build, pool.Booting{}
 	j.State.Work = map[hostlist.Name]pool.Work{"x": building, "y": booting}
 	j.State.Requests[0].Verb, j.State.Runs[0].Looked = pool.Resume, time.Time{}
+	j.State.ClusterHold.Looked = time.Time{}
 
 	data, _ := journal.Encode(j)
 	back, err := journal.Decode(data)

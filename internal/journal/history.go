@@ -19,9 +19,10 @@ var ReadyBuckets = []int{60, 120, 180, 300, 450, 600, 900, 1800, 3600}
 
 // Totals counts what has happened since the journal began.
 type Totals struct {
-	Runs     map[terraform.Status]int `json:"runs,omitempty"`
-	Failures map[fault.Kind]int       `json:"failures,omitempty"`
-	Refusals int                      `json:"refusals,omitempty"` // by the audit
+	Runs        map[terraform.Status]int `json:"runs,omitempty"`
+	Failures    map[fault.Kind]int       `json:"failures,omitempty"`
+	Refusals    int                      `json:"refusals,omitempty"` // by the audit
+	UnsafePlans int                      `json:"unsafe_plans,omitempty"`
 	// Ready counts, for each bucket, the nodes that were ready within it.
 	Ready        map[int]uint64 `json:"ready,omitempty"`
 	ReadyCount   uint64         `json:"ready_count,omitempty"`
@@ -55,6 +56,8 @@ func (t *Totals) count(e pool.Event) {
 		add(&t.Runs, e.Status, 1)
 	case e.Kind == pool.Failed:
 		add(&t.Failures, e.Cause, len(e.Nodes))
+	case e.Kind == pool.RunStopped && e.Cause == fault.UnsafePlan:
+		t.UnsafePlans++
 	case e.Kind == pool.Unsafe:
 		t.Refusals++
 	case e.Kind == pool.Ready && e.Timing != pool.Timing{}:

@@ -60,10 +60,17 @@ func (f *file) link(d direction, j *Journal) {
 	linkMap(d, &s.Work, &l.Work, (*work).link)
 	linkMap(d, &s.Holds, &l.Holds, (*hold).link)
 	linkMap(d, &s.Strikes, &l.Strikes, func(s *strike, d direction, l *pool.Strike) { link(d, s, (*strike)(l)) })
+	linkMap(d, &s.Shortfalls, &l.Shortfalls, func(s *shortfall, d direction, l *pool.Shortfall) { link(d, s, (*shortfall)(l)) })
+	link(d, &s.Ghosts, &l.Ghosts)
+	link(d, &s.Strays, &l.Strays)
+	link(d, &s.Readied, &l.Readied)
+	link(d, &s.StaleAddresses, &l.StaleAddresses)
+	link(d, &s.DestroyRun, &l.DestroyRun)
 	link(d, &s.Orphans, &l.Orphans)
 	link(d, &s.Reasons, &l.Reasons)
 	link(d, (*terraform.Addresses)(&s.Addresses), &l.Addresses)
 	s.ClusterHold, l.ClusterHold = cmp.Or(s.ClusterHold, (*clusterHold)(l.ClusterHold)), cmp.Or(l.ClusterHold, (*pool.ClusterHold)(s.ClusterHold))
+	s.Unblamed, l.Unblamed = cmp.Or(s.Unblamed, (*unblamed)(l.Unblamed)), cmp.Or(l.Unblamed, (*pool.Unblamed)(s.Unblamed))
 	s.Trouble, l.Trouble = cmp.Or(s.Trouble, (*trouble)(l.Trouble)), cmp.Or(l.Trouble, (*pool.Trouble)(s.Trouble))
 }
 
@@ -89,7 +96,7 @@ func (s *work) link(d direction, w *pool.Work) {
 		&s.Synced: &w.InSync, &s.NoSlurm: &w.NoSlurm, &s.Force: &w.Force, &s.Adopted: adopted, &s.Lapsed: &w.Superseded,
 		&s.Rerun: &w.Building.MayExist, &s.Offered: &w.Building.Offered, &s.OldVM: &w.Checking.OldVM, &s.Override: &w.Override,
 		&s.Young: &w.NeverRegistered, &s.Returning: &w.PowerDown, &s.Fenced: &w.Destroying.Safe, &s.Unbuilt: &w.Destroying.NoSlurmd,
-		&s.Gone: &w.Releasing.Destroyed, &s.Verified: &w.Verified,
+		&s.Gone: &w.Releasing.Destroyed, &s.Verified: &w.Verified, &s.Called: &w.Called, &s.Told: &w.Told, &s.Trial: &w.Destroying.Trial,
 	} {
 		link(d, stored, live)
 	}
@@ -97,6 +104,8 @@ func (s *work) link(d direction, w *pool.Work) {
 	link(d, &s.Mark, &w.Attempt.Mark)
 	link(d, &s.LastRun, &w.LastRun)
 	link(d, &s.Tries, &w.Attempt.Failures)
+	link(d, &s.Lost, &w.Attempt.Lost)
+	link(d, &s.Suspect, &w.Suspect)
 	link(d, &s.NotBefore, &w.Attempt.NotBefore)
 	link(d, &s.Stalled, &w.Stalled)
 	link(d, &s.Cause, &w.Cause)
@@ -120,11 +129,21 @@ func (s *run) link(d direction, r *pool.Run) {
 	link(d, &s.Sent, &r.Sent)
 	link(d, &s.Started, &r.Started)
 	link(d, &s.Ended, &r.Ended)
+	link(d, &s.Moved, &r.Moved)
+	link(d, &s.Finished, &r.Finished)
+	link(d, &s.Checked, &r.Checked)
+	link(d, &s.Hung, &r.Hung)
+	link(d, &s.Acted, &r.Acted)
+	link(d, &s.Confirmed, &r.Confirmed)
+	link(d, &s.Doubt, &r.Doubt)
+	s.Ending, r.Ending = cmp.Or(s.Ending, (*ending)(r.Ending)), cmp.Or(r.Ending, (*pool.Ending)(s.Ending))
 }
 
 func (s *hold) link(d direction, h *pool.Hold) {
 	link(d, &s.Until, &h.Until)
 	link(d, &s.Cause, &h.Cause)
 	link(d, &s.Kind, &h.Kind)
+	link(d, &s.Ends, &h.Ends)
+	link(d, &s.Job, &h.Job)
 	link(d, &s.Placed, &h.Placed)
 }

@@ -87,6 +87,12 @@ func (s Sample) collect(contact float64) list {
 	l.add(gauge, "orphans", "Nodes that Slurm does not want, with a VM or in the pool.", float64(len(state.Orphans)), nil)
 	l.add(gauge, "holds", "Nodes that are held after failures.", float64(len(state.Holds)), nil)
 
+	l.add(gauge, "stray_vms", "VMs in the pool that are not Slurm nodes.", float64(len(state.Strays)), nil)
+	l.add(counter, "unsafe_plans_total", "Plans that the guard refused.", float64(totals.UnsafePlans), nil)
+	if h := state.ClusterHold; h != nil {
+		l.add(gauge, "cluster_held", "1 while every powered-down node is held, by cause.", 1, prometheus.Labels{"cause": string(h.Cause.Kind)})
+	}
+
 	usable := 1.0
 	if state.Trouble != nil {
 		usable = 0

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
@@ -11,6 +12,8 @@ import (
 const (
 	// hookDelay is the longest that a hook takes from Slurm's call to its request.
 	hookDelay = 10 * time.Second
+	// bootDelay is the longest that a new VM takes to start its kernel.
+	bootDelay = 2 * time.Minute
 	// slurmPatience is the least that a request by hand waits for Slurm to comply.
 	slurmPatience = 10 * time.Minute
 )
@@ -74,15 +77,7 @@ func (t *task) admitResume(r Request) bool {
 	case r.Rebuild && t.goal() == Down: // recover is still clearing its old VM away
 		return false
 	case n.Is(cluster.PoweringUp):
-		// A repeat changes nothing. But reconcile can beat the hook to a node, and
-		// then it has adopted a VM that is older than Slurm's request.
-		outrun := (t.Checking.Adopted || t.Booting.Adopted) && r.At.Sub(t.Since) < hookDelay
-		if t.Step == Done || t.NoSlurm || t.goal() == Up && (t.Superseded || outrun) {
-			_, orphan := t.state.Orphans[t.name]
-			t.turn(Up)
-			t.NeverRegistered = t.NeverRegistered && !outrun
-			t.Checking.OldVM = t.Checking.OldVM || orphan && t.Step == CheckUp
-		}
+		t.admitPoweringUp(r)
 	case n.Registered() && !n.Is(cluster.PowerDownAsked) && t.goal() != Down:
 		if t.Step == Done {
 			t.note(Ready, "already up")
@@ -93,6 +88,31 @@ func (t *task) admitResume(r Request) bool {
 		t.note(Dropped, "Slurm is not powering it up")
 	}
 	return true
+}
+
+// admitPoweringUp starts the work on a node that Slurm waits for. A repeat by hand changes
+// nothing. But a second call from Slurm is a new request, and Slurm then rejects a VM that
+// booted before it.
+func (t *task) admitPoweringUp(r Request) {
+	adopted := t.Checking.Adopted || t.Booting.Adopted
+	// Reconcile can beat the hook to a node, and adopt a VM that is older than Slurm's request.
+	outrun := adopted && r.At.Sub(t.Since) < hookDelay
+	built := cmp.Or(t.Booting.Built, t.Building.Built)
+	run := t.state.RunOf(t.Work)
+	mayHaveBooted := t.Step == Boot || t.Step == Build && (built != BuildTimes{} || run != nil && run.mayHaveApplied())
+	renewed := r.FromSlurm && (t.Called || adopted) && mayHaveBooted && r.At.After(built.Started) && !t.node.Is(cluster.Rebooting)
+
+	if t.Step == Done || t.NoSlurm || t.goal() == Up && (t.Superseded || outrun || renewed) {
+		if renewed && !outrun {
+			t.note(Rebuilt, "Slurm was asked to power it up again, and so would reject its VM")
+		}
+		_, orphan := t.state.Orphans[t.name]
+		surelyBooted := outrun || renewed && !built.Ended.IsZero() && r.At.Sub(built.Ended) > bootDelay
+		t.turn(Up)
+		t.NeverRegistered = t.NeverRegistered && !surelyBooted
+		t.Checking.OldVM = t.Checking.OldVM || orphan && t.Step == CheckUp
+	}
+	t.Called = t.Called || r.FromSlurm
 }
 
 // askPowerUp serves a resume by hand. The pool changes only once Slurm shows
@@ -154,7 +174,8 @@ func (t *task) admitSuspend(r Request) bool {
 	case !n.Unwanted():
 		t.lateSuspend(r)
 	case t.Step != Done && !t.NoSlurm: // it is going, or followSlurm turns it round
-		if t.Step == Destroy && t.Attempt.Failures > 0 { // a person asks again, so try again now
+		if t.Step == Destroy && t.Attempt.Failures > 0 && !r.FromSlurm { // a person asks again, so try again now
+			t.state.TryAgain()
 			t.Attempt.NotBefore = time.Time{}
 		}
 	case held && n.Is(cluster.PoweringDown): // Slurm's echo of our own powering down

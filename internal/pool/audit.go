@@ -24,6 +24,7 @@ const (
 	DropsName       Rule = "drops_name"
 	SecondRun       Rule = "second_run"
 	LiftsAdminDrain Rule = "lifts_admin_drain"
+	ConfirmsUnsafe  Rule = "confirms_unsafe"
 	UnknownMove     Rule = "unknown_move"
 )
 
@@ -36,6 +37,7 @@ var ruleWords = map[Rule]string{
 	DropsName:       "remove a name from the pool that nobody asked to remove",
 	SecondRun:       "queue a second run while one is in flight",
 	LiftsAdminDrain: "change an administrator's drain",
+	ConfirmsUnsafe:  "confirm a plan that does more than was asked, or was not read",
 	UnknownMove:     "take a node to a step that cannot come next",
 }
 
@@ -59,11 +61,18 @@ func Audit(plan Plan, before State, seen Snapshot, policy Policy, now time.Time)
 	seen.Nodes.Value, _ = before.withReasons(seen.Nodes.Value)
 	a := auditor{plan: plan, before: before, seen: seen, policy: policy, busy: cluster.Busy(seen.Jobs.Value)}
 	refused, offenders := slices.Clone(plan.refused), hostlist.Set{}
-	touched := plan.Pool.Names()
-	if a.changed = touched; plan.Run != nil {
-		a.changed = touched.Union(plan.Run.Nodes())
+	if a.changed = plan.Pool.Names(); plan.Run != nil {
+		a.changed = a.changed.Union(plan.Run.Nodes())
 	}
-	touched = a.changed
+	plan.Actions = nil
+	for _, action := range a.plan.Actions {
+		if r := a.brokenByConfirming(action); r.Rule != "" {
+			refused = append(refused, r)
+		} else {
+			plan.Actions = append(plan.Actions, action)
+		}
+	}
+	touched := a.changed
 	for _, change := range plan.Nodes {
 		touched = touched.Union(change.Nodes)
 	}
@@ -101,20 +110,16 @@ type auditor struct {
 	changed hostlist.Set // in the workspace
 }
 
+// changes returns the plan's changes to the node in Slurm.
+func (a auditor) changes(name hostlist.Name) []NodeChange {
+	return slices.DeleteFunc(slices.Clone(a.plan.Nodes), func(c NodeChange) bool { return !c.Nodes.Has(name) || c.Update == cluster.SetPowerUp })
+}
+
 // broken returns the first rule that the plan breaks for the node, if any.
 func (a auditor) broken(name hostlist.Name) Rule {
-	n, shown := a.seen.Nodes.Value[name]
-	w := a.plan.State.Work[name] // for what a person has asked for
-	closes, reworded := false, false
-	for _, change := range a.plan.Nodes {
-		if change.Nodes.Has(name) && change.Update != cluster.SetPowerUp {
-			closes = closes || change.Update == cluster.SetDrain || change.Update == cluster.SetDown
-			reworded = reworded || !change.Update.Closes() || change.Reason != n.Reason
-		}
-	}
+	n, w := a.seen.Nodes.Value[name], a.plan.State.Work[name] // the work says what a person has asked for
+	reworded := slices.ContainsFunc(a.changes(name), func(c NodeChange) bool { return !c.Update.Closes() || c.Reason != n.Reason })
 	recovering := w.Override || slices.ContainsFunc(a.before.Requests, func(r Request) bool { return r.Verb == Recover && r.Force && r.Nodes.Has(name) })
-	awaitsNewVM := n.Is(cluster.PoweringUp) && n.Is(cluster.Allocated) // a drain would requeue its job
-
 	switch {
 	case reworded && n.ClosedBy() == cluster.Person && !recovering:
 		return LiftsAdminDrain
@@ -126,7 +131,18 @@ func (a auditor) broken(name hostlist.Name) Rule {
 		return NotPoolNode
 	case a.plan.Pool.New.Has(name):
 		return ""
-	case a.policy.of(name).Keep.Has(name):
+	}
+	return a.brokenByDestroying(name)
+}
+
+func (a auditor) brokenByDestroying(name hostlist.Name) Rule {
+	n, shown := a.seen.Nodes.Value[name]
+	w := a.plan.State.Work[name]
+	closes := slices.ContainsFunc(a.changes(name), func(c NodeChange) bool { return c.Update == cluster.SetDrain || c.Update == cluster.SetDown })
+	// A drain would requeue a job that waits, and no slurmd starts on the remains of a failed build.
+	awaitsNewVM := n.Is(cluster.PoweringUp) && (n.Is(cluster.Allocated) || w.Step == Build)
+	switch {
+	case a.policy.of(name).Keep.Has(name) && w.Step != Build:
 		return DestroysKept
 	case w.NoSlurm && (w.Force || !a.busy.Has(name)):
 		return ""
@@ -136,6 +152,23 @@ func (a auditor) broken(name hostlist.Name) Rule {
 		return DestroysOpen
 	}
 	return ""
+}
+
+// brokenByConfirming checks a plan that has waited against Slurm as it is now.
+func (a auditor) brokenByConfirming(action RunAction) Refusal {
+	run := action.Run
+	if action.Kind != Confirm {
+		return Refusal{}
+	}
+	if a.policy.review(run, a.before, a.seen).Verdict != terraform.Safe {
+		return Refusal{Rule: ConfirmsUnsafe}
+	}
+	for _, name := range run.Destroy.Union(a.seen.Plans[run.Mark].Value.Destroys(run.Addresses.Instance).Filter(run.Build.Has)).Sorted() {
+		if rule := a.brokenByDestroying(name); rule != "" {
+			return Refusal{name, rule}
+		}
+	}
+	return Refusal{}
 }
 
 func (a auditor) brokenByRun(run *NewRun) Rule {

@@ -24,7 +24,7 @@ func (t *task) undrain() {
 
 // registered moves on a node whose slurmd has joined, at whatever step.
 func (t *task) registered() {
-	if t.Step == Replace && t.Attempt.Mark != "" {
+	if t.Step == Replace && !t.reversible() {
 		// The VM that our run is destroying has joined. Let no more jobs on it.
 		t.fail(errOldVM)
 		t.PowerDown = false
@@ -40,6 +40,8 @@ func (t *task) registered() {
 	}
 	t.record(ready)
 	t.forgive()
+	delete(t.state.Strikes, clusterKey)
+	t.state.Readied[t.name] = t.now
 	t.leaveRunning()
 }
 

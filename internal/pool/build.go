@@ -39,14 +39,19 @@ func (t *task) askBuild(b *batch) {
 func (t *task) buildEnded(run *Run, o outcome) {
 	lastTry := t.Attempt.Failures+1 >= MaxTries
 	switch {
+	case o.result == unchanged && t.state.Ghosts.Has(t.name): // it is there after all
+		delete(t.state.Ghosts, t.name)
+		t.fail(errStanding)
 	case o.result == unchanged:
 		t.fail(errOldVM)
-	case o.result == failed && (o.cause.Kind != fault.Transient || lastTry):
+	case o.result == failed && (o.cause.Kind != fault.Transient || lastTry && !t.worthWaiting(o.cause)):
 		t.fail(o.cause)
 		t.Destroying.NoSlurmd = t.Step == Destroy
 	case o.result == failed:
 		t.Building.Built = BuildTimes{}
-		t.retry(run, o.cause)
+		if t.retry(run, o.cause); lastTry {
+			t.Attempt.NotBefore = t.now.Add(min(t.retryWait(), t.policy.ResumeTimeout/20))
+		}
 	default:
 		t.built(run, o, lastTry)
 	}
@@ -60,7 +65,8 @@ func (t *task) built(run *Run, o outcome, lastTry bool) {
 		t.Building.Built = BuildTimes{run.Started, run.Ended}
 		t.record(Event{Kind: Built, Text: "it has its VM", Run: run.ID})
 	}
-	t.Building.Version = cmp.Or(o.version, t.Building.Version)
+	delete(t.state.Ghosts, t.name)
+	t.Suspect, t.Building.Version = "", cmp.Or(o.version, t.Building.Version)
 	if o.cause != nil && (o.result == probablyDone || o.cause.Kind == fault.Transient) && !lastTry {
 		t.retry(run, o.cause)
 		return

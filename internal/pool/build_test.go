@@ -38,7 +38,7 @@ func TestRequestsWaitForTheRunInFlightAndShareTheNext(t *testing.T) {
 
 func TestALostRunIsSentAgainOnlyOnceTheWorkspaceIsIdle(t *testing.T) {
 	w := tell(t)
-	w.Cloud.Proxy, w.Cloud.Locked = true, true
+	w.Policy.Proxy, w.Cloud.Locked = true, true
 	w.Slurm.Land("cpu1")
 	w.Slurm.PowerSave("cpu1")
 	w.Step(sim.Mishap{LoseRequest: true})
@@ -53,7 +53,7 @@ func TestAddressesAreLookedUpAgainAfterARunThatFails(t *testing.T) {
 	w := tell(t)
 	w.Cloud.Errors["cpu1"] = sim.Failure{Cause: fault.New(fault.Transient, "a 503"), Once: true}
 	w.StartBuild("cpu1")
-	w.Cloud.Advance()
+	w.FinishRun()
 	w.Cloud.Addresses.Instance = `renamed.instances["{node}"]`
 	w.Steps(2)
 	if got := w.Cloud.Runs[1].Targets[0]; got != `renamed.instances["cpu1"]` {
@@ -112,7 +112,7 @@ func TestAResumeThatSlurmCallsForARebootChangesNothing(t *testing.T) {
 	w.WantRuns(1)
 }
 
-func TestANodeIsShownInEachPhaseOfItsLife(t *testing.T) {
+func TestANodeIsShownInEachPhaseOnItsWayUp(t *testing.T) {
 	w := tell(t)
 	var phases []pool.Phase
 	look := func() {
@@ -126,18 +126,15 @@ func TestANodeIsShownInEachPhaseOfItsLife(t *testing.T) {
 		look()
 		w.Slurm.PowerSave("cpu1")
 	}
-	w.Until("it is ready", func() bool {
+	for !w.Journal.State.Idle() {
 		w.Cloud.Advance()
-		w.Steps(2)
-		look()
-		w.Cloud.Advance()
-		w.Steps(2)
-		look()
-		return w.Journal.State.Idle()
-	})
-	w.Slurm.Idle("cpu1")
-	w.Until("it is off", func() bool { w.Steps(1); look(); return w.Journal.State.Idle() })
-	if got := fmt.Sprint(phases); got != "[off requested queued applying booting ready destroying releasing off]" {
+		for range 2 {
+			w.Steps(1)
+			look()
+		}
+		w.Slurm.Register("cpu1")
+	}
+	if got := fmt.Sprint(phases); got != "[off requested queued planning applying booting ready]" {
 		t.Error(got)
 	}
 }

@@ -45,8 +45,9 @@ func (t *task) check() {
 	}
 	// A VM is this request's own only if Slurm's asking is old news, or no concern.
 	asFound := (found.Adopted || t.NoSlurm) && !found.OldVM
-	switch {
-	case t.policy.mayBeStatic(t.name, t.NoSlurm) && listed && !inPool:
+	static := t.policy.mayBeStatic(t.name, t.NoSlurm) && listed && !inPool
+	switch listed = listed && !t.state.Ghosts.Has(t.name); {
+	case static:
 		t.end(Spared, "static: its VM does not depend on the pool")
 	case t.goal() == Down && (inPool || listed):
 		t.enter(Destroy)
@@ -68,7 +69,7 @@ func (t *task) check() {
 // slow, so a plain resume or suspend does without it, unless it is at hand.
 func (t *task) mustList(inPool bool) bool {
 	mayHaveVM := t.goal() == Down || t.Checking.OldVM || t.policy.Excluded.Has(t.name)
-	return t.Checking.Adopted || t.NoSlurm || !inPool && mayHaveVM || t.state.Addresses.Instance == "" || t.seen.Inventory.Asked
+	return t.Checking.Adopted || t.NoSlurm || !inPool && mayHaveVM || !t.knowsAddresses() || t.seen.Inventory.Asked
 }
 
 // static reports whether the node's VM exists whatever the pool says.

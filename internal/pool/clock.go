@@ -25,7 +25,7 @@ func (d *decider) rewind() {
 		past(&s.Requests[i].At)
 	}
 	for i := range s.Runs {
-		past(&s.Runs[i].Sent, &s.Runs[i].Started, &s.Runs[i].Ended, &s.Runs[i].Looked)
+		past(&s.Runs[i].Sent, &s.Runs[i].Started, &s.Runs[i].Ended, &s.Runs[i].Looked, &s.Runs[i].Moved, &s.Runs[i].Checked, &s.Runs[i].Acted)
 	}
 	for name, since := range s.Orphans {
 		past(&since)
@@ -34,6 +34,10 @@ func (d *decider) rewind() {
 	for key, strike := range s.Strikes {
 		past(&strike.At)
 		s.Strikes[key] = strike
+	}
+	if h := s.ClusterHold; h != nil {
+		past(&h.Since, &h.Looked)
+		limit(&h.NotBefore, max(maxHold, d.policy.HoldOff))
 	}
 	if s.Trouble != nil {
 		s.Trouble = new(*s.Trouble)

@@ -6,7 +6,6 @@
 package pool
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -37,11 +36,13 @@ func Decide(state State, seen Snapshot, policy Policy, now time.Time) Plan {
 	d.restoreReasons(wiped)
 	d.followRuns()
 	d.admitRequests()
-	for _, name := range slices.SortedFunc(maps.Keys(d.tasks), hostlist.Compare) {
-		if t := d.tasks[name]; t.Step != Done {
-			t.advance()
-		}
+	for _, t := range d.sortedTasks() {
+		t.advance()
 	}
+	d.steerRuns()
+	d.discardLeftover()
+	d.keepClusterHold()
+	d.forgetShortfalls()
 	d.tellJobs()
 	d.keepHolds()
 	d.syncWorkspace()
@@ -78,6 +79,16 @@ func (d *decider) task(name hostlist.Name) *task {
 	return d.tasks[name]
 }
 
+// sortedTasks returns the nodes that have work.
+func (d *decider) sortedTasks() (tasks []*task) {
+	for _, name := range hostlist.Keys(d.tasks).Sorted() {
+		if t := d.tasks[name]; t.Step != Done {
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
+}
+
 func (d *decider) finish() Plan {
 	for name, t := range d.tasks {
 		if delete(d.state.Work, name); t.Step != Done {
@@ -85,7 +96,7 @@ func (d *decider) finish() Plan {
 			d.state.Work[name] = t.Work
 		}
 	}
-	if d.rememberReasons(); len(d.state.Requests)+len(d.state.Work) > 0 {
+	if d.rememberReasons(); d.state.Working() {
 		d.wakeIn(d.policy.PollInterval)
 	}
 	slices.SortStableFunc(d.plan.Nodes, func(a, b NodeChange) int {
@@ -128,10 +139,20 @@ func (d *decider) pool() (hostlist.Set, bool) {
 	return d.seen.Pool.Value, d.seen.Pool.Known()
 }
 
+func (d *decider) queue() (terraform.Queue, bool) {
+	d.plan.Needs.Queue = !d.seen.Queue.Asked && d.mayCall()
+	return d.seen.Queue.Value, d.seen.Queue.Known()
+}
+
+func (d *decider) knowsAddresses() bool {
+	return d.state.Addresses.Instance != "" && !d.state.StaleAddresses
+}
+
 func (d *decider) inventory() (terraform.Inventory, bool) {
 	d.plan.Needs.Inventory = !d.seen.Inventory.Asked && d.mayCall()
-	if d.seen.Inventory.Known() {
-		d.state.Addresses = d.seen.Inventory.Value.Addresses
+	if list := d.seen.Inventory.Value; d.seen.Inventory.Known() {
+		d.state.Addresses, d.state.StaleAddresses = list.Addresses.Merge(d.state.Addresses), false
+		d.state.Ghosts = d.state.Ghosts.Filter(list.VMs.Has)
 	}
 	return d.seen.Inventory.Value, d.seen.Inventory.Known()
 }

@@ -7,17 +7,25 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 )
 
+var (
+	errStanding = fault.New(fault.Configuration, "its VM exists though it is not in the pool").
+			WithNext("tag it pool in main.tf, or list it in SuspendExcNodes")
+	errNothingToDestroy = fault.New(fault.Unknown, "Terraform finds no VM to destroy, though the resource list shows one; it was probably deleted in the cloud's console").
+				WithNext("if the VM does exist, tag it pool in main.tf, or list it in SuspendExcNodes")
+)
+
 // maxRetryWait is the longest wait between two tries at destroying a VM.
 const maxRetryWait = 15 * time.Minute
 
 // Destroying is what Destroy and Replace know.
 type Destroying struct {
 	Safe     bool // no job can start on it
+	Trial    bool // it has no VM, and only gives a held cluster a plan to try
 	NoSlurmd bool // its run failed to build it, so no slurmd can start
 }
 
 func (t *task) destroy() {
-	if t.kept() && t.Attempt.Mark == "" {
+	if t.kept() && t.reversible() {
 		t.note(Spared, "the keep setting protects its VM")
 		t.enter(Keep)
 		return
@@ -49,20 +57,21 @@ func (t *task) drain() (safe bool) {
 	return safe
 }
 
-// askDestroy makes the last check before a name leaves the pool, after which
-// anyone's run destroys its VM.
+// safeToDestroy is the last check before a name leaves the pool, after which anyone's
+// run destroys its VM, and again before our own run is confirmed.
+func (t *task) safeToDestroy() bool {
+	if !t.Destroying.Safe || t.kept() {
+		return false
+	}
+	busy, known := t.busy()
+	return t.NoSlurm || known && !busy.Has(t.name)
+}
+
 func (t *task) askDestroy(b *batch) {
-	runs := t.mayRun()
-	if !runs && t.InSync || t.Attempt.Mark != "" || !t.Destroying.Safe || t.kept() {
-		return
-	}
-	if !t.NoSlurm {
-		if busy, known := t.busy(); !known || busy.Has(t.name) {
-			return
+	if runs := t.mayRun(); (runs || !t.InSync) && t.Attempt.Mark == "" && t.safeToDestroy() {
+		if b.out.Add(t.name); runs {
+			b.destroy.Add(t.name)
 		}
-	}
-	if b.out.Add(t.name); runs {
-		b.destroy.Add(t.name)
 	}
 }
 
@@ -70,31 +79,50 @@ func (t *task) askDestroy(b *batch) {
 func (t *task) destroyEnded(run *Run, o outcome) {
 	switch o.result {
 	case failed:
-		if t.Step == Replace && (o.cause.Kind != fault.Transient || t.Attempt.Failures+1 >= MaxTries) {
-			t.fail(o.cause)
-		}
-		t.retry(run, o.cause)
-		t.Attempt.NotBefore = t.now.Add(t.retryWait())
+		t.destroyFailed(run, o.cause)
 	case unchanged: // more runs would not destroy it, but might replace it
-		cause := fault.New(fault.Configuration, "its VM exists though it is not in the pool").
-			WithNext("tag it pool in main.tf, or list it in SuspendExcNodes")
 		if t.Step == Replace {
-			t.fail(cause)
+			t.fail(errStanding)
 		} else {
-			t.noteCause(Refused, run.ID, cause)
+			t.noteCause(Refused, run.ID, errStanding)
 		}
 		t.enter(Release)
 	default:
-		t.record(Event{Kind: Destroyed, Text: "its VM is gone", Run: run.ID})
-		if t.NeverRegistered = false; t.Step == Replace {
-			t.enter(Build)
-			return
-		}
-		t.enter(Release)
-		t.Releasing.Destroyed = true
+		t.destroyed(run, o)
 	}
 }
 
+func (t *task) destroyFailed(run *Run, cause *fault.Cause) {
+	if run.Hung.Has(t.name) {
+		cause = fault.New(fault.Undeletable, "the cloud did not destroy its VM in time, so run %s was cancelled", run.ID).WithNext("look at the VM in the cloud's console")
+	}
+	if t.Step == Replace && (cause.Kind != fault.Transient || t.Attempt.Failures+1 >= MaxTries) {
+		t.fail(cause)
+	}
+	if cause.Kind != fault.Transient && cause.Kind != fault.Abandoned && t.state.ClusterHold == nil {
+		t.Suspect = blamed
+	}
+	t.retry(run, cause)
+	t.Attempt.NotBefore = t.now.Add(t.retryWait())
+}
+
+func (t *task) destroyed(run *Run, o outcome) {
+	if o.result == ghost {
+		t.state.Ghosts.Add(t.name)
+	}
+	if o.cause != nil {
+		t.noteCause(Destroyed, run.ID, o.cause)
+	} else if !t.Destroying.Trial {
+		t.record(Event{Kind: Destroyed, Text: "its VM is gone", Run: run.ID})
+	}
+	if t.NeverRegistered, t.Suspect = false, ""; t.Step == Replace {
+		t.enter(Build)
+		return
+	}
+	t.enter(Release)
+	t.Releasing.Destroyed = true
+}
+
 func (t *task) retryWait() time.Duration {
-	return doubling(t.policy.PollInterval, 2*t.Attempt.Failures-1, maxRetryWait)
+	return doubling(t.policy.PollInterval, 2*(t.Attempt.Failures+t.Attempt.Lost)-1, maxRetryWait)
 }

@@ -14,31 +14,35 @@ type EventKind string
 
 // The kinds of event.
 const (
-	Requested EventKind = "requested"
-	RunEnded  EventKind = "run_ended"
-	Adopted   EventKind = "adopted"
-	Orphaned  EventKind = "orphan"
-	Rebuilt   EventKind = "rebuild"
-	Built     EventKind = "built"
-	Ready     EventKind = "ready"
-	Retried   EventKind = "retry"
-	Failed    EventKind = "failed"
-	Probed    EventKind = "probe"
-	Destroyed EventKind = "destroyed"
-	Off       EventKind = "off"
-	Held      EventKind = "held"
-	Lifted    EventKind = "lifted"
-	Spared    EventKind = "spared"
-	Refused   EventKind = "refused"
-	Dropped   EventKind = "dropped"
-	Waiting   EventKind = "waiting"
-	RunQueued EventKind = "run_queued"
-	Unsafe    EventKind = "audit" // the audit refused a part of our own plan
+	Requested  EventKind = "requested"
+	RunEnded   EventKind = "run_ended"
+	Adopted    EventKind = "adopted"
+	Orphaned   EventKind = "orphan"
+	Rebuilt    EventKind = "rebuild"
+	Built      EventKind = "built"
+	Ready      EventKind = "ready"
+	Retried    EventKind = "retry"
+	Failed     EventKind = "failed"
+	Probed     EventKind = "probe"
+	Destroyed  EventKind = "destroyed"
+	Off        EventKind = "off"
+	Held       EventKind = "held"
+	Lifted     EventKind = "lifted"
+	Spared     EventKind = "spared"
+	Refused    EventKind = "refused"
+	Dropped    EventKind = "dropped"
+	Waiting    EventKind = "waiting"
+	RunQueued  EventKind = "run_queued"
+	Changed    EventKind = "changed"     // the plan guard let an unexpected change through
+	RunStopped EventKind = "run_stopped" // we discard or cancel a run
+	Stopped    EventKind = "stopped"     // the whole cluster is held
+	Restarted  EventKind = "restarted"
+	Unsafe     EventKind = "audit" // the audit refused a part of our own plan
 )
 
 // eventOrder is the order in which the events of one step are told.
 var eventOrder = []EventKind{
-	Requested, RunEnded, Adopted, Orphaned, Rebuilt, Built, Ready, Retried, Failed, Probed,
+	Requested, RunEnded, Changed, RunStopped, Stopped, Restarted, Adopted, Orphaned, Rebuilt, Built, Ready, Retried, Failed, Probed,
 	Destroyed, Off, Held, Lifted, Spared, Refused, Dropped, Waiting, RunQueued, Unsafe,
 }
 
@@ -92,6 +96,11 @@ func (t *task) noteCause(kind EventKind, run terraform.RunID, cause *fault.Cause
 }
 
 func (t *task) refuse(cause *fault.Cause) { t.noteCause(Refused, "", cause) }
+
+func (e Event) of(run terraform.RunID) Event {
+	e.Run = run
+	return e
+}
 
 func causeEvent(kind EventKind, nodes hostlist.Set, cause *fault.Cause, now time.Time) Event {
 	return Event{At: now, Kind: kind, Nodes: nodes, Text: cause.Text, Next: cause.Next, Cause: cause.Kind}

@@ -24,6 +24,7 @@ func kindKey(kind hostlist.Kind) StrikeKey { return StrikeKey(kind + "*") }
 type Strike struct {
 	Count int
 	At    time.Time
+	Node  hostlist.Name // the last that failed
 }
 
 // fail gives a node up: it goes back to Slurm with the cause, and what remains
@@ -59,14 +60,20 @@ func (t *task) stuck() *fault.Cause {
 	if cause != nil && !cause.Kind.Passes() && t.Attempt.Mark == "" {
 		return cause
 	}
+	if t.Attempt.Lost > 0 && t.Attempt.Mark == "" {
+		cause = cmp.Or(cause, errLost)
+	}
 	if cause = cmp.Or(cause, t.blocker()); cause == nil {
 		return nil
 	}
-	if t.Stalled = cmp.Or(t.Stalled, t.now); !t.due(t.Stalled.Add(t.policy.GiveUpAfter)) {
+	if t.Stalled = cmp.Or(t.Stalled, t.now); !t.due(t.Stalled.Add(t.policy.GiveUpAfter)) || t.worthWaiting(cause) {
 		return nil
 	}
-	gaveUp := *cause
-	gaveUp.Text = "gave up after " + t.policy.GiveUpAfter.String() + ": " + cause.Text
+	gaveUp, waited := *cause, t.policy.GiveUpAfter
+	if t.Told {
+		waited = t.now.Sub(t.Stalled).Round(time.Second)
+	}
+	gaveUp.Text = "gave up after " + waited.String() + ": " + cause.Text
 	return &gaveUp
 }
 
@@ -93,28 +100,51 @@ func (t *task) stop() {
 // strike counts a failure, and holds the node or its kind for as long as their
 // record calls for.
 func (t *task) strike(cause *fault.Cause) {
-	if cause.Kind == fault.OldVM {
-		return // the next VM will do
+	switch all := t.state.ClusterHold; {
+	case cause.Kind == fault.OldVM: // the next VM will do
+		return
+	case all != nil && all.Cause.Kind == cause.Kind: // it is no fault of this node's
+		t.joinClusterHold()
+		return
+	case cause.Kind == fault.Exists: // every try would fail alike
+		t.hold(Hold{Reason: Reason{Cause: cause, Ends: ByHand}})
+		return
 	}
-	own := t.count(StrikeKey(t.name))
-	switch cause.Kind {
-	case fault.Capacity:
-		kind := t.count(kindKey(t.name.Kind()))
-		t.holdKind(kind, cause)
-		own = max(own, kind)
-	case fault.Timeout, fault.Registration:
-		if kind := t.count(kindKey(t.name.Kind())); kind >= brokenImage {
-			t.holdKind(kind-1, cause)
-			own = max(own, kind)
+	own, kind := t.count(StrikeKey(t.name)), t.strikeKind(cause)
+	if cause.Kind == fault.Timeout {
+		own-- // one timeout can be bad luck
+	}
+	if max(own, kind) == 0 || t.policy.HoldOff == 0 {
+		return
+	}
+	h := t.newHold(max(own, kind), cause)
+	if kind > 0 {
+		all := t.newHold(kind, cause)
+		all.Kind, h.Kind = t.kind(), t.kind()
+		t.heldKinds[t.kind()] = all
+	}
+	t.hold(h)
+}
+
+// strikeKind counts a failure that may be the whole kind's, and returns how many holds
+// in a row the kind has earned.
+func (t *task) strikeKind(cause *fault.Cause) int {
+	key := kindKey(t.kind())
+	switch {
+	case cause.Kind.Scope() == fault.KindScope:
+		return t.count(key)
+	case cause.Kind == fault.Timeout || cause.Kind == fault.Registration:
+		if n := t.count(key); n >= brokenImage {
+			return n - 1
 		}
-		if cause.Kind == fault.Timeout {
-			own-- // one timeout can be bad luck
+	case cause.Kind == fault.Unknown: // we cannot know every wording, so two nodes in a row will do
+		last := t.state.Strikes[key]
+		repeated := last.Node != "" && last.Node != t.name && t.now.Sub(last.At) <= forgiveAfter
+		if n := t.count(key); repeated {
+			return max(n-1, 1)
 		}
-	default:
 	}
-	if own > 0 && t.policy.HoldOff > 0 {
-		t.hold(t.newHold(own, cause))
-	}
+	return 0
 }
 
 // count adds a strike. Requests that were in flight together count as one.
@@ -126,13 +156,13 @@ func (t *task) count(key StrikeKey) int {
 	if cmp.Or(t.Since, t.now).After(s.At) {
 		s.Count++
 	}
-	t.state.Strikes[key] = Strike{s.Count, t.now}
+	t.state.Strikes[key] = Strike{s.Count, t.now, t.name}
 	return s.Count
 }
 
 func (t *task) forgive() {
 	delete(t.state.Strikes, StrikeKey(t.name))
-	delete(t.state.Strikes, kindKey(t.name.Kind()))
+	delete(t.state.Strikes, kindKey(t.kind()))
 }
 
 // doubling returns first for n = 1, twice that for n = 2, and so on up to limit.

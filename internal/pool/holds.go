@@ -14,6 +14,7 @@ const maxHold = time.Hour
 type Hold struct {
 	Reason
 	Kind   hostlist.Kind // set if its whole kind is held
+	Job    cluster.JobID // set if it lasts only while this job waits: see Shortfall
 	Placed bool          // Slurm has shown our drain
 }
 
@@ -23,53 +24,70 @@ func (t *task) newHold(strikes int, cause *fault.Cause) Hold {
 
 func (t *task) hold(h Hold) {
 	t.state.Holds[t.name] = h
-	t.record(Event{Kind: Held, Text: "for " + h.Until.Sub(t.now).String() + ": " + h.Cause.Text, Cause: h.Cause.Kind})
+	length := "for " + h.Until.Sub(t.now).String()
+	if h.Ends != "" {
+		length = "until " + endWords[h.Ends]
+	}
+	t.record(Event{Kind: Held, Text: length + ": " + h.Cause.Text, Cause: h.Cause.Kind})
 }
 
-func (t *task) holdKind(strikes int, cause *fault.Cause) {
-	if t.policy.HoldOff > 0 {
-		t.heldKinds[t.name.Kind()] = t.newHold(strikes, cause)
+// over reports whether the hold has come to its end.
+func (t *task) over(h Hold) bool {
+	_, jobWaits := t.state.Shortfalls[h.Job]
+	if h.Ends != "" {
+		return h.Ends == WhenFixed && t.state.ClusterHold == nil
+	}
+	return h.Job != "" && !jobWaits || t.due(h.Until)
+}
+
+// joinClusterHold holds the node for the cluster's cause, unless it has a hold of its own.
+func (t *task) joinClusterHold() {
+	all := t.state.ClusterHold
+	if own, held := t.state.Holds[t.name]; all != nil && (!held || own.Ends == WhenFixed || t.over(own)) && !t.policy.Excluded.Has(t.name) {
+		t.state.Holds[t.name] = Hold{Reason: Reason{Cause: all.Cause, Ends: WhenFixed}, Placed: own.Placed}
 	}
 }
 
 // keepHolds places and lifts the holds of nodes that have no other work.
 func (d *decider) keepHolds() {
-	if len(d.state.Holds)+len(d.heldKinds) == 0 {
+	if len(d.state.Holds)+len(d.heldKinds) == 0 && d.state.ClusterHold == nil {
 		return
 	}
 	nodes, ok := d.nodes()
 	if !ok {
 		return
 	}
-	// The job goes to another kind, and does not fail on each node of this one in turn.
-	for _, name := range hostlist.Keys(nodes).Sorted() {
-		if h, failing := d.heldKinds[name.Kind()]; failing && d.task(name).mayHold() && h.Until.After(d.state.Holds[name].Until) {
-			d.task(name).hold(h)
+	for _, name := range hostlist.Keys(nodes).Union(hostlist.Keys(d.state.Holds)).Sorted() {
+		t := d.task(name)
+		if own := d.state.Holds[name]; t.mayHold() {
+			// The job goes to another kind, and does not fail on each node of this one in turn.
+			if h, failing := d.heldKinds[t.kind()]; failing && own.Ends != ByHand && h.Until.After(own.Until) {
+				t.hold(h)
+			}
+			t.joinClusterHold()
 		}
-	}
-	for _, name := range hostlist.Keys(d.state.Holds).Sorted() {
-		if t := d.task(name); t.Step == Done && (!t.shown || !t.keepHold()) {
+		if _, held := d.state.Holds[name]; held && t.Step == Done && (!t.shown || !t.keepHold()) {
 			delete(d.state.Holds, name)
 		}
 	}
 }
 
-// mayHold reports whether the node is idle, powered down and ours to drain.
+// mayHold reports whether the node is idle, off and ours to drain.
 func (t *task) mayHold() bool {
 	open := t.closedBy() == cluster.Nobody || t.closedBy() == cluster.Us
-	return t.Step == Done && t.node.Is(cluster.PoweredDown) && t.node.Unwanted() && open && !t.policy.Excluded.Has(t.name)
+	return t.Step == Done && t.node.Unwanted() && open && !t.policy.Excluded.Has(t.name)
 }
 
 // keepHold reports whether the hold goes on.
 func (t *task) keepHold() bool {
 	n, h, ours := t.node, t.state.Holds[t.name], t.closedBy() == cluster.Us
 	switch {
-	case !n.Off() || n.Is(cluster.Allocated) || t.closedBy() == cluster.Person:
+	case !n.Unwanted() || t.closedBy() == cluster.Person:
 		if ours { // someone powered it up, or a VM that we do not know of has joined
 			t.lift("it is not powered down")
 		}
 		return ours
-	case t.due(h.Until):
+	case t.over(h):
 		if ours {
 			t.lift("its hold is over")
 			t.wakeIn(t.policy.PollInterval)
@@ -78,9 +96,12 @@ func (t *task) keepHold() bool {
 		}
 		return ours
 	case ours && n.Reason == h.String():
-		t.state.Holds[t.name] = Hold{h.Reason, h.Kind, true}
+		h.Placed = true
+		t.state.Holds[t.name] = h
 	case h.Placed && !ours:
-		t.note(Lifted, "a person lifted the hold")
+		if t.note(Lifted, "a person lifted the hold"); h.Ends == WhenFixed {
+			t.endClusterHold("a person has returned " + string(t.name) + " to service")
+		}
 		return false
 	default:
 		t.update(cluster.SetDrain, h.String())

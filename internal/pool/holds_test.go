@@ -25,7 +25,7 @@ func TestAFailedNodeGoesBackWithinTwoPolls(t *testing.T) {
 	w := tell(t)
 	w.Fail(fault.Unknown, "cpu1")
 	job := w.StartBuild("cpu1")
-	w.Cloud.Advance()
+	w.FinishRun()
 	w.Steps(2)
 	if n := w.Slurm.Node("cpu1"); n.Job != nil || n.ClosedBy() != cluster.Us || !strings.Contains(job.Comment, "cpu1 could not start") {
 		t.Errorf("the node is %+v, and the job %+v", n, job)

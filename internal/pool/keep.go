@@ -7,7 +7,7 @@ var errKept = fault.New(fault.Usage, "the keep setting protects it").WithNext("t
 // keep lasts until a kept VM is in the pool again. Out of it, the next run with
 // no targets would destroy the VM.
 func (t *task) keep() {
-	if outside, known := t.outsidePool(); known && !outside {
+	if outside, known := t.outsidePool(); known && (!outside || t.state.Ghosts.Has(t.name)) {
 		t.enter(Release)
 	}
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
-// listLag is how many polls the resource list may lag behind a run. After a build
-// that failed it gets a single poll: a job is waiting.
+// listLag is how many polls the resource list may lag behind a run.
 const listLag = 20
 
 // A result is what a run did to one node.
@@ -19,7 +18,10 @@ const (
 	undecided    result = iota // only the resource list can tell, now or later
 	done                       // its VM was built, or destroyed
 	probablyDone               // it has a VM, which may be the remains of a failure
+	ghost                      // it is listed, but Terraform finds no VM to destroy
 	unchanged                  // the run succeeded, and left the old VM as it was
+	again                      // the run ended for no fault of this node's
+	unblamed                   // the run failed, and blamed no node
 	failed
 )
 
@@ -31,43 +33,81 @@ type outcome struct {
 }
 
 // evidence is all that tells what a finished run did: its log where there is one,
-// and else the resource list.
+// and else the resource list. Its status alone proves nothing.
 type evidence struct {
-	run   Run
-	log   Fact[terraform.Report]
-	list  Fact[terraform.Inventory]
-	polls int // since the run ended
+	run      Run
+	log      Fact[terraform.Report]
+	list     Fact[terraform.Inventory]
+	polls    int  // since the run ended
+	caughtUp bool // the list is known to show the run's work
 }
 
 var errMoved = fault.New(fault.Transient, "the workspace's addresses have changed")
 
-// cause says why the run failed, where no error names the node.
-func (e evidence) cause() *fault.Cause {
-	if e.run.Status.Abandoned() {
-		return fault.New(fault.Abandoned, "run %s was %s", e.run.ID, e.run.Status)
-	}
-	return cmp.Or(e.log.Value.Other, e.log.Value.Provisioner,
-		fault.New(fault.Unknown, "run %s errored", e.run.ID).WithNext("read the run's log in the workspace"))
-}
+// wholeLog reports whether a node's absence from the log means anything.
+func (e evidence) wholeLog() bool { return e.log.Known() && !e.log.Value.Partial }
+
+func (e evidence) listIsFresh() bool { return e.caughtUp || e.polls >= listLag }
 
 func (e evidence) moved() bool {
 	return e.list.Known() && e.list.Value.Addresses.Instance != e.run.Addresses.Instance
 }
 
+// cause says why the run failed, where no error names the node.
+func (e evidence) cause() *fault.Cause {
+	switch log := e.log.Value; {
+	case e.run.Status.Abandoned():
+		return fault.New(fault.Abandoned, "run %s was %s", e.run.ID, e.run.Status)
+	case e.run.Status == terraform.Lost:
+		return fault.New(fault.Transient, "the service no longer shows run %s", e.run.ID).WithNext("slurm-tfe doctor")
+	case log.Other == nil && len(log.Failed) > 0:
+		return fault.New(fault.Transient, "another node's error ended run %s", e.run.ID)
+	default:
+		return cmp.Or(log.Other, log.Provisioner, fault.New(fault.Unknown, "run %s errored", e.run.ID).WithNext("read the run's log in the workspace"))
+	}
+}
+
+// notReached is the outcome of a node that a failed run did nothing for.
+func (e evidence) notReached() outcome {
+	cause := e.cause()
+	if cause != e.log.Value.Provisioner && (cause.Kind == fault.Unknown || cause.Kind.Scope() == fault.ClusterScope) {
+		return outcome{result: unblamed, cause: cause}
+	}
+	return outcome{result: failed, cause: cause}
+}
+
+// ofEnding is the outcome in a run that we ended. It has no result if the run went on all the same.
+func (e evidence) ofEnding(name hostlist.Name) outcome {
+	switch end := e.run.Ending; {
+	case end == nil || e.run.Status == terraform.Applied || e.run.Status == terraform.Errored:
+		return outcome{}
+	case end.Why == Unwanted, end.Why == Hanging && len(e.run.Hung) > 0 && !e.run.Hung.Has(name):
+		return outcome{result: again, cause: end.Cause}
+	default:
+		return outcome{result: failed, cause: end.Cause}
+	}
+}
+
 func (e evidence) ofDestroy(name hostlist.Name) outcome {
-	succeeded, listed := e.run.Status.Succeeded(), e.list.Value.VMs.Has(name)
-	switch {
-	case e.run.Status == terraform.Applied || e.log.Value.Destroyed.Has(name):
-		return outcome{result: done}
+	status, listed := e.run.Status, e.list.Value.VMs.Has(name)
+	switch ended := e.ofEnding(name); {
+	case ended.result != undecided:
+		return ended
 	case e.log.Value.Failed[name] != nil:
 		return outcome{result: failed, cause: e.log.Value.Failed[name]}
+	case e.log.Value.Destroyed.Has(name):
+		return outcome{result: done}
+	case e.log.Value.Vanished.Has(name):
+		return outcome{result: ghost}
 	case e.moved():
 		return outcome{result: failed, cause: errMoved}
 	case !e.list.Known():
-	case !listed && (succeeded || e.polls >= listLag): // the list may not even show the VM yet
+	case !listed && (status.Succeeded() || e.listIsFresh()): // else the list may not even show the VM yet
 		return outcome{result: done}
-	case listed && !succeeded && e.polls >= 1:
-		return outcome{result: failed, cause: e.cause()}
+	case listed && !status.Succeeded() && (e.polls >= 1 || e.wholeLog()):
+		return e.notReached()
+	case listed && status == terraform.NoChanges && e.polls >= listLag: // such a run saves no state
+		return outcome{result: ghost, cause: errNothingToDestroy}
 	case listed && e.polls >= listLag:
 		return outcome{result: unchanged}
 	}
@@ -77,16 +117,18 @@ func (e evidence) ofDestroy(name hostlist.Name) outcome {
 // ofBuild takes the node's progress before this run, and whether a VM that this run
 // left alone may be the node's own.
 func (e evidence) ofBuild(name hostlist.Name, before Progress, mayExist bool) outcome {
-	switch {
+	switch ended := e.ofEnding(name); {
+	case ended.result != undecided:
+		return ended
 	case e.log.Value.Failed[name] != nil:
 		return outcome{result: failed, cause: e.log.Value.Failed[name]}
 	case e.log.Value.Created.Has(name):
 		return e.built()
 	case !e.list.Asked:
 		return outcome{}
-	case !e.list.Known() && e.run.Status == terraform.Applied && !e.log.Known() && e.polls >= listLag:
+	case !e.list.Known() && e.run.Status == terraform.Applied && !e.wholeLog() && e.polls >= listLag:
 		return e.built() // ResumeTimeout covers the doubt
-	case !e.list.Known() && (e.run.Status.Succeeded() || !e.log.Known()):
+	case !e.list.Known() && (e.run.Status.Succeeded() || !e.wholeLog()):
 		return outcome{}
 	case e.moved():
 		return outcome{result: failed, cause: errMoved}
@@ -106,13 +148,13 @@ func (e evidence) built() outcome {
 // listed judges a node that has a VM, which no log says this run created.
 func (e evidence) listed(version terraform.StateVersion, before Progress, mayExist bool) outcome {
 	status, earlier := e.run.Status, before.Building
-	untouched := status == terraform.NoChanges || status == terraform.Applied && e.log.Known()
+	untouched := status == terraform.NoChanges || status == terraform.Applied && e.wholeLog()
 	switch {
 	case untouched && !mayExist && !earlier.MayExist && !e.run.Waited:
 		return outcome{result: unchanged}
 	case status.Abandoned() && (earlier.Built.Ended.IsZero() || earlier.Version != ""),
-		status == terraform.Errored && e.log.Known() && earlier.Built.Ended.IsZero() && before.Attempt.Failures > 0:
-		return e.unlisted(before) // what is listed may be the remains of an earlier try
+		status == terraform.Errored && e.wholeLog() && earlier.Built.Ended.IsZero() && (before.Attempt.Failures > 0 || !earlier.MayExist):
+		return e.unlisted(before) // what is listed is old, or the remains of an earlier try
 	case status != terraform.Errored || e.log.Known():
 		return e.built()
 	case earlier.Version != "" && version != "" && version != earlier.Version:
@@ -128,17 +170,15 @@ func (e evidence) listed(version terraform.StateVersion, before Progress, mayExi
 // unlisted judges a node with no sign of a VM.
 func (e evidence) unlisted(before Progress) outcome {
 	status := e.run.Status
-	sure := (e.log.Known() || status == terraform.NoChanges) && !before.Building.MayExist && !e.run.Waited
+	sure := (e.wholeLog() || status == terraform.NoChanges) && !before.Building.MayExist && !e.run.Waited
 	switch {
-	case status.Succeeded() && (sure || e.polls >= listLag):
+	case status.Succeeded() && (sure || e.listIsFresh()):
 		return outcome{result: failed, cause: fault.New(fault.Missing, "run %s succeeded without building it: main.tf has no such pool node", e.run.ID).
 			WithNext("give main.tf an instance of that name, tagged pool and node")}
-	case status.Succeeded(), !e.log.Known() && !status.Abandoned() && e.polls < 1:
+	case status.Succeeded(), !e.wholeLog() && !status.Abandoned() && !e.listIsFresh():
 		return outcome{}
-	case e.log.Known() && !before.Building.Built.Ended.IsZero(): // an earlier try built it, and the list lags
+	case e.wholeLog() && !before.Building.Built.Ended.IsZero(): // an earlier try built it, and the list lags
 		return e.built()
-	case e.log.Value.Other == nil && len(e.log.Value.Failed) > 0:
-		return outcome{result: failed, cause: fault.New(fault.Transient, "another node's error ended run %s", e.run.ID)}
 	}
-	return outcome{result: failed, cause: e.cause()}
+	return e.notReached()
 }

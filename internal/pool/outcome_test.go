@@ -55,7 +55,7 @@ func TestARunsOutcomeFollowsFromItsLogAndTheResourceList(t *testing.T) {
 		"applied, and nothing can be read":   {first, applied, hidden, outage, listLag, done, ""},
 		"errored, and nothing can be read":   {first, errored, hidden, outage, listLag, undecided, ""},
 		"another node's error":               {first, errored, neighbour, unlisted, 0, failed, fault.Transient},
-		"broken code":                        {first, errored, broken, unlisted, 0, failed, fault.Configuration},
+		"broken code":                        {first, errored, broken, unlisted, 0, unblamed, fault.Configuration},
 		"discarded":                          {first, "discarded", log{}, unlisted, 0, failed, fault.Abandoned},
 		"the addresses have changed":         {first, noChanges, log{}, moved, 0, failed, fault.Transient},
 		"listed after an error":              {first, errored, hidden, listed, 0, probablyDone, fault.Unknown},
@@ -64,13 +64,18 @@ func TestARunsOutcomeFollowsFromItsLogAndTheResourceList(t *testing.T) {
 		"destroyed, by the log":              {destroy, errored, deleted, listed, 0, done, ""},
 		"not destroyed, by the log":          {destroy, errored, blamed, list{}, 0, failed, fault.Capacity},
 		"it had no VM":                       {destroy, noChanges, log{}, unlisted, 0, done, ""},
-		"it survives a run that succeeds":    {destroy, noChanges, silent, listed, listLag, unchanged, ""},
-		"it survives a run that fails":       {destroy, errored, broken, listed, 1, failed, fault.Configuration},
+		"it survives a run that succeeds":    {destroy, applied, silent, listed, listLag, unchanged, ""},
+		"applied is no proof":                {destroy, applied, hidden, listed, 1, undecided, ""},
+		"deleted in the console":             {destroy, noChanges, silent, listed, listLag, ghost, fault.Unknown},
+		"and the plan says so":               {destroy, noChanges, Learn(terraform.Report{Vanished: n1}, nil), list{}, 0, ghost, ""},
+		"with no log, the list may lag":      {first, errored, hidden, unlisted, 5, undecided, ""},
+		"half a log proves nothing":          {first, applied, Learn(terraform.Report{Partial: true}, nil), unlisted, 0, undecided, ""},
+		"it survives a run that fails":       {destroy, errored, broken, listed, 1, unblamed, fault.Configuration},
 		"a new VM may not be listed yet":     {destroy, "discarded", log{}, unlisted, 1, undecided, ""},
 		"unlisted long after a failed run":   {destroy, errored, broken, unlisted, listLag, done, ""},
 		"the addresses changed under its VM": {destroy, noChanges, log{}, moved, 0, failed, fault.Transient},
 	} {
-		e := evidence{Run{Run: terraform.Run{Status: test.status, Addresses: addresses}}, test.log, test.list, test.polls}
+		e := evidence{Run{Run: terraform.Run{Status: test.status, Addresses: addresses}}, test.log, test.list, test.polls, false}
 		o := e.ofDestroy("n1")
 		if test.before.Step == Build {
 			o = e.ofBuild("n1", test.before, false)

@@ -73,7 +73,7 @@ func (s State) Phases(nodes cluster.Nodes) map[hostlist.Name]Phase {
 func phaseInSlurm(n cluster.Node) Phase {
 	reason, _ := ParseReason(n.Reason)
 	switch {
-	case n.ClosedBy() == cluster.Us && !reason.Until.IsZero():
+	case n.ClosedBy() == cluster.Us && reason.Held():
 		return PhaseHeld
 	case n.Is(cluster.PoweringUp):
 		return PhaseBooting

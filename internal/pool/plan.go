@@ -16,11 +16,12 @@ type Plan struct {
 	Events []Event
 	Sleep  time.Duration // until the next step, unless a request comes first
 
-	Probe hostlist.Set // nodes to look at before their VMs are destroyed
-	Jobs  []JobMessage
-	Nodes []NodeChange
-	Pool  PoolChange
-	Run   *NewRun
+	Probe   hostlist.Set // nodes to look at before their VMs are destroyed
+	Jobs    []JobMessage
+	Nodes   []NodeChange
+	Actions []RunAction
+	Pool    PoolChange
+	Run     *NewRun
 
 	refused []Refusal
 }
@@ -57,6 +58,23 @@ func (c PoolChange) String() string {
 	return terraform.Describe("add", c.Added(), "remove", c.Removed())
 }
 
+// RunAction is a request to the service about a run of ours.
+type RunAction struct {
+	Kind    ActionKind
+	Run     terraform.Run
+	Comment string
+}
+
+// ActionKind is what is asked for a run.
+type ActionKind string
+
+// The kinds of action.
+const (
+	Confirm ActionKind = "confirm"
+	Discard ActionKind = "discard"
+	Cancel  ActionKind = "cancel"
+)
+
 // NewRun is a run to queue, with the new pool.
 type NewRun struct {
 	terraform.Run
@@ -64,7 +82,7 @@ type NewRun struct {
 }
 
 // Writes reports whether the plan changes the workspace.
-func (p *Plan) Writes() bool { return p.Run != nil || len(p.Pool.Names()) > 0 }
+func (p *Plan) Writes() bool { return p.Run != nil || len(p.Actions)+len(p.Pool.Names()) > 0 }
 
 // Acts reports whether the plan changes anything.
 func (p *Plan) Acts() bool { return p.Writes() || len(p.Nodes)+len(p.Jobs)+len(p.Probe) > 0 }
@@ -74,6 +92,7 @@ func (p *Plan) LeaveOut(nodes hostlist.Set, policy Policy) {
 	if len(nodes) == 0 {
 		return
 	}
+	p.Actions = slices.DeleteFunc(slices.Clone(p.Actions), func(a RunAction) bool { return a.Kind == Confirm && len(a.Run.Destroy.Filter(nodes.Has)) > 0 })
 	p.Pool.New = p.Pool.New.Without(nodes).Union(p.Pool.Old.Filter(nodes.Has))
 	if p.Run == nil {
 		return

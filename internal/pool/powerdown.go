@@ -2,7 +2,6 @@ package pool
 
 import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
 // powerDown makes Slurm power the node down, which requeues the job that waits
@@ -14,7 +13,9 @@ func (t *task) powerDown() bool {
 		t.PowerDown = false
 		return true
 	}
-	if n.Is(cluster.PowerDownAsked) && !n.Is(cluster.Allocated|cluster.PoweringUp) {
+	// A job on a dead node never stops completing, unless Slurm is told a second time.
+	stuckJob := t.Force && n.Is(cluster.Completing)
+	if n.Is(cluster.PowerDownAsked) && !n.Is(cluster.Allocated|cluster.PoweringUp) && !stuckJob {
 		return failure
 	}
 	busy, ok := t.busy()
@@ -38,23 +39,4 @@ func (t *task) powerDown() bool {
 		t.returned[t.name] = t
 	}
 	return failure
-}
-
-// tellJobs tells the owners of the jobs that lose a node in this step, and lets
-// the jobs look for other nodes at once where that is safe.
-func (d *decider) tellJobs() {
-	for _, job := range d.seen.Jobs.Value {
-		lost := job.Nodes.Filter(func(name hostlist.Name) bool { return d.returned[name] != nil })
-		if job.State != cluster.Configuring || len(lost) == 0 {
-			continue
-		}
-		t := d.returned[lost.Sorted()[0]]
-		wasUp := job.Nodes.Filter(func(name hostlist.Name) bool { return d.seen.Nodes.Value[name].On() })
-		d.plan.Jobs = append(d.plan.Jobs, JobMessage{
-			Job: job.ID, Nodes: lost, Text: cluster.ReasonPrefix + lost.String() + " could not start: " + brief(t.Cause),
-			// Slurm's wait guards a credential that a running slurmd has revoked. It
-			// also keeps a job from failing on node after node when none can start.
-			SkipWait: len(wasUp) == 0 && !t.Cause.Kind.StopsAll() && t.policy.HoldOff > 0,
-		})
-	}
 }

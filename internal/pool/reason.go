@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -13,22 +14,37 @@ import (
 // a user who cannot read the journal has.
 type Reason struct {
 	Cause *fault.Cause // nil if it only waits for its VM to be destroyed
-	Until time.Time    // zero unless it is held
+	Until time.Time    // of a hold that ends at a time
+	Ends  HoldEnd
 }
+
+// HoldEnd is what ends a hold that has no set time.
+type HoldEnd string
+
+// The ways in which such a hold ends.
+const (
+	WhenFixed HoldEnd = "when_fixed" // with the hold on the whole cluster
+	ByHand    HoldEnd = "by_hand"
+)
+
+// Held reports whether the reason is that of a hold.
+func (r Reason) Held() bool { return r.Ends != "" || !r.Until.IsZero() }
 
 const (
 	destroyingWords = "waiting for its VM to be destroyed"
 	untilWords      = " (held until "
 )
 
+var endWords = map[HoldEnd]string{WhenFixed: "this is fixed", ByHand: "slurm-tfe recover is run"}
+
 func (r Reason) String() string {
 	switch {
 	case r.Cause == nil:
 		return cluster.ReasonPrefix + destroyingWords
-	case r.Until.IsZero():
+	case !r.Held():
 		return cluster.ReasonPrefix + brief(r.Cause)
 	}
-	return cluster.ReasonPrefix + brief(r.Cause) + untilWords + r.Until.UTC().Format(time.RFC3339) + ")"
+	return cluster.ReasonPrefix + brief(r.Cause) + untilWords + cmp.Or(endWords[r.Ends], r.Until.UTC().Format(time.RFC3339)) + ")"
 }
 
 // ParseReason reads a reason back from Slurm, and reports whether it is ours.
@@ -38,8 +54,15 @@ func ParseReason(reason string) (r Reason, ours bool) {
 		return r, ours
 	}
 	if i := strings.LastIndex(words, untilWords); i >= 0 {
-		if until, err := time.Parse(time.RFC3339, strings.TrimSuffix(words[i+len(untilWords):], ")")); err == nil {
-			words, r.Until = words[:i], until
+		end := strings.TrimSuffix(words[i+len(untilWords):], ")")
+		r.Until, _ = time.Parse(time.RFC3339, end) // zero if it is no time
+		for ends, phrase := range endWords {
+			if end == phrase {
+				r.Ends = ends
+			}
+		}
+		if r.Held() {
+			words = words[:i]
 		}
 	}
 	if r.Cause = fault.New(fault.Unknown, "%s", words); words == errTimeout.Text {

@@ -19,6 +19,8 @@ const (
 	Unpooled  Drift = "unpooled"   // it runs or is kept, but the next full apply would destroy it
 	LeftShut  Drift = "left_shut"  // it has no VM, and is still down or drained for it
 	Vanished  Drift = "vanished"   // Slurm has it as up, but it has no VM
+	Dead      Drift = "dead"       // it has a VM, and Slurm has set it down as not responding
+	Unusable  Drift = "unusable"   // it is powered down, but marked as not responding, so no job may get it
 	StillHeld Drift = "still_held" // Slurm shows a hold that the journal has lost
 )
 
@@ -37,10 +39,14 @@ func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, 
 		return Orphan
 	case n.Off() && hasVM && !inPool && !static:
 		return Unpooled
-	case ours && n.Off() && reason.Until.After(now):
+	case ours && n.Off() && (reason.Until.After(now) || reason.Ends == ByHand):
 		return StillHeld
 	case ours || n.TimedOut():
 		return LeftShut
+	case n.Is(cluster.PoweredDown) && n.Is(cluster.NotResponding) && n.ClosedBy() == cluster.Nobody && !hasVM:
+		return Unusable
+	case n.Dead() && (inPool || hasVM) && !static:
+		return Dead
 	case !n.On() || !n.Is(cluster.Cloud) || static:
 		return NoDrift
 	case !hasVM:
@@ -66,18 +72,29 @@ func (d *decider) reconcile() {
 	if !ok {
 		return
 	}
+	if !d.policy.Proxy {
+		d.queue() // for a run that was left waiting
+	}
 	firstSeen := d.state.Orphans
 	d.state.Orphans = map[hostlist.Name]time.Time{}
+	vms := d.state.VMs(inventory)
+	d.state.Strays = d.policy.Strays(nodes, pool, vms)
+	outage := NetworkIsDown(nodes)
 	for _, name := range hostlist.Keys(nodes).Sorted() {
-		if t := d.task(name); t.Step == Done {
-			t.reconcile(pool.Has(name), inventory.VMs.Has(name), firstSeen[name])
+		t := d.task(name)
+		switch drift := t.policy.DriftOf(name, t.node, pool.Has(name), vms.Has(name), d.now); {
+		case t.Step != Done:
+		case drift == Dead && !outage:
+			t.replaceDead()
+		default:
+			t.repair(drift, vms.Has(name), firstSeen[name])
 		}
 	}
 }
 
-func (t *task) reconcile(inPool, hasVM bool, orphanSince time.Time) {
+func (t *task) repair(drift Drift, hasVM bool, orphanSince time.Time) {
 	_, held := t.state.Holds[t.name]
-	switch drift := t.policy.DriftOf(t.name, t.node, inPool, hasVM, t.now); {
+	switch {
 	case drift == Orphan:
 		t.orphan(orphanSince)
 	case drift == Unserved:
@@ -93,6 +110,8 @@ func (t *task) reconcile(inPool, hasVM bool, orphanSince time.Time) {
 	case drift == LeftShut && !held:
 		t.lift("nothing keeps it out of service")
 		t.note(Lifted, "back in service")
+	case drift == Unusable && !held:
+		t.makeUsable()
 	case drift == StillHeld && !held:
 		reason, _ := ParseReason(t.node.Reason)
 		t.state.Holds[t.name] = Hold{Reason: reason, Placed: true}

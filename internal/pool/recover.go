@@ -16,7 +16,7 @@ func Stranded(state State, nodes cluster.Nodes) hostlist.Set {
 		_, working := state.Work[name]
 		by := n.ClosedBy()
 		managed := n.Is(cluster.Cloud) || !n.On() || by == cluster.Us
-		closed := by == cluster.Us || by == cluster.Slurm
+		closed := by != cluster.Nobody && by != cluster.Person
 		if managed && !n.Is(cluster.Rebooting) && (closed || n.Is(cluster.PoweringUp) && !working) {
 			stranded.Add(name)
 		}
@@ -45,7 +45,7 @@ func (t *task) admitRecover(r Request) bool {
 		refusal = fault.New(fault.Usage, "it is static or kept, so its VM is never destroyed")
 	case protected || healthy && !r.Rebuild:
 		t.reopen()
-	case busy.Has(t.name):
+	case busy.Has(t.name) && (!r.Force || !n.Is(cluster.NotResponding)): // --force takes a dead node from its job
 		refusal = errBusy
 	case n.Is(cluster.PoweringUp) && !r.Rebuild:
 		if n.ClosedBy() != cluster.Nobody && (n.ClosedBy() != cluster.Us || t.Step == Done) { // else the work lifts it
@@ -56,6 +56,7 @@ func (t *task) admitRecover(r Request) bool {
 		}
 	default:
 		t.clearOut()
+		t.Force = busy.Has(t.name)
 	}
 	if refusal != nil {
 		t.refuse(refusal)
@@ -63,6 +64,7 @@ func (t *task) admitRecover(r Request) bool {
 	}
 	delete(t.state.Holds, t.name)
 	t.forgive()
+	t.endClusterHold("recovered by hand")
 	return true
 }
 

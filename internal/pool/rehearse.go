@@ -35,6 +35,8 @@ func (s Snapshot) After(change NodeChange) Snapshot {
 			n.Flags &^= cluster.Drain | cluster.Down
 		case cluster.SetPowerUp:
 			n.Flags = n.Flags&^cluster.PoweredDown | cluster.PoweringUp
+		case cluster.SetPowerDown:
+			n.Flags &^= cluster.NotResponding
 		case cluster.SetPowerDownForce:
 			n.Flags = n.Flags&cluster.Cloud | cluster.PoweringDown
 			s.Jobs.Value = slices.DeleteFunc(slices.Clone(s.Jobs.Value), func(j cluster.Job) bool { return j.Nodes.Has(name) })

@@ -9,6 +9,7 @@ type Releasing struct {
 
 // release ends the work on a node that has no VM, or whose VM is kept.
 func (t *task) release() {
+	t.joinClusterHold()
 	_, held := t.state.Holds[t.name]
 	_, ourWords := ParseReason(t.node.Reason)
 	switch {
@@ -34,14 +35,14 @@ func (t *task) release() {
 
 // lift returns a node to service, unless an administrator took it out.
 func (t *task) lift(why string) {
-	if by := t.closedBy(); by == cluster.Us || by == cluster.Slurm {
+	if by := t.closedBy(); by != cluster.Nobody && by != cluster.Person {
 		t.update(liftFor(t.node), why)
 	}
 }
 
 func liftFor(n cluster.Node) cluster.Update {
-	if n.Is(cluster.PoweredDown) && !n.Is(cluster.Allocated|cluster.PoweringUp) {
-		return cluster.SetIdle // RESUME would leave it NOT_RESPONDING
+	if n.Off() && !n.Is(cluster.Allocated) {
+		return cluster.SetIdle // RESUME and UNDRAIN would leave it NOT_RESPONDING
 	}
 	return cluster.SetResume
 }

@@ -11,7 +11,7 @@ var errOldVM = fault.New(fault.OldVM, "a VM from before this request is in the w
 func (t *task) replace() {
 	switch {
 	case t.node.Is(cluster.Rebooting):
-	case t.kept() && t.Attempt.Mark == "":
+	case t.kept() && t.reversible():
 		t.enter(Build)
 		t.Building.MayExist = true
 		t.LastError = fault.New(fault.OldVM, "keep protects its old VM, which Slurm accepts only after a reboot")
@@ -19,8 +19,8 @@ func (t *task) replace() {
 		return
 	case !t.node.Is(cluster.Allocated):
 		t.Destroying.Safe = t.drain()
-	case t.NeverRegistered:
-		// This VM may have booted after Slurm asked. Slurm would then accept it, and
+	case t.NeverRegistered || t.state.Addresses.RestartLooksLikeBoot():
+		// This VM may seem to have booted after Slurm asked. Slurm would accept it, and
 		// start the job under our run. A drain would requeue the job in any case.
 		t.fail(errOldVM)
 		return

@@ -50,10 +50,11 @@ type Request struct {
 	// Ask holds the nodes that Slurm was not powering that way when the request
 	// was made. For the others the request is only a reason to look, so one that
 	// is handled late cannot undo what Slurm has done since.
-	Ask     hostlist.Set
-	Force   bool
-	Rebuild bool
-	NoSlurm bool
+	Ask       hostlist.Set
+	Force     bool
+	Rebuild   bool
+	NoSlurm   bool
+	FromSlurm bool // slurmctld started the hook
 }
 
 // Accept adds a new request. It replaces what earlier requests still had to

@@ -33,6 +33,11 @@ func (s *State) PoolWritten(change PoolChange, err *fault.Cause, now time.Time) 
 	return s.called(change.Names(), err, now)
 }
 
+// Acted records how a request about a run went. What came of it, the next look tells.
+func (s *State) Acted(a RunAction, err *fault.Cause, now time.Time) []Event {
+	return s.called(a.Run.Nodes(), err, now)
+}
+
 // RunSending records a run before it is sent, so that it can be found by its mark.
 func (s *State) RunSending(run terraform.Run, now time.Time) {
 	s.Runs = append(s.Runs, Run{Run: run, Sent: now, Looked: now})
@@ -66,7 +71,7 @@ func (s *State) Declined(change NodeChange, nodes cluster.Nodes, cause *fault.Ca
 			s.Requests[i].Nodes = r.Nodes.Without(r.Ask.Filter(ended.Has))
 		}
 	case cluster.SetPowerDownForce:
-		ended = change.Nodes.Filter(func(name hostlist.Name) bool { return s.Work[name].Cause == nil && s.Work[name].reversible() })
+		ended = change.Nodes.Filter(func(name hostlist.Name) bool { return s.Work[name].Cause == nil && s.reversible(s.Work[name]) })
 		s.edit(ended, func(w *Work) { w.PowerDown = false })
 		s.edit(ended.Filter(func(name hostlist.Name) bool { return nodes[name].On() }), func(w *Work) {
 			t := task{decider: &decider{now: now}, Work: *w}

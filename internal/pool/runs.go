@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -17,7 +18,19 @@ type Run struct {
 	Waited               bool // someone else had the workspace first
 	Sent, Started, Ended time.Time
 	Looked               time.Time // it changes at every poll, so the journal does not keep it
+
+	Moved    time.Time    // when its status last changed, or it last finished a resource
+	Finished int          // resources, when its progress was last read
+	Checked  time.Time    // when that was
+	Hung     hostlist.Set // the nodes that it was working on when it timed out
+
+	Acted     time.Time    // when we last asked to confirm or end it
+	Confirmed bool         // we have asked for it to apply
+	Doubt     *fault.Cause // why its plan cannot be checked
+	Ending    *Ending
 }
+
+func (r Run) mayHaveApplied() bool { return r.Confirmed || r.Status.Applying() || r.Status.Final() }
 
 // InFlight returns the oldest run that has not ended, if any.
 func (s State) InFlight() *Run {
@@ -72,41 +85,74 @@ func (d *decider) follow(run *Run) bool {
 		return true
 	}
 	seen := fact.Value
-	if seen.Blocker.Blocks() && seen.Blocker != run.Blocker {
-		d.recordFor(run.Nodes(), Event{Kind: Waiting, Text: seen.Blocker.String(), Run: seen.ID, Cause: fault.Blocked})
+	if seen.ID != "" {
+		d.noteStatus(run, seen)
 	}
-	run.Blocker, run.Waited = seen.Blocker, run.Waited || seen.Blocker.Blocks()
-	if seen.ID == "" {
-		return seen.Blocker.Blocks() || !d.resend(run)
-	}
-	if run.ID == "" {
-		d.recordFor(run.Nodes(), Event{Kind: RunQueued, Text: "found by its mark", Run: seen.ID})
-	}
-	run.ID, run.Status = seen.ID, seen.Status
-	if !run.Status.Queued() {
-		run.Started = cmp.Or(run.Started, d.now)
-	}
-	if !run.Blocker.Blocks() {
+	d.noteBlocker(run, seen.Blocker)
+	switch {
+	case seen.ID == "" && run.Blocker.Blocks():
+	case seen.ID == "" && run.ID == "":
+		return !d.resend(run)
+	case seen.ID == "": // the service had it, so the resource list can tell what it did
+		run.Status = terraform.Lost
+	case !run.Blocker.Blocks() && !seen.Confirmable && !run.Status.AwaitsWorker():
 		for _, t := range d.tasks {
 			t.Stalled = time.Time{} // our run is moving
 		}
 	}
-	if !run.Status.Final() {
-		return true
+	if run.Status.Final() {
+		d.noteEnd(run, seen)
 	}
+	return run.Ended.IsZero()
+}
+
+func (d *decider) noteStatus(run *Run, seen terraform.RunState) {
+	if run.ID == "" {
+		d.recordFor(run.Nodes(), Event{Kind: RunQueued, Text: "found by its mark", Run: seen.ID})
+	}
+	if run.Status != seen.Status || run.Moved.IsZero() {
+		run.Moved, run.Finished = d.now, 0
+	}
+	if run.ID, run.Status = seen.ID, seen.Status; !run.Status.Queued() {
+		run.Started = cmp.Or(run.Started, d.now)
+	}
+	if !seen.Confirmable {
+		run.Doubt = nil
+	}
+}
+
+func (d *decider) noteBlocker(run *Run, blocker terraform.Blocker) {
+	const usualWait = 5 // polls, for which any run may wait for a worker
+	if run.Status.AwaitsWorker() && d.now.Sub(run.Moved) < usualWait*d.policy.PollInterval {
+		blocker = terraform.Blocker{}
+	}
+	if blocker.Blocks() && blocker != run.Blocker {
+		d.recordFor(run.Nodes(), causeEvent(Waiting, nil, blocker.Cause(), d.now).of(run.ID))
+	}
+	run.Blocker, run.Waited = blocker, run.Waited || blocker.Blocks() && !run.Status.AwaitsWorker()
+}
+
+func (d *decider) noteEnd(run *Run, seen terraform.RunState) {
 	run.Ended, run.Looked = d.now, time.Time{}
 	d.recordFor(run.Nodes(), Event{Kind: RunEnded, Text: string(run.Status), Run: run.ID, Status: run.Status})
-	if run.Status != terraform.Applied {
-		d.state.Addresses = terraform.Addresses{}
+	d.state.StaleAddresses = d.state.StaleAddresses || run.Status != terraform.Applied
+	switch {
+	case seen.PlanOnly:
+		run.Ending = &Ending{Refusing, fault.New(fault.Workspace, "the service made %s a plan-only run, which applies nothing", run.ID).
+			WithNext("check that the workspace's newest configuration version is not speculative, and that the token may apply runs")}
+	case run.Status.Succeeded():
+		if d.state.Unblamed = nil; d.state.ClusterHold.needsPlan() {
+			d.endClusterHold(string(run.ID) + " has succeeded")
+		}
 	}
-	return false
 }
 
 // pace is the time between two looks at a run. While nodes wait behind it, the
 // look is late by at most a twentieth of the run, however short runs are.
 func (d *decider) pace(run *Run) time.Duration {
 	const fastest = 100 * time.Millisecond
-	if run.ID == "" || run.Blocker.Blocks() {
+	mustCatch := run.Ending != nil && !run.Guarded // before it applies by itself
+	if run.ID == "" || run.Blocker.Blocks() && !mustCatch || run.Doubt != nil {
 		return d.backoff(run.Sent, run.Looked)
 	}
 	for _, t := range d.tasks {
@@ -117,6 +163,8 @@ func (d *decider) pace(run *Run) time.Duration {
 	return d.policy.PollInterval
 }
 
+var errLost = fault.New(fault.Outage, "its run did not reach the workspace").WithNext("if it lasts, check the service's status")
+
 // resend frees the nodes of a run that an idle workspace has no trace of, for a
 // new run. Should the first exist after all, the second changes nothing.
 func (d *decider) resend(run *Run) bool {
@@ -126,8 +174,11 @@ func (d *decider) resend(run *Run) bool {
 	for _, t := range d.carried(run) {
 		t.leaveRun()
 		t.Stalled = cmp.Or(t.Stalled, run.Sent)
-		t.Attempt.NotBefore = run.Sent.Add(d.backoff(t.Stalled, d.now))
-		t.note(Retried, "its run did not reach the workspace")
+		if t.LastError = errLost; t.Attempt.Lost > 0 {
+			t.Attempt.NotBefore = d.now.Add(t.retryWait())
+		}
+		t.Attempt.Lost++
+		t.noteCause(Retried, "", errLost)
 	}
 	return true
 }
@@ -145,48 +196,13 @@ func (t *task) retry(run *Run, cause *fault.Cause) {
 // blocker returns what keeps the run in flight from going on, if anything.
 func (d *decider) blocker() *fault.Cause {
 	switch run := d.state.InFlight(); {
+	case d.state.ClusterHold.forDestroyRun():
+		return d.state.ClusterHold.Cause
 	case run == nil:
 		return nil
 	case run.ID == "" && !run.Blocker.Blocks():
 		return fault.New(fault.Outage, "the service does not take our run")
 	default:
-		return run.Blocker.Cause()
+		return cmp.Or(run.Blocker.Cause(), run.Doubt)
 	}
-}
-
-// judge gives the nodes of a finished run their outcomes, and reports whether any
-// is still in doubt.
-func (d *decider) judge(run *Run) bool {
-	e := evidence{run: *run, log: d.seen.Reports[run.Mark], polls: int(d.now.Sub(run.Ended) / d.policy.PollInterval)}
-	switch hasLog := run.Status == terraform.Applied || run.Status == terraform.Errored; {
-	case !d.settle(run, e):
-		return false
-	case run.Status == terraform.Applied && run.Ended.Equal(d.now):
-		d.wakeIn(0) // queue the next run first
-		return true
-	case !e.log.Asked && !d.seen.Inventory.Asked && (!d.due(run.Looked.Add(d.backoff(run.Ended, run.Looked))) || !d.mayCall()):
-		return true
-	case hasLog && !e.log.Asked:
-		d.plan.Needs.Reports = append(d.plan.Needs.Reports, run.Run)
-		return true
-	}
-	d.inventory()
-	run.Looked, e.list = d.now, d.seen.Inventory
-	return d.settle(run, e)
-}
-
-// settle applies the outcomes that the evidence gives, and reports whether any is undecided.
-func (d *decider) settle(run *Run, e evidence) (more bool) {
-	for _, t := range d.carried(run) {
-		o, ended := e.ofDestroy(t.name), t.destroyEnded
-		if t.Step == Build {
-			o, ended = e.ofBuild(t.name, t.Progress, t.NoSlurm || t.policy.Excluded.Has(t.name)), t.buildEnded
-		}
-		if t.LastRun = run.ID; o.result == undecided {
-			more = true
-		} else {
-			ended(run, o)
-		}
-	}
-	return more
 }

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -35,7 +36,14 @@ func simulate(t *testing.T, moves []sim.Move) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		w := sim.New("cpu[1-2],gpu1")
-		w.Cloud.Proxy = rapid.Bool().Draw(t, "proxy")
+		switch rapid.SampledFrom([]string{"guarded", "proxy", "unguarded", "incus"}).Draw(t, "site") {
+		case "proxy":
+			w.Policy.Proxy = true
+		case "unguarded":
+			w.Policy.Guard.Mode = terraform.Off
+		case "incus":
+			w.Cloud.Addresses.Instance = `module.incus.incus_instance.instances["{node}"]`
+		}
 		w.Cloud.ListLag = rapid.SampledFrom([]time.Duration{0, 2 * time.Second, 10 * time.Second}).Draw(t, "lag")
 		play(w, moves, histories.Draw(t, "history"))
 		if w.Settle(); w.Violation != "" {
@@ -49,7 +57,7 @@ func TestSimulationCatchesASuspendedNodeThatIsNotDrained(t *testing.T) {
 	t.Parallel()
 	for seed := range 20_000 {
 		w := sim.New("cpu[1-2],gpu1")
-		w.Slurm.IgnoresDrains = true
+		w.Slurm.IgnoresDrains, w.Policy.Proxy = true, true
 		if play(w, sim.Everyday, histories.Example(seed)); strings.Contains(w.Violation, "destroyed under its job") {
 			return
 		}

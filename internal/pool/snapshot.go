@@ -33,6 +33,9 @@ type Snapshot struct {
 	Jobs      Fact[[]cluster.Job]
 	Pool      Fact[hostlist.Set]
 	Inventory Fact[terraform.Inventory]
+	Queue     Fact[terraform.Queue]
+	Plans     map[terraform.Mark]Fact[terraform.Plan]
+	Progress  map[terraform.Mark]Fact[terraform.Progress]
 	Runs      map[terraform.Mark]Fact[terraform.RunState]
 	Reports   map[terraform.Mark]Fact[terraform.Report]
 
@@ -46,16 +49,16 @@ type Snapshot struct {
 // workspaceCalls reports whether the workspace was asked anything, and its first
 // error. A log that cannot be read is none: the resource list stands in for it.
 func (s Snapshot) workspaceCalls() (asked bool, err *fault.Cause) {
-	err = cmp.Or(s.Pool.Err, s.Inventory.Err)
+	err = cmp.Or(s.Pool.Err, s.Inventory.Err, s.Queue.Err)
 	for _, mark := range slices.Sorted(maps.Keys(s.Runs)) {
-		err = cmp.Or(err, s.Runs[mark].Err)
+		err = cmp.Or(err, s.Runs[mark].Err, s.Plans[mark].Err)
 	}
-	return s.Pool.Asked || s.Inventory.Asked || len(s.Runs) > 0, err
+	return s.Pool.Asked || s.Inventory.Asked || s.Queue.Asked || len(s.Runs) > 0, err
 }
 
 // Needs lists the facts that a decision lacked. The caller fetches them and
 // decides again, so a step asks only what it has a use for.
 type Needs struct {
-	Nodes, Jobs, Pool, Inventory bool
-	Runs, Reports                []terraform.Run
+	Nodes, Jobs, Pool, Inventory, Queue bool
+	Runs, Plans, Progress, Reports      []terraform.Run
 }

@@ -7,30 +7,50 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // State is all that the decision remembers.
 type State struct {
-	Requests    []Request
-	Work        map[hostlist.Name]Work
-	Runs        []Run
-	Holds       map[hostlist.Name]Hold
-	Strikes     map[StrikeKey]Strike
-	Orphans     map[hostlist.Name]time.Time // when each was first seen
-	Reasons     map[hostlist.Name]string    // of drained nodes, which Slurm can wipe
-	Addresses   terraform.Addresses
-	Trouble     *Trouble
-	ClusterHold *ClusterHold
-	Refusals    []Refusal // by the last audit
+	Requests   []Request
+	Work       map[hostlist.Name]Work
+	Runs       []Run
+	Holds      map[hostlist.Name]Hold
+	Strikes    map[StrikeKey]Strike
+	Orphans    map[hostlist.Name]time.Time // when each was first seen
+	Reasons    map[hostlist.Name]string    // of drained nodes, which Slurm can wipe
+	Ghosts     hostlist.Set                // nodes that the resource list shows, though their VMs are gone
+	Strays     hostlist.Set                // VMs in the pool that are no longer nodes
+	Readied    map[hostlist.Name]time.Time // when nodes lately came up
+	Shortfalls map[cluster.JobID]Shortfall
+
+	Addresses      terraform.Addresses
+	StaleAddresses bool            // they must be looked up again before the next run
+	DestroyRun     terraform.RunID // the last destroy run, which the cluster has outlived
+	Unblamed       *Unblamed
+	Trouble        *Trouble
+	ClusterHold    *ClusterHold
+	Refusals       []Refusal // by the last audit
 }
 
 // Working reports whether anything is in flight.
 func (s State) Working() bool { return len(s.Requests)+len(s.Work)+len(s.Runs) > 0 }
 
 // Idle reports whether nothing is in flight or held.
-func (s State) Idle() bool { return !s.Working() && len(s.Holds) == 0 }
+// A hold that only a person ends needs no follower, once it is placed.
+func (s State) Idle() bool {
+	for _, h := range s.Holds {
+		if h.Ends != ByHand || !h.Placed {
+			return false
+		}
+	}
+	return !s.Working() && s.ClusterHold == nil
+}
+
+// VMs returns the nodes in the resource list that really have a VM.
+func (s State) VMs(list terraform.Inventory) hostlist.Set { return list.VMs.Without(s.Ghosts) }
 
 // Busy returns the nodes that have work, or a request.
 func (s State) Busy() hostlist.Set {
@@ -46,6 +66,10 @@ func (s State) Busy() hostlist.Set {
 func (s State) Clone() State {
 	s.Requests, s.Runs = slices.Clone(s.Requests), slices.Clone(s.Runs)
 	s.Work, s.Holds, s.Strikes, s.Orphans = cloneMap(s.Work), cloneMap(s.Holds), cloneMap(s.Strikes), cloneMap(s.Orphans)
+	s.Ghosts, s.Readied, s.Shortfalls = cloneMap(s.Ghosts), cloneMap(s.Readied), cloneMap(s.Shortfalls)
+	if s.ClusterHold != nil {
+		s.ClusterHold = new(*s.ClusterHold)
+	}
 	return s
 }
 
@@ -58,7 +82,8 @@ func cloneMap[K comparable, V any](m map[K]V) map[K]V {
 
 // ForgetWorkspace drops all that was learnt of a workspace that has no work in flight.
 func (s *State) ForgetWorkspace() {
-	s.Addresses, s.Trouble, s.Orphans = terraform.Addresses{}, nil, nil
+	s.Addresses, s.Trouble, s.ClusterHold, s.Unblamed = terraform.Addresses{}, nil, nil, nil
+	s.Orphans, s.Ghosts, s.Strays = nil, nil, nil
 }
 
 // Check returns an error if the state could not have come from Decide, as when
@@ -79,8 +104,9 @@ func (s State) Check() error {
 			return fmt.Errorf("the hold on %q has no cause", name)
 		}
 	}
-	if s.Trouble != nil && s.Trouble.Cause == nil {
-		return errors.New("the last failure has no cause")
+	if s.Trouble != nil && s.Trouble.Cause == nil || s.ClusterHold != nil && s.ClusterHold.Cause == nil ||
+		slices.ContainsFunc(s.Runs, func(r Run) bool { return r.Ending != nil && r.Ending.Cause == nil }) {
+		return errors.New("a failure has no cause")
 	}
 	return nil
 }

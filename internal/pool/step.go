@@ -87,6 +87,8 @@ type Work struct {
 type Known struct {
 	Verified        bool // it has been seen to be a pool node
 	NeverRegistered bool // its old VM has not registered, so it still might
+	Called          bool // Slurm has called ResumeProgram since it was last off
+	Suspect         Group
 	LastRun         terraform.RunID
 	AdminDrain      *AdminDrain
 }
@@ -97,6 +99,7 @@ type Intent struct {
 	NoSlurm, Force bool
 	Stalled        time.Time // since when the service, or someone else, has kept it waiting
 
+	Told       bool // its job has been told that it waits
 	Superseded bool // a suspend has come since, so the next resume is a new one
 
 	Cause     *fault.Cause // why it could not be started
@@ -122,6 +125,7 @@ type Progress struct {
 type Attempt struct {
 	Mark      terraform.Mark // of the run that carries the step now
 	Failures  int
+	Lost      int // runs that never reached the workspace
 	NotBefore time.Time
 }
 

@@ -18,6 +18,8 @@ type task struct {
 
 func (t *task) goal() Goal { return t.Step.Goal() }
 
+func (t *task) kind() hostlist.Kind { return t.policy.Kinds.Of(t.name) }
+
 func (t *task) kept() bool { return t.policy.Keep.Has(t.name) }
 
 // closedBy returns who has taken the node out of service. An administrator who
@@ -50,6 +52,7 @@ func (t *task) advance() {
 		return
 	}
 	t.Override = t.Override && t.node.ClosedBy() == cluster.Person
+	t.Called = t.Called && !t.node.Off()
 	t.rememberAdminDrain()
 	t.followSlurm()
 	for last := Done; t.Step != last && t.Step != Done; {
@@ -83,8 +86,13 @@ func (t *task) followSlurm() {
 	}
 }
 
-// reversible reports whether no run has destroyed the node's VM, or is doing so.
-func (w Work) reversible() bool { return w.Attempt.Mark == "" && !w.Releasing.Destroyed }
+// reversible reports whether no run has destroyed the node's VM, and none can without our word.
+func (s State) reversible(w Work) bool {
+	run := s.RunOf(w)
+	return !w.Releasing.Destroyed && (run == nil || run.Guarded && !run.mayHaveApplied())
+}
+
+func (t *task) reversible() bool { return t.state.reversible(t.Work) }
 
 // stillComing is what all steps up have in common. It reports whether the step
 // goes on.

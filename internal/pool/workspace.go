@@ -15,12 +15,18 @@ func (t *task) askPool(b *batch) { b.in.Add(t.name) }
 
 // mayRun reports whether the node can go in a run now.
 func (t *task) mayRun() bool {
+	if h := t.state.ClusterHold; h.needsPlan() && t.Step == Destroy && !t.due(h.NotBefore) {
+		return false
+	}
 	return t.Attempt.Mark == "" && (t.seen.Closing || t.state.InFlight() == nil && t.due(t.Attempt.NotBefore))
 }
 
 // syncWorkspace brings the pool variable in line with the work, and queues one
 // run for all that waits, unless one of ours is in flight.
 func (d *decider) syncWorkspace() {
+	if d.state.ClusterHold.forDestroyRun() {
+		return
+	}
 	b := batch{hostlist.Set{}, hostlist.Set{}, hostlist.Set{}, hostlist.Set{}}
 	for _, t := range d.tasks {
 		if ask := steps[t.Step].ask; ask != nil {
@@ -33,10 +39,11 @@ func (d *decider) syncWorkspace() {
 		return
 	}
 	old, ok := d.pool()
-	if ok && needsRun && d.state.Addresses.Instance == "" { // a pool that no run can act on is left as it is
-		_, ok = d.inventory()
+	if ok && needsRun && d.freeOfDestroyRuns() && !d.knowsAddresses() {
+		d.inventory()
 	}
-	if !ok {
+	// A pool that no run can act on is left as it is.
+	if !ok || needsRun && (!d.freeOfDestroyRuns() || !d.knowsAddresses()) {
 		return
 	}
 	d.plan.Pool = PoolChange{Old: old, New: old.Union(b.in).Without(b.out)}
@@ -48,8 +55,18 @@ func (d *decider) syncWorkspace() {
 		}
 	}
 	if needsRun {
-		run := terraform.Run{Mark: d.seen.NextMark, Build: b.build, Destroy: b.destroy, Addresses: d.state.Addresses}
-		d.plan.Run = &NewRun{Run: run, Targets: d.policy.targets(run)}
+		d.queueRun(b)
+	}
+}
+
+func (d *decider) queueRun(b batch) {
+	group := d.firstGroup(b.build.Union(b.destroy))
+	run := terraform.Run{
+		Mark: d.seen.NextMark, Build: b.build.Filter(group.Has), Destroy: b.destroy.Filter(group.Has), Addresses: d.state.Addresses,
+		Guarded: d.policy.Guard.Mode != terraform.Off && !d.policy.Proxy,
+	}
+	if d.plan.Run = (&NewRun{Run: run, Targets: d.policy.targets(run)}); d.state.ClusterHold.needsPlan() {
+		d.putOffNextPlan()
 	}
 }
 

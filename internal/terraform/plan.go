@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
 // Action is Terraform's word for what a plan does to a resource.
@@ -98,4 +99,15 @@ func (p Plan) logged() Counts {
 		sum = Counts{sum.Add + one.Add, sum.Change + one.Change, sum.Destroy + one.Destroy}
 	}
 	return sum
+}
+
+// Destroys returns the nodes whose instances the plan deletes or replaces.
+func (p Plan) Destroys(instance Address) hostlist.Set {
+	nodes := hostlist.Set{}
+	for _, c := range p.Changes {
+		if name, ok := instance.node(c.Address); ok && c.Action.Destroys() {
+			nodes.Add(name)
+		}
+	}
+	return nodes
 }

@@ -33,6 +33,12 @@ func (a Addresses) Equal(b Addresses) bool {
 	return a.Instance == b.Instance && slices.Equal(a.Provisioners, b.Provisioners)
 }
 
+// RestartLooksLikeBoot reports whether Slurm takes a restart of slurmd on these instances for
+// a new VM. On Incus, Magic Castle starts slurmd with -b.
+func (a Addresses) RestartLooksLikeBoot() bool {
+	return strings.Contains(string(a.Instance), ".incus_instance.")
+}
+
 // Merge returns the addresses, just listed, with the provisioners that were known
 // before. A run that fails after destroying a provisioner, to replace it, leaves it
 // out of the list, and it must still go in the next run. One that has left the code

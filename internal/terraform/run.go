@@ -26,6 +26,7 @@ const (
 	Applied   Status = "applied"
 	NoChanges Status = "planned_and_finished"
 	Errored   Status = "errored"
+	Lost      Status = "lost" // our own word: the service had the run, and now answers 404
 )
 
 // Succeeded reports whether the run ended well.
@@ -37,7 +38,7 @@ func (s Status) Abandoned() bool {
 }
 
 // Final reports whether the run has ended. A status that we do not know has not.
-func (s Status) Final() bool { return s.Succeeded() || s.Abandoned() || s == Errored }
+func (s Status) Final() bool { return s.Succeeded() || s.Abandoned() || s == Errored || s == Lost }
 
 // Queued reports whether the run has yet to start.
 func (s Status) Queued() bool {

@@ -43,6 +43,7 @@ func (c *Client) Queue(ctx context.Context) (terraform.Queue, error) {
 	if busy := ws.Locked || current.ID != "" && !current.Status.Final(); !busy || current.ID == c.queue.Destroying {
 		c.queue.Destroying = ""
 	}
+	c.queue.Waiting = ""
 	c.queue = withRuns(c.queue, current)
 	return c.queue, nil
 }
@@ -60,6 +61,9 @@ func withRuns(q terraform.Queue, runs ...Run) terraform.Queue {
 			q.Destroyed = r.ID
 		case applied:
 			q.Destroyed = ""
+		}
+		if r.Ours() && r.confirmable && r.NeedsPerson {
+			q.Waiting = r.ID
 		}
 		if applied && !r.Ours() {
 			q.Applied = r.ID

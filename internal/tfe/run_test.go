@@ -84,7 +84,7 @@ func TestADestroyRunIsSeenAnywhereInTheQueueAndAfterItsEnd(t *testing.T) {
 		s.reach(ours, "planned")
 		for range 10 {
 			var queue terraform.Queue
-			if cost := s.cost(func() { queue = must(s.Queue(s.t.Context())) }); cost > 2 || queue != (terraform.Queue{Destroying: destroy.ID}) {
+			if cost := s.cost(func() { queue = must(s.Queue(s.t.Context())) }); cost > 2 || queue != (terraform.Queue{Destroying: destroy.ID, Waiting: "run-Lab0001"}) {
 				s.t.Errorf("got %+v in %d requests", queue, cost)
 			}
 		}

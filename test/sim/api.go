@@ -72,6 +72,9 @@ func (c *Cloud) Inventory(context.Context) (inventory terraform.Inventory, err e
 			inventory.Addresses = c.Addresses
 		}
 	}
+	if c.Err == nil && len(inventory.VMs) == 0 {
+		return inventory, fault.New(fault.Outage, "the workspace lists no resources")
+	}
 	return inventory, c.Err
 }
 
@@ -97,6 +100,9 @@ func (c *Cloud) checkRun(run *Run) {
 	if !c.w.follower.mishap.Closing && slices.ContainsFunc(c.Runs, func(r *Run) bool { return !r.Status.Final() && !r.forgotten }) {
 		c.w.violate("a second run is queued")
 	}
+	if c.queue.Destroying != "" || len(c.VMs) == 0 {
+		c.w.violate("a run is queued behind a destroy run")
+	}
 	others := slices.DeleteFunc(slices.Clone(run.Targets), func(t terraform.Address) bool { return slices.Contains(run.Addresses.Provisioners, t) })
 	if len(others) == 0 {
 		c.w.violate("a run targets no instance")
@@ -120,11 +126,23 @@ func (c *Cloud) FindRun(_ context.Context, ours terraform.Run) (seen terraform.R
 	}
 	active := c.Active()
 	run := c.find(ours)
-	if run != nil && (ours.ID != "" || !c.Proxy || run.Status != terraform.Pending || run == active && !c.Locked) {
-		seen.ID, seen.Status = run.ID, run.Status
+	if run != nil && (ours.ID != "" || !c.w.Policy.Proxy || run.Status != terraform.Pending || run == active && !c.Locked) {
+		seen = terraform.RunState{
+			ID: run.ID, Status: run.Status, PlanOnly: run.planOnly,
+			Confirmable: run.Status == planned, Discardable: run.Status == planned, Cancelable: cancelable(run),
+		}
+	}
+	if seen.Status.Final() && c.ForgetsRuns {
+		seen = terraform.RunState{}
 	}
 	switch {
+	case seen.Status.AwaitsWorker():
+		seen.Blocker = terraform.Blocker{Kind: terraform.NoWorker, By: string(run.ID)}
 	case !seen.Status.Queued():
+	case c.queue.Destroying != "":
+		seen.Blocker = terraform.Blocker{Kind: terraform.DestroyRun, By: string(c.queue.Destroying)}
+	case active != nil && active != run && active.Status == planned:
+		seen.Blocker = terraform.Blocker{Kind: terraform.OtherWaits, By: string(active.ID)}
 	case c.Locked:
 		seen.Blocker = terraform.Blocker{Kind: terraform.Locked, By: "user-1"}
 	case active != nil && active != run:
@@ -142,7 +160,7 @@ func (c *Cloud) find(ours terraform.Run) *Run {
 
 // Report implements agent.Workspace.
 func (c *Cloud) Report(_ context.Context, ours terraform.Run) (terraform.Report, error) {
-	if c.Proxy || c.Err != nil {
+	if c.w.Policy.Proxy || c.Err != nil {
 		return terraform.Report{}, fault.New(fault.Forbidden, "hidden")
 	}
 	return c.find(ours).report, nil

@@ -1,10 +1,9 @@
 package sim
 
 import (
-	"slices"
+	"fmt"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -17,8 +16,16 @@ type Cloud struct {
 	Runs      []*Run
 	Addresses terraform.Addresses
 
-	Proxy   bool // it hides logs, and the runs that wait in the queue
-	Locked  bool
+	Locked      bool
+	NoWorker    bool // runs do not start
+	ForgetsRuns bool // a run that has ended answers 404
+	Unreadable  bool // the logs of plans
+	PlanOnly    bool // runs end after their plan
+	Quota       int  // the most pool VMs; 0 for any number
+	// Pending is what every plan does to the home volume, until a person applies it.
+	Pending terraform.Action
+	// Broken is the error, with no address, of every plan.
+	Broken  *fault.Cause
 	ListLag time.Duration
 	Err     error // of every request
 	// Errors is how the cloud answers for a node, until it is deleted here.
@@ -26,8 +33,10 @@ type Cloud struct {
 	// Provisioner is the error of the next run that changes anything.
 	Provisioner *fault.Cause
 
-	w     *World
-	lists []listing
+	w      *World
+	lists  []listing
+	queue  terraform.Queue
+	ghosts hostlist.Set // in the state, and deleted in the cloud
 }
 
 // Failure is how the cloud fails to build or destroy a VM.
@@ -35,6 +44,9 @@ type Failure struct {
 	Cause   *fault.Cause
 	Tainted bool // what failed to be built stays in the state
 	Once    bool
+	InPlan  bool // any plan that targets the node fails, with no address
+	Hangs   bool // the apply never ends
+	Stands  bool // the run applies, and leaves the VM
 }
 
 // VM is an instance in the state.
@@ -53,17 +65,6 @@ type VM struct {
 // a job can start on it under our run.
 func (vm *VM) excused() bool { return vm.doomed && vm.forgotten }
 
-// Run is a run inside the service.
-type Run struct {
-	terraform.Run
-	Targets []terraform.Address
-
-	pool      hostlist.Set
-	report    terraform.Report
-	forgotten bool         // the journal has lost it
-	allowed   hostlist.Set // a person said --no-slurm for these
-}
-
 // A listing is the resource list from some time on.
 type listing struct {
 	from      time.Time
@@ -72,7 +73,7 @@ type listing struct {
 
 func newCloud(w *World) Cloud {
 	c := Cloud{
-		w: w, Pool: hostlist.Of(Foreign), Errors: map[hostlist.Name]Failure{},
+		w: w, Pool: hostlist.Of(Foreign), Errors: map[hostlist.Name]Failure{}, ghosts: hostlist.Set{},
 		VMs:       map[hostlist.Name]*VM{Static: {registered: true}, Management: {}},
 		Addresses: terraform.Addresses{Instance: `vm.instances["{node}"]`, Provisioners: []terraform.Address{"provision.files"}},
 	}
@@ -81,7 +82,7 @@ func newCloud(w *World) Cloud {
 }
 
 func (c *Cloud) list(from time.Time) {
-	inventory := terraform.Inventory{VMs: hostlist.Keys(c.VMs), Versions: map[hostlist.Name]terraform.StateVersion{}}
+	inventory := terraform.Inventory{VMs: hostlist.Keys(c.VMs).Union(c.ghosts), Versions: map[hostlist.Name]terraform.StateVersion{}}
 	for name, vm := range c.VMs {
 		inventory.Versions[name] = vm.version
 	}
@@ -94,81 +95,40 @@ func (c *Cloud) Give(name hostlist.Name) {
 	c.list(time.Time{})
 }
 
-// Active returns the oldest run that has not ended, if any.
-func (c *Cloud) Active() *Run {
-	if i := slices.IndexFunc(c.Runs, func(r *Run) bool { return !r.Status.Final() }); i >= 0 {
-		return c.Runs[i]
-	}
-	return nil
-}
-
-func (c *Cloud) destroying(name hostlist.Name) bool {
-	return name != Static && !c.Pool.Has(name) || slices.ContainsFunc(c.Runs, func(r *Run) bool { return !r.Status.Final() && r.Destroy.Has(name) })
-}
-
-// Advance starts or ends the run at the head of the queue.
-func (c *Cloud) Advance() {
-	switch run := c.Active(); {
-	case run == nil || run.Status == terraform.Pending && c.Locked:
-	case run.Status == terraform.Pending:
-		run.Status = "applying"
-	default:
-		c.apply(run)
-	}
-}
-
-func (c *Cloud) apply(run *Run) {
-	r := &run.report
-	*r = terraform.Report{Created: hostlist.Set{}, Destroyed: hostlist.Set{}, Failed: map[hostlist.Name]*fault.Cause{}}
-	for _, name := range c.w.names {
-		if slices.Contains(run.Targets, c.Addresses.Instance.For(name)) {
-			c.converge(run, name)
-		}
-	}
-	changed := len(r.Created)+len(r.Destroyed) > 0
-	if changed && len(r.Failed) == 0 {
-		r.Provisioner, c.Provisioner = c.Provisioner, nil
-	}
-	switch {
-	case len(r.Failed) > 0 || r.Provisioner != nil:
-		run.Status = terraform.Errored
-	case changed:
-		run.Status = terraform.Applied
-	default:
-		run.Status = terraform.NoChanges
-	}
-	c.w.tracef("%s is %s: created %s, destroyed %s", run.ID, run.Status, r.Created, r.Destroyed)
-	c.list(c.w.Now)
-}
-
-func (c *Cloud) converge(run *Run, name hostlist.Name) {
-	vm, wanted := c.VMs[name], run.pool.Has(name)
-	fresh := &VM{booted: c.w.Now, version: terraform.StateVersion(run.ID), forgotten: run.forgotten}
-	fresh.doomed = c.destroying(name) && !c.w.Slurm.Node(name).Is(cluster.Drain|cluster.Down)
-	switch failure, fails := c.Errors[name]; {
-	case wanted && vm != nil && !vm.tainted || !wanted && vm == nil:
-	case fails:
-		if run.report.Failed[name] = failure.Cause; wanted && failure.Tainted {
-			fresh.tainted, c.VMs[name] = true, fresh
-		}
-		if failure.Once {
-			delete(c.Errors, name)
-		}
-	case wanted:
-		c.VMs[name] = fresh
-		run.report.Created.Add(name)
-	default:
-		if c.w.Slurm.Node(name).Busy() && !vm.excused() && !run.allowed.Has(name) {
-			c.w.violate("%s is destroyed under its job", name)
-		}
+// Delete deletes a VM in the cloud's console. The state does not know.
+func (c *Cloud) Delete(name hostlist.Name) {
+	if c.VMs[name] != nil && name != Static {
 		delete(c.VMs, name)
-		run.report.Destroyed.Add(name)
+		c.ghosts.Add(name)
+		c.w.needsTimer = true
+		c.w.Slurm.Crash(name)
 	}
+}
+
+// ApplyPending is a person's plain run, which applies or repairs whatever was pending.
+func (c *Cloud) ApplyPending() {
+	c.w.follower.serial++
+	c.Pending, c.Broken = "", nil
+	c.queue = terraform.Queue{Destroying: c.queue.Destroying, Applied: terraform.RunID(fmt.Sprint("theirs-", c.w.follower.serial))}
+}
+
+// QueueDestroyRun puts a destroy run at the head of the queue, or with no id discards it.
+func (c *Cloud) QueueDestroyRun(id terraform.RunID) {
+	if run := c.Active(); id == "" || run == nil || run.Status == terraform.Pending {
+		c.queue.Destroying = id
+	}
+}
+
+// TearDown applies the destroy run.
+func (c *Cloud) TearDown() {
+	c.queue.Destroying, c.queue.Destroyed = "", c.queue.Destroying
+	clear(c.VMs)
+	c.list(c.w.Now)
 }
 
 // Holds gives the service a run that an earlier follower queued.
 func (c *Cloud) Holds(ours terraform.Run) {
-	run := &Run{Run: ours, pool: c.Pool}
+	run := &Run{Run: ours, pool: c.Pool, allowed: hostlist.Set{}}
 	for name := range ours.Nodes() {
 		run.Targets = append(run.Targets, ours.Addresses.Instance.For(name))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/agent"
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -120,7 +121,7 @@ func (w *World) ByHand(name hostlist.Name, r pool.Request) {
 	case r.Force && r.Verb == pool.Recover:
 		n.admin, n.overridden = nil, true
 	}
-	n.forced = n.forced || r.Force && r.Verb == pool.Suspend
+	n.forced = n.forced || r.Force && (r.Verb == pool.Suspend || n.Is(cluster.NotResponding))
 	w.Request(r)
 }
 

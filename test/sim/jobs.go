@@ -28,7 +28,7 @@ type Job struct {
 // Submit queues a job for some of the nodes. It is requeued when it loses one.
 func (s *Slurm) Submit(size int, among ...hostlist.Name) *Job {
 	s.w.follower.serial++
-	job := &Job{Job: cluster.Job{ID: cluster.JobID(fmt.Sprint(s.w.follower.serial)), State: cluster.Pending}, size: size, among: among}
+	job := &Job{Job: cluster.Job{ID: cluster.JobID(fmt.Sprint(s.w.follower.serial)), State: cluster.Pending, NodeCount: size, Submitted: s.w.clock(), Partitions: []string{"all"}, Reason: "Resources"}, size: size, among: among}
 	s.Queue = append(s.Queue, job)
 	s.place(job)
 	return job
@@ -98,19 +98,19 @@ func (s *Slurm) End(job *Job) {
 }
 
 func (s *Slurm) requeue(job *Job) {
-	if job == nil || job.once {
+	if job == nil || job.once || job.NoRequeue {
 		s.End(job)
 		return
 	}
 	s.free(job)
 	job.State, job.notBefore = cluster.Pending, s.w.Now.Add(requeueWait)
-	job.Requeues++
+	job.Requeues, job.Submitted = job.Requeues+1, s.w.clock()
 }
 
 func (s *Slurm) free(job *Job) {
 	for name := range job.Nodes {
 		s.nodes[name].Job = nil
-		s.nodes[name].clear(cluster.Allocated)
+		s.nodes[name].clear(cluster.Allocated | cluster.Completing)
 	}
 	job.Nodes = nil
 }

@@ -25,13 +25,19 @@ func (w *World) Play(m Move, name hostlist.Name, n int) {
 	m.Do(w, name, n)
 }
 
-var cloudErrors = []fault.Kind{fault.Capacity, fault.Transient, fault.Credentials, fault.Configuration, fault.Unknown}
+var cloudErrors = []fault.Kind{fault.Capacity, fault.Transient, fault.Credentials, fault.Configuration, fault.Unknown, fault.NotOffered, fault.Exists}
 
 // Everyday lists the moves after which the follower alone must put all right, with no
 // timer or ResumeTimeout to fall back on.
 var Everyday = []Move{
 	{"job", 4, func(w *World, name hostlist.Name, _ int) { w.Slurm.Land(name) }},
 	{"job on many nodes", 2, func(w *World, _ hostlist.Name, n int) { w.Slurm.Land(w.names[:2+n%2]...) }},
+	{"interactive job", 1, func(w *World, name hostlist.Name, _ int) { w.Slurm.Land(name).NoRequeue = true }},
+	{"POWER_UP again", 1, func(w *World, name hostlist.Name, _ int) {
+		if node := w.Slurm.Node(name); name != Static && node.Is(cluster.PoweringUp) && !node.Is(cluster.Rebooting) {
+			w.Slurm.Scontrol(cluster.SetPowerUp, name, "")
+		}
+	}},
 	{"job ends", 2, func(w *World, name hostlist.Name, _ int) { w.Slurm.End(w.Slurm.Node(name).Job) }},
 	{"job is suspended", 2, func(w *World, name hostlist.Name, _ int) { w.Slurm.Suspend(w.Slurm.Node(name).Job) }},
 	{"power save", 6, func(w *World, name hostlist.Name, _ int) { w.Slurm.PowerSave(name) }},
@@ -40,13 +46,13 @@ var Everyday = []Move{
 	{"reboot", 1, func(w *World, name hostlist.Name, n int) { w.Slurm.Reboot(name, n%2 == 0) }},
 	{"wait", 4, func(w *World, _ hostlist.Name, n int) { w.Wait(time.Duration(n) * 5 * time.Second) }},
 	{"long wait", 2, func(w *World, _ hostlist.Name, n int) { w.Wait(time.Duration(n) * 7 * time.Minute) }},
-	{"all goes well", 6, func(w *World, _ hostlist.Name, n int) {
-		for range n / 2 {
+	{"all goes well", 9, func(w *World, _ hostlist.Name, n int) {
+		for range n * 2 / 3 {
 			w.Round()
 		}
 	}},
 
-	{"step", 8, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{}) }},
+	{"step", 10, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{}) }},
 	{"a job lands in mid-step", 2, func(w *World, name hostlist.Name, _ int) { w.Step(Mishap{Meanwhile: func() { w.Slurm.Land(name) }}) }},
 	{"kill", 2, func(w *World, _ hostlist.Name, n int) { w.Step(Mishap{KillAt: 1 + n%7}) }},
 	{"sigterm", 2, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{Closing: true}) }},
@@ -71,7 +77,7 @@ var Everyday = []Move{
 		}
 	}},
 
-	{"run", 6, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Advance() }},
+	{"run", 9, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Advance() }},
 	{"the cloud fails", 2, func(w *World, name hostlist.Name, n int) {
 		kind := cloudErrors[n%len(cloudErrors)]
 		w.Cloud.Errors[name] = Failure{Cause: fault.New(kind, "an error of kind %s", kind), Tainted: n%2 == 0, Once: n > 2}
@@ -79,24 +85,46 @@ var Everyday = []Move{
 	{"the provisioner fails", 1, func(w *World, _ hostlist.Name, n int) {
 		w.Cloud.Provisioner = fault.New([]fault.Kind{fault.Transient, fault.Credentials}[n%2], "no SSH")
 	}},
-	{"run is discarded", 2, func(w *World, _ hostlist.Name, _ int) {
-		if run := w.Cloud.Active(); run != nil && run.Status == terraform.Pending {
-			run.Status = "discarded"
-		}
+	{"run is discarded", 2, func(w *World, _ hostlist.Name, _ int) { w.Cloud.PersonDiscards() }},
+	{"a change is pending", 2, func(w *World, _ hostlist.Name, n int) {
+		w.Cloud.Pending = []terraform.Action{terraform.Replace, terraform.Update}[n%2]
 	}},
+	{"the code is broken", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Broken = fault.New(fault.Configuration, "bad code") }},
+	{"plans fail for a node", 1, func(w *World, name hostlist.Name, n int) {
+		w.Cloud.Errors[name] = Failure{Cause: fault.New([]fault.Kind{fault.Unknown, fault.Configuration}[n%2], "no address"), InPlan: true}
+	}},
+	{"the cloud hangs", 1, func(w *World, name hostlist.Name, _ int) { w.Cloud.Errors[name] = Failure{Hangs: true} }},
+	{"quota", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Quota = 1 }},
+	{"the service misbehaves", 3, func(w *World, _ hostlist.Name, n int) {
+		*[]*bool{&w.Cloud.NoWorker, &w.Cloud.ForgetsRuns, &w.Cloud.Unreadable, &w.Cloud.PlanOnly}[n%4] = true
+	}},
+	{"a destroy run waits", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.QueueDestroyRun("run-destroy") }},
 	{"lock", 2, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Locked = true }},
 	{"outage", 2, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Err = fault.New(fault.Outage, "503") }},
 	{"token expires", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Err = fault.New(fault.Token, "401") }},
 	{"Slurm is silent", 1, func(w *World, _ hostlist.Name, _ int) { w.Slurm.Silent = true }},
 	{"squeue is silent", 1, func(w *World, _ hostlist.Name, _ int) { w.Slurm.SqueueSilent = true }},
 	{"Slurm refuses a node", 1, func(w *World, name hostlist.Name, _ int) { w.Slurm.Refuses = hostlist.Of(name) }},
-	{"all is repaired", 6, func(w *World, _ hostlist.Name, _ int) { w.repairAll() }},
+	{"all is repaired", 8, func(w *World, _ hostlist.Name, _ int) { w.repairAll() }},
 }
 
 // Losses lists the moves that leave something for reconcile to repair.
 var Losses = []Move{
 	{"reconcile", 4, func(w *World, _ hostlist.Name, _ int) { w.Request(pool.Request{Verb: pool.Reconcile}) }},
 	{"lost hook", 2, func(w *World, _ hostlist.Name, _ int) { w.Slurm.loseNextHook = true }},
+	{"a person confirms", 2, func(w *World, _ hostlist.Name, _ int) { w.Cloud.PersonConfirms() }},
+	{"deleted in the console", 1, func(w *World, name hostlist.Name, _ int) { w.Cloud.Delete(name) }},
+	{"the VM dies", 1, func(w *World, name hostlist.Name, _ int) {
+		if w.needsTimer = true; name != Static && w.Slurm.Node(name).ClosedBy() == cluster.Nobody {
+			w.Slurm.Crash(name)
+			w.Slurm.SlurmdTimeout(name)
+		}
+	}},
+	{"RESUME on a node that is off", 1, func(w *World, name hostlist.Name, _ int) {
+		if w.needsTimer = true; name != Static && w.Slurm.Node(name).Unwanted() && w.Slurm.Node(name).ClosedBy() == cluster.Nobody {
+			w.Slurm.Scontrol(cluster.SetResume, name, "")
+		}
+	}},
 	{"lost journal", 2, func(w *World, _ hostlist.Name, _ int) { w.LoseJournal() }},
 	{"the clock is set back", 1, func(w *World, _ hostlist.Name, _ int) { w.SetClockBack(time.Hour) }},
 	{"keep", 2, func(w *World, name hostlist.Name, n int) {

@@ -81,7 +81,7 @@ func (s *Slurm) hook(verb pool.Verb, name hostlist.Name) {
 		s.w.lose(name)
 		return
 	}
-	s.w.Request(pool.Request{Verb: verb, Nodes: hostlist.Of(name)})
+	s.w.Request(pool.Request{Verb: verb, Nodes: hostlist.Of(name), FromSlurm: true})
 }
 
 // PowerSave is one pass of Slurm's power saving over a node.
@@ -128,7 +128,8 @@ func (s *Slurm) wipeReason(name hostlist.Name) {
 // Register is slurmd starting, or starting again, on the node's VM.
 func (s *Slurm) Register(name hostlist.Name) {
 	n, vm := s.nodes[name], s.w.Cloud.VMs[name]
-	if vm == nil || vm.tainted || vm.Stuck || n.Is(cluster.PoweringDown) || n.Is(cluster.PoweringUp) && vm.booted.Before(n.changed) {
+	rejected := vm != nil && n.Is(cluster.PoweringUp) && vm.booted.Before(n.changed) && !s.w.Cloud.Addresses.RestartLooksLikeBoot()
+	if vm == nil || vm.tainted || vm.Stuck || n.Is(cluster.PoweringDown) || rejected {
 		return
 	}
 	if vm.registered = true; n.Is(cluster.PoweredDown) {
@@ -155,6 +156,24 @@ func (s *Slurm) Reboot(name hostlist.Name, viaResume bool) {
 	}
 }
 
+// Crash stops the node's slurmd for good.
+func (s *Slurm) Crash(name hostlist.Name) {
+	if vm := s.w.Cloud.VMs[name]; vm != nil {
+		vm.Stuck = true
+	}
+	if n := s.nodes[name]; n.On() {
+		n.set(cluster.NotResponding)
+	}
+}
+
+// SlurmdTimeout sets a node down if it does not respond.
+func (s *Slurm) SlurmdTimeout(name hostlist.Name) {
+	if n := s.nodes[name]; n.On() && n.Is(cluster.NotResponding) && n.ClosedBy() == cluster.Nobody && !n.Is(cluster.Rebooting) {
+		s.Scontrol(cluster.SetDown, name, cluster.ReasonNotResponding)
+		n.Since = s.w.clock()
+	}
+}
+
 // Drain is an administrator's drain.
 func (s *Slurm) Drain(name hostlist.Name) {
 	s.Scontrol(cluster.SetDrain, name, "bad DIMM")
@@ -174,19 +193,30 @@ func (s *Slurm) Scontrol(update cluster.Update, name hostlist.Name, reason strin
 	case cluster.SetDown:
 		s.requeue(n.Job)
 		n.Flags, n.Reason = n.Flags|cluster.Down, reason
-	case cluster.SetUndrain:
-		n.clear(cluster.Drain)
-	case cluster.SetIdle, cluster.SetResume:
-		if n.clear(cluster.Drain | cluster.Down); n.Is(cluster.PoweringDown) && update == cluster.SetResume {
-			n.Flags = n.Flags&^cluster.PoweringDown | cluster.PoweredDown
+	case cluster.SetUndrain, cluster.SetIdle, cluster.SetResume:
+		if n.clear(cluster.Drain); update != cluster.SetUndrain {
+			n.clear(cluster.Down)
+		}
+		if n.Off() && update != cluster.SetIdle {
+			n.Flags = n.Flags&^cluster.PoweringDown | cluster.PoweredDown | cluster.NotResponding
 		}
 	case cluster.SetPowerUp:
 		if n.Is(cluster.PoweredDown) {
 			n.set(cluster.PowerUpAsked)
+		} else if n.Is(cluster.PoweringUp) { // a new request
+			n.changed = s.w.Now
+			s.hook(pool.Resume, name)
 		}
+	case cluster.SetPowerDown:
+		n.clear(cluster.PoweredDown)
+		n.set(cluster.PowerDownAsked)
 	case cluster.SetPowerDownForce:
 		if n.Reason = reason; !n.Is(cluster.PoweringDown) {
-			s.requeue(n.Job)
+			if n.Busy() && n.Is(cluster.NotResponding) && !n.Is(cluster.Completing) { // its slurmd cannot end the job
+				n.Job.State, n.Flags = "COMPLETING", n.Flags&^cluster.Allocated|cluster.Completing
+			} else {
+				s.requeue(n.Job)
+			}
 			n.clear(cluster.PoweringUp | cluster.PoweredDown | cluster.PowerUpAsked)
 			n.set(cluster.PowerDownAsked)
 		}
@@ -236,7 +266,7 @@ func (s *Slurm) SetState(_ context.Context, nodes hostlist.Set, update cluster.U
 	}
 	for _, name := range nodes.Sorted() {
 		n, vm := s.nodes[name], s.w.Cloud.VMs[name]
-		if update == cluster.SetPowerDownForce && n.Busy() && !n.forced && vm != nil && !vm.excused() {
+		if update == cluster.SetPowerDownForce && n.Busy() && !n.forced && !n.Is(cluster.Completing) && vm != nil && !vm.excused() {
 			s.w.violate("the job on %s is killed", name)
 		}
 		if update != cluster.SetDrain || !s.IgnoresDrains {

@@ -69,6 +69,20 @@ func (s Story) StartBuild(names ...hostlist.Name) *Job {
 	return job
 }
 
+// FinishRun takes the run in flight to its end, which the follower has yet to see.
+func (s Story) FinishRun() {
+	s.t.Helper()
+	run := s.Cloud.Active()
+	for i := 0; !run.Status.Final(); i++ {
+		if s.Cloud.Advance(); run.Status == planned {
+			s.Steps(1)
+		}
+		if i == 100 {
+			s.t.Fatalf("%s stays %s", run.ID, run.Status)
+		}
+	}
+}
+
 // BringUp leaves the nodes up and idle.
 func (s Story) BringUp(names ...hostlist.Name) {
 	s.t.Helper()

@@ -88,7 +88,12 @@ func (w *World) Settle() {
 		if w.needsTimer {
 			w.Request(pool.Request{Verb: pool.Reconcile})
 		}
-		for range 12 {
+		for _, name := range w.names {
+			if reason, _ := pool.ParseReason(w.Slurm.Node(name).Reason); reason.Ends == pool.ByHand && w.Slurm.Node(name).ClosedBy() == cluster.Us {
+				w.ByHand(name, pool.Request{Verb: pool.Recover})
+			}
+		}
+		for range 20 {
 			w.Round()
 		}
 		if w.unsettled() == "" {
@@ -97,6 +102,8 @@ func (w *World) Settle() {
 		w.Wait(31 * time.Minute)
 		for _, name := range w.names {
 			if w.needsTimer && w.Slurm.Node(name).On() && w.Cloud.VMs[name] == nil { // Slurm notices, and powers it down
+				w.Slurm.Node(name).Flags &^= cluster.Completing
+				w.Slurm.End(w.Slurm.Node(name).Job)
 				w.Slurm.Scontrol(cluster.SetPowerDownForce, name, "")
 			}
 		}
@@ -107,7 +114,12 @@ func (w *World) Settle() {
 func (w *World) repairAll() {
 	w.Cloud.Locked, w.Cloud.Err, w.Slurm.loseNextHook = false, nil, false
 	w.Slurm.Silent, w.Slurm.SqueueSilent, w.Slurm.Refuses = false, false, nil
+	w.Cloud.NoWorker, w.Cloud.ForgetsRuns, w.Cloud.Unreadable, w.Cloud.PlanOnly, w.Cloud.Quota = false, false, false, false, 0
 	clear(w.Cloud.Errors)
+	w.Cloud.QueueDestroyRun("")
+	if w.Cloud.Pending != "" || w.Cloud.Broken != nil {
+		w.Cloud.ApplyPending()
+	}
 }
 
 // unsettled says how the VMs differ from those that Slurm wants.
@@ -123,6 +135,8 @@ func (w *World) unsettled() string {
 			return fmt.Sprintf("%s: has a VM: %t; in the pool: %t", name, hasVM, !hasVM)
 		case n.ClosedBy() == cluster.Us || n.ClosedBy() == cluster.Slurm:
 			return fmt.Sprintf("%s is left out of service: %s", name, n.Reason)
+		case n.Off() && n.Is(cluster.NotResponding):
+			return fmt.Sprintf("%s is off and not responding, so no job may get it", name)
 		case n.admin != nil && n.ClosedBy() != cluster.Person:
 			return fmt.Sprintf("an administrator's drain of %s is gone", name)
 		}

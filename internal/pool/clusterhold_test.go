@@ -1,0 +1,95 @@
+package pool_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/test/sim"
+)
+
+func TestJobsWaitInTheQueueUntilTheCauseThatStopsAllIsGone(t *testing.T) {
+	unsafe := func(c *sim.Cloud) { c.Pending = terraform.Replace }
+	broken := func(c *sim.Cloud) { c.Broken = fault.New(fault.Configuration, "bad code") }
+	for name, test := range map[string]struct {
+		spoil, fix func(*sim.Cloud)
+		within     time.Duration
+	}{
+		"a rejected token":           {func(c *sim.Cloud) { c.Err = fault.New(fault.Token, "401") }, func(c *sim.Cloud) { c.Err = nil }, 2 * time.Minute},
+		"an unsafe plan is applied":  {unsafe, (*sim.Cloud).ApplyPending, 2 * time.Minute},
+		"an unsafe plan is reverted": {unsafe, func(c *sim.Cloud) { c.Pending = "" }, time.Hour + 2*time.Minute},
+		"broken code is applied":     {broken, (*sim.Cloud).ApplyPending, 2 * time.Minute},
+		"broken code is reverted":    {broken, func(c *sim.Cloud) { c.Broken = nil }, time.Hour + 2*time.Minute},
+		"a destroy run is discarded": {func(c *sim.Cloud) { c.QueueDestroyRun("run-d") }, func(c *sim.Cloud) { c.QueueDestroyRun("") }, 3 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := tell(t)
+			test.spoil(&w.Cloud)
+			job, start := w.Slurm.Submit(1, "cpu1", "cpu2", "gpu1"), w.Now
+			w.Until("some hours have passed", func() bool { w.Wait(10 * time.Second); return w.Now.Sub(start) > 3*time.Hour })
+			if job.State != cluster.Pending || job.Requeues != 1 || len(w.Cloud.Runs) > 7 {
+				t.Errorf("after %d runs the job is %+v", len(w.Cloud.Runs), job)
+			}
+			test.fix(&w.Cloud)
+			start = w.Now
+			if w.Until("the job starts", running(job)); w.Now.Sub(start) > test.within || job.Requeues != 1 {
+				t.Errorf("after %s the job is %+v", w.Now.Sub(start), job)
+			}
+		})
+	}
+}
+
+func TestAnUnsafePlanStopsSuspendsToo(t *testing.T) {
+	w := suspended(t)
+	w.Cloud.Pending = terraform.Replace
+	w.Until("gpu1 is held", func() bool { return w.Journal.State.Holds["gpu1"].Placed })
+	if w.Cloud.VMs["cpu1"] == nil {
+		t.Error("the run has applied")
+	}
+	w.Cloud.ApplyPending()
+	w.UntilIdle()
+	w.WantVM("cpu1", false)
+}
+
+func TestNoNodeIsBuiltInAClusterThatWasTornDown(t *testing.T) {
+	for name, ourRunFirst := range map[string]bool{"before our run": false, "under our run": true} {
+		t.Run(name, func(t *testing.T) {
+			w := tell(t)
+			w.BringUp("gpu1")
+			w.Cloud.ListLag, w.Cloud.Locked = 10*time.Second, true
+			if ourRunFirst {
+				w.StartBuild("cpu1")
+			}
+			w.Cloud.QueueDestroyRun("run-d")
+			w.StartBuild("cpu2")
+			w.Steps(3)
+			w.Cloud.TearDown()
+			w.Cloud.Locked = false
+			for range 300 {
+				w.Round()
+			}
+			if len(w.Cloud.VMs) > 0 || w.Cloud.Active() != nil {
+				t.Errorf("there are VMs, or a run waits: %v", w.Cloud.VMs)
+			}
+		})
+	}
+}
+
+func TestAPersonMayEndTheHoldOnTheCluster(t *testing.T) {
+	for name, end := range map[string]func(sim.Story){
+		"recover":  func(w sim.Story) { w.ByHand("gpu1", pool.Request{Verb: pool.Recover}) },
+		"scontrol": func(w sim.Story) { w.Slurm.Scontrol(cluster.SetIdle, "gpu1", "") },
+	} {
+		w := tell(t)
+		w.Cloud.Pending = terraform.Replace
+		w.StartBuild("cpu1")
+		w.Until("gpu1 is held", func() bool { return w.Journal.State.Holds["gpu1"].Placed })
+		end(w)
+		if w.Steps(2); w.Slurm.Node("cpu2").Is(cluster.Drain) {
+			t.Errorf("after %s, cpu2 is still held", name)
+		}
+	}
+}

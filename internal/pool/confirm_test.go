@@ -1,0 +1,216 @@
+package pool_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/test/sim"
+)
+
+func running(job *sim.Job) func() bool { return func() bool { return job.State == "RUNNING" } }
+
+func TestTheGuardsModesDecideWhichPlansApply(t *testing.T) {
+	for name, test := range map[string]struct {
+		guard   terraform.Guard
+		pending terraform.Action
+		event   pool.EventKind
+	}{
+		"protect refuses a replace": {terraform.Guard{}, terraform.Replace, pool.Stopped},
+		"protect records an update": {terraform.Guard{}, terraform.Update, pool.Changed},
+		"strict refuses an update":  {terraform.Guard{Mode: terraform.Strict}, terraform.Update, pool.Stopped},
+		"an update is allowed":      {terraform.Guard{Mode: terraform.Strict, Allow: []terraform.Pattern{"vm.volumes*"}}, terraform.Update, pool.Built},
+		"off applies unread":        {terraform.Guard{Mode: terraform.Off}, terraform.Replace, pool.Built},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := tell(t)
+			w.Policy.Guard, w.Cloud.Pending = test.guard, test.pending
+			w.StartBuild("cpu1")
+			w.FinishRun()
+			w.Steps(2)
+			w.WantEvent(test.event, "", "")
+			w.WantVM("cpu1", test.event != pool.Stopped)
+		})
+	}
+}
+
+func TestARefusalExplainsItselfToTheJobAndOnTheRun(t *testing.T) {
+	w := tell(t)
+	w.Policy.RunPage, w.Cloud.Pending = "https://site/runs/", terraform.Replace
+	job := w.StartBuild("cpu1")
+	w.FinishRun()
+	w.Steps(1)
+	for _, comment := range []string{job.Comment, w.Cloud.Runs[0].Comment} {
+		if !strings.Contains(comment, `vm.volumes["home"] would be replaced`) || !strings.Contains(comment, "apply a plain run") {
+			t.Errorf("a comment is %q", comment)
+		}
+	}
+	if !strings.Contains(job.Comment, "https://site/runs/run-1") {
+		t.Errorf("the job's comment is %q", job.Comment)
+	}
+}
+
+// planWaits takes the next run as far as a plan that the follower has yet to see.
+func planWaits(w sim.Story) *sim.Run {
+	w.Steps(2)
+	w.Cloud.Advance()
+	w.Cloud.Advance()
+	return w.Cloud.Active()
+}
+
+func TestAPlanThatHasWaitedDestroysNoNodeThatIsNowToStay(t *testing.T) {
+	for name, meanwhile := range map[string]func(sim.Story){
+		"it has a job": func(w sim.Story) {
+			w.Slurm.Node("cpu1").Node = cluster.Node{Flags: cluster.Cloud}
+			w.Slurm.Land("cpu1")
+		},
+		"it is kept": func(w sim.Story) { w.Policy.Keep = hostlist.Of("cpu1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := suspended(t)
+			run := planWaits(w)
+			meanwhile(w)
+			if w.UntilIdle(); run.Status != "discarded" {
+				t.Errorf("the run is %s", run.Status)
+			}
+			w.WantVM("cpu1", true)
+		})
+	}
+}
+
+func TestAPlanThatCannotBeConfirmedDoesNotHoldTheWorkspace(t *testing.T) {
+	for name, spoil := range map[string]func(sim.Story){
+		"its log cannot be read": func(w sim.Story) { w.Cloud.Unreadable = true },
+		"Slurm is silent":        func(w sim.Story) { w.Slurm.Silent = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := suspended(t)
+			run := planWaits(w)
+			spoil(w)
+			if w.Until("the run ends", func() bool { return run.Status.Final() }); w.Cloud.VMs["cpu1"] == nil {
+				t.Error("the VM is destroyed")
+			}
+			w.Settle()
+			w.WantVM("cpu1", false)
+		})
+	}
+}
+
+func TestAMishapAroundTheConfirmCostsNoSecondRun(t *testing.T) {
+	mishaps := []sim.Mishap{{LoseReply: true}, {LoseRequest: true}}
+	for point := 1; point <= 4; point++ {
+		mishaps = append(mishaps, sim.Mishap{KillAt: point})
+	}
+	for _, m := range mishaps {
+		w := tell(t)
+		job := w.StartBuild("cpu1")
+		w.Cloud.Advance()
+		w.Wait(time.Hour / 2) // for which the follower was dead
+		w.Step(m)
+		w.Until("the job starts", running(job))
+		w.WantRuns(1)
+	}
+}
+
+func TestAPersonMayGetToOurRunFirst(t *testing.T) {
+	w := tell(t)
+	job := w.StartBuild("cpu1")
+	w.Cloud.Advance()
+	w.Cloud.PersonConfirms()
+	w.Until("the job starts", running(job))
+
+	w.StartBuild("cpu2")
+	w.Cloud.Advance()
+	w.Cloud.PersonDiscards()
+	w.Steps(1)
+	w.WantEvent(pool.Failed, "cpu2", "was discarded")
+}
+
+func TestOnIncusAJobIsNotLeftWaitingOnAVMThatIsToBeReplaced(t *testing.T) {
+	w := tell(t)
+	w.Cloud.Addresses.Instance = `module.incus.incus_instance.instances["{node}"]`
+	w.Cloud.Give("cpu1")
+	job := w.Slurm.Submit(1, "cpu1")
+	w.Slurm.PowerSave("cpu1")
+	if w.Steps(1); job.State != cluster.Pending {
+		t.Errorf("the job is %s", job.State)
+	}
+	w.WantEvent(pool.Failed, "cpu1", "a VM from before")
+	w.Until("the job starts", running(job))
+}
+
+func TestACreateThatHangsIsCancelledAndTheJobMovesOn(t *testing.T) {
+	w := tell(t)
+	w.Cloud.Errors["cpu1"] = sim.Failure{Hangs: true}
+	other, job, start := w.Slurm.Submit(1, "gpu1"), w.Slurm.Submit(1, "cpu1", "cpu2", "gpu1"), w.Now
+	w.Until("the other job starts", running(other))
+	built := w.Cloud.VMs["gpu1"]
+	w.Slurm.End(other)
+	w.Until("the job starts", running(job))
+	if waited := w.Now.Sub(start); !job.Nodes.Has("gpu1") || w.Cloud.VMs["gpu1"] != built || waited < 15*time.Minute || waited > 22*time.Minute {
+		t.Errorf("after %s the job is %+v", waited, job)
+	}
+	w.WantEvent(pool.Held, "cpu2", "did not finish its VM")
+}
+
+func TestARunThatWeGiveUpBuildsNothingLater(t *testing.T) {
+	for name, block := range map[string]func(*sim.Cloud) *bool{
+		"the workspace is locked": func(c *sim.Cloud) *bool { return &c.Locked },
+		"waits for a worker":      func(c *sim.Cloud) *bool { return &c.NoWorker },
+	} {
+		for _, mode := range []terraform.GuardMode{terraform.Protect, terraform.Off} {
+			w := tell(t)
+			w.Policy.Guard.Mode, *block(&w.Cloud) = mode, true
+			job := w.StartBuild("cpu1")
+			w.Until("it is given up", func() bool { return job.State != cluster.Configuring })
+			w.WantEvent(pool.Failed, "cpu1", name)
+			*block(&w.Cloud) = false
+			if w.UntilIdle(); !w.Cloud.Runs[0].Status.Abandoned() {
+				t.Errorf("%s, %s: the run is %s", name, mode, w.Cloud.Runs[0].Status)
+			}
+		}
+	}
+}
+
+func TestARunThatALostJournalLeftWaitingIsDiscarded(t *testing.T) {
+	w := tell(t)
+	job := w.StartBuild("cpu1")
+	w.Cloud.Advance()
+	w.LoseJournal()
+	w.Request(pool.Request{Verb: pool.Reconcile})
+	w.Until("the job starts", running(job))
+	w.WantEvent(pool.RunStopped, "", "no record of it")
+}
+
+func TestRunsThatAreLostBackOff(t *testing.T) {
+	w := suspended(t)
+	for range 100 {
+		w.Wait(w.Policy.PollInterval)
+		w.Step(sim.Mishap{LoseRequest: true})
+	}
+	if work := w.Journal.State.Work["cpu1"]; work.Attempt.Lost > 6 || work.LastError == nil {
+		t.Errorf("in five minutes the work has become %+v", work)
+	}
+}
+
+func TestARunThatTheServiceForgetsIsJudgedByTheResourceList(t *testing.T) {
+	w := suspended(t)
+	w.Cloud.ForgetsRuns = true
+	w.UntilIdle()
+	w.WantVM("cpu1", false)
+	w.WantRuns(2)
+}
+
+func TestAPlanOnlyRunProvesNothing(t *testing.T) {
+	w := suspended(t)
+	w.Cloud.PlanOnly = true
+	w.Until("it is tried again", func() bool { return len(w.Cloud.Runs) == 3 })
+	if cause := w.Journal.State.Work["cpu1"].LastError; cause == nil || cause.Kind != fault.Workspace {
+		t.Errorf("the cause is %v", cause)
+	}
+}

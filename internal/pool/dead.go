@@ -1,0 +1,50 @@
+package pool
+
+import (
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+)
+
+// NetworkIsDown reports whether so many nodes are silent together that the fault is
+// probably not theirs: several, and over a fifth of those that are up.
+func NetworkIsDown(nodes cluster.Nodes) bool {
+	up, silent := 0, 0
+	for _, n := range nodes {
+		if !n.On() {
+			continue
+		}
+		if up++; n.Is(cluster.NotResponding) {
+			silent++
+		}
+	}
+	return silent > 1 && silent*5 > up
+}
+
+// replaceDead takes the VM of a node that was pre-empted or has crashed, and returns the node to service.
+func (t *task) replaceDead() {
+	wait := t.policy.ReplaceDeadAfter
+	if wait == 0 || t.kept() || t.node.Since.IsZero() || t.now.Sub(t.node.Since) < wait {
+		return
+	}
+	t.note(Adopted, "Slurm has had it down as not responding for over "+wait.String()+", so its VM is destroyed")
+	t.clearOut()
+	t.Force = true // a job can be stuck completing on it
+}
+
+// makeUsable clears the NOT_RESPONDING that RESUME or UNDRAIN leaves on a node that is off.
+// Only powering it down again does that for good.
+func (t *task) makeUsable() {
+	key := StrikeKey(t.name + "!")
+	if t.now.Sub(t.state.Strikes[key].At) < maxHold { // it did not help
+		return
+	}
+	t.count(key)
+	t.update(cluster.SetPowerDown, "it is marked as not responding, though it is powered down")
+	t.note(Lifted, "it was marked as not responding, so no job could get it")
+}
+
+// Strays returns the VMs in the pool that are not nodes, as when slurm.conf has lost them.
+// They are billed, but only a person can say that they should go.
+func (p Policy) Strays(nodes cluster.Nodes, pool, vms hostlist.Set) hostlist.Set {
+	return pool.Filter(vms.Has).Without(hostlist.Keys(nodes)).Without(p.Declared).Without(p.Keep)
+}

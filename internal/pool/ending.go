@@ -1,0 +1,137 @@
+package pool
+
+import (
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+// Ending is why a run of ours must not go on. No run may block the workspace because
+// of us, so such a run is discarded or cancelled as soon as the service allows.
+type Ending struct {
+	Why   EndReason
+	Cause *fault.Cause
+}
+
+// EndReason says what becomes of the nodes of a run that we end.
+type EndReason string
+
+// The reasons to end a run.
+const (
+	Unwanted EndReason = "unwanted" // those that are still wanted go in the next run
+	Refusing EndReason = "refusing" // all fail with the cause
+	Hanging  EndReason = "hanging"  // those that hang fail, and the others go in the next run
+)
+
+// actionLag is how many polls the service gets to act, before it is asked again.
+const actionLag = 3
+
+// steerRuns confirms or ends the runs that were looked at in this step.
+func (d *decider) steerRuns() {
+	for i := range d.state.Runs {
+		run := &d.state.Runs[i]
+		seen := d.seen.Runs[run.Mark].Value
+		if seen.ID == "" || !run.Ended.IsZero() || d.policy.Proxy {
+			continue
+		}
+		if run.Ending == nil {
+			d.endIfUseless(run, seen)
+		}
+		if !d.due(run.Acted.Add(actionLag * d.policy.PollInterval)) {
+			continue
+		}
+		if run.Ending == nil && run.Guarded && seen.Confirmable {
+			d.confirm(run)
+		}
+		switch {
+		case run.Ending == nil:
+		case seen.Discardable:
+			d.act(run, Discard, d.explain(run.Ending.Cause, ""))
+		case seen.Cancelable && (run.Ending.Why == Hanging || run.Blocker.Blocks() || !run.Status.Applying()):
+			d.act(run, Cancel, d.explain(run.Ending.Cause, ""))
+		}
+	}
+}
+
+// discardLeftover discards a run that waits for a follower whose journal is lost. It would
+// block the workspace for ever.
+func (d *decider) discardLeftover() {
+	if run := d.state.InFlight(); run != nil && run.Blocker.Kind == terraform.OtherWaits && d.seen.Runs[run.Mark].Known() && !d.policy.Proxy {
+		d.queue()
+	}
+	id := d.seen.Queue.Value.Waiting
+	if id == "" || d.policy.Proxy || d.state.findRun(func(r Run) bool { return r.ID == id || r.ID == "" && r.Blocker.By != string(id) }) != nil {
+		return
+	}
+	const why = "slurm-tfe queued this run, but has no record of it any more"
+	d.recordFor(nil, Event{Kind: RunStopped, Text: why, Run: id})
+	d.plan.Actions = append(d.plan.Actions, RunAction{Kind: Discard, Run: terraform.Run{ID: id}, Comment: why})
+}
+
+func (d *decider) act(run *Run, kind ActionKind, comment string) {
+	run.Acted = d.now
+	d.plan.Actions = append(d.plan.Actions, RunAction{Kind: kind, Run: run.Run, Comment: comment})
+}
+
+func (d *decider) end(run *Run, why EndReason, cause *fault.Cause) {
+	run.Ending, run.Acted = &Ending{why, cause}, time.Time{}
+	d.recordFor(run.Nodes(), causeEvent(RunStopped, nil, cause, d.now).of(run.ID))
+}
+
+func (d *decider) endIfUseless(run *Run, seen terraform.RunState) {
+	underWay := !run.Status.Queued() && !run.Status.AwaitsWorker() && !run.Blocker.Blocks() && !seen.Confirmable
+	switch {
+	case run.Blocker.Kind == terraform.DestroyRun: // it would build a node in a cluster that is gone
+		d.end(run, Refusing, run.Blocker.Cause())
+		d.holdCluster(run.Blocker.Cause(), "")
+	case (!underWay || !run.Status.Applying()) && d.buildsOnlyUnwanted(run):
+		d.end(run, Unwanted, fault.New(fault.Abandoned, "nobody waits for %s any more", run.Build))
+	case underWay && d.policy.RunTimeout > 0:
+		d.endIfHanging(run)
+	}
+}
+
+// buildsOnlyUnwanted reports whether the run builds VMs that we would then destroy, and none
+// that Slurm waits for.
+func (d *decider) buildsOnlyUnwanted(run *Run) bool {
+	for name := range run.Build {
+		t := d.task(name)
+		if t.Attempt.Mark == run.Mark || t.Step == Retain {
+			return false
+		}
+		if t.Step == Done {
+			if _, ok := d.nodes(); !ok || t.shown && t.node.On() {
+				return false
+			}
+		}
+	}
+	return len(run.Build) > 0
+}
+
+// endIfHanging reads the run's progress five times in each run_timeout. A log that
+// cannot be read is not a run that hangs.
+func (d *decider) endIfHanging(run *Run) {
+	timeout, progress := d.policy.RunTimeout, d.seen.Progress[run.Mark]
+	if !progress.Asked {
+		if d.now.Sub(run.Moved) >= timeout/5 && d.now.Sub(run.Checked) >= timeout/5 {
+			d.plan.Needs.Progress = append(d.plan.Needs.Progress, run.Run)
+		}
+		return
+	}
+	if run.Checked = d.now; progress.Err != nil {
+		return
+	}
+	if progress.Value.Finished != run.Finished {
+		run.Finished, run.Moved = progress.Value.Finished, d.now
+	}
+	if d.now.Sub(run.Moved) < timeout {
+		return
+	}
+	cause := fault.New(fault.Transient, "run %s finished nothing for %s, so it was cancelled", run.ID, timeout).WithNext("read the run's log in the workspace")
+	if run.Hung = progress.Value.Unfinished; len(run.Hung) > 0 {
+		cause = fault.New(fault.Capacity, "the cloud did not finish its VM in %s, so run %s was cancelled", timeout, run.ID).
+			WithNext("the cloud may have no room for this kind of VM; if it is only slow, raise run_timeout")
+	}
+	d.end(run, Hanging, cause)
+}

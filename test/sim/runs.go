@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+// Run is a run inside the service.
+type Run struct {
+	terraform.Run
+	Targets []terraform.Address
+	Comment string // of the last action
+
+	pool      hostlist.Set
+	changes   []terraform.Change
+	report    terraform.Report
+	hung      hostlist.Set
+	planOnly  bool
+	forgotten bool         // the journal has lost it
+	allowed   hostlist.Set // a person has said to destroy these, whatever they do
+}
+
+const (
+	planning terraform.Status = "planning"
+	planned  terraform.Status = "planned"
+	applying terraform.Status = "applying"
+
+	homeVolume terraform.Address = `vm.volumes["home"]`
+)
+
+// Active returns the oldest run that has not ended, if any.
+func (c *Cloud) Active() *Run {
+	if i := slices.IndexFunc(c.Runs, func(r *Run) bool { return !r.Status.Final() }); i >= 0 {
+		return c.Runs[i]
+	}
+	return nil
+}
+
+func (c *Cloud) destroying(name hostlist.Name) bool {
+	return name != Static && !c.Pool.Has(name) || slices.ContainsFunc(c.Runs, func(r *Run) bool { return !r.Status.Final() && r.Destroy.Has(name) })
+}
+
+// Advance takes the run at the head of the queue one stage further.
+func (c *Cloud) Advance() {
+	switch run := c.Active(); {
+	case run == nil || run.Status == terraform.Pending && (c.Locked || c.queue.Destroying != ""):
+	case run.Status.Queued() && c.NoWorker:
+		run.Status = "plan_queued"
+	case run.Status.Queued():
+		run.Status = planning
+	case run.Status == planning:
+		c.plan(run)
+	case run.Status == applying:
+		c.apply(run)
+	}
+}
+
+// PersonConfirms confirms the run that waits, before the follower does.
+func (c *Cloud) PersonConfirms() {
+	if run := c.Active(); run != nil && run.Status == planned {
+		run.Status, run.allowed, c.Pending, c.w.needsTimer = applying, run.Nodes(), "", true
+	}
+}
+
+// PersonDiscards discards the run at the head of the queue, unless it is at work.
+func (c *Cloud) PersonDiscards() {
+	if run := c.Active(); run != nil && (run.Status == terraform.Pending || run.Status == planned) {
+		run.Status = "discarded"
+	}
+}
+
+func (c *Cloud) targeted(run *Run) []hostlist.Name {
+	return slices.DeleteFunc(slices.Clone(c.w.names), func(name hostlist.Name) bool { return !slices.Contains(run.Targets, c.Addresses.Instance.For(name)) })
+}
+
+func (c *Cloud) plan(run *Run) {
+	run.report = terraform.Report{Created: hostlist.Set{}, Destroyed: hostlist.Set{}, Failed: map[hostlist.Name]*fault.Cause{}, Other: c.Broken}
+	if c.Pending != "" {
+		run.changes = append(run.changes, terraform.Change{Address: homeVolume, Action: c.Pending})
+	}
+	for _, name := range c.targeted(run) {
+		change := terraform.Change{Address: c.Addresses.Instance.For(name)}
+		switch vm, wanted := c.VMs[name], run.pool.Has(name); {
+		case c.Errors[name].InPlan:
+			run.report.Other = c.Errors[name].Cause
+		case wanted && vm == nil:
+			change.Action = terraform.Create
+		case wanted && vm.tainted:
+			change.Action = terraform.Replace
+		case !wanted && vm != nil:
+			change.Action = terraform.Delete
+		}
+		if change.Action != "" {
+			run.changes = append(run.changes, change)
+		}
+	}
+	switch run.planOnly = c.PlanOnly; {
+	case run.report.Other != nil:
+		run.Status = terraform.Errored
+	case len(run.changes) == 0 || run.planOnly:
+		run.Status = terraform.NoChanges
+	case run.Guarded:
+		run.Status = planned
+	default:
+		run.Status = applying
+	}
+	c.w.tracef("%s is %s", run.ID, run.Status)
+}
+
+func (c *Cloud) apply(run *Run) {
+	r := &run.report
+	run.hung = hostlist.Set{}
+	for _, name := range c.targeted(run) {
+		planned := slices.ContainsFunc(run.changes, func(ch terraform.Change) bool { return ch.Address == c.Addresses.Instance.For(name) })
+		switch {
+		case !planned || r.Created.Has(name) || r.Destroyed.Has(name) || r.Failed[name] != nil:
+		case c.Errors[name].Hangs:
+			run.hung.Add(name)
+		default:
+			c.converge(run, name)
+		}
+	}
+	if len(run.hung) > 0 {
+		return
+	}
+	if run.Status = terraform.Applied; len(r.Failed) == 0 {
+		r.Provisioner, c.Provisioner = c.Provisioner, nil
+	}
+	if len(r.Failed) > 0 || r.Provisioner != nil {
+		run.Status = terraform.Errored
+	}
+	c.w.tracef("%s is %s: created %s, destroyed %s", run.ID, run.Status, r.Created, r.Destroyed)
+	c.ghosts = c.ghosts.Without(run.Nodes())
+	c.list(c.w.Now)
+}
+
+func (c *Cloud) converge(run *Run, name hostlist.Name) {
+	vm, wanted := c.VMs[name], run.pool.Has(name)
+	fresh := &VM{booted: c.w.Now, version: terraform.StateVersion(run.ID), forgotten: run.forgotten}
+	fresh.doomed = c.destroying(name) && !c.w.Slurm.Node(name).Is(cluster.Drain|cluster.Down)
+	const others = 2 // Static and Management
+	switch failure, fails := c.Errors[name]; {
+	case failure.Stands:
+	case fails && !failure.InPlan:
+		if run.report.Failed[name] = failure.Cause; wanted && failure.Tainted {
+			fresh.tainted, c.VMs[name] = true, fresh
+		}
+		if failure.Once {
+			delete(c.Errors, name)
+		}
+	case wanted && vm == nil && c.Quota > 0 && len(c.VMs) >= c.Quota+others:
+		run.report.Failed[name] = fault.New(fault.Capacity, "no quota")
+	case wanted:
+		c.VMs[name] = fresh
+		run.report.Created.Add(name)
+	default:
+		if vm != nil && c.w.Slurm.Node(name).Busy() && !vm.excused() && !run.allowed.Has(name) {
+			c.w.violate("%s is destroyed under its job", name)
+		}
+		delete(c.VMs, name)
+		run.report.Destroyed.Add(name)
+	}
+}
