@@ -44,13 +44,14 @@ linters:
               desc: only cli imports diagnose
         pure:
           list-mode: strict
-          files: ["**/internal/pool/**", "**/internal/cluster/**", "**/internal/terraform/**", "**/internal/hostlist/**", "!$test"]
+          files: ["**/internal/pool/**", "**/internal/cluster/**", "**/internal/terraform/**", "**/internal/hostlist/**", "**/internal/schedule/**", "!$test"]
           allow:
             - cmp$
             - encoding/json$
             - errors$
             - fmt$
             - maps$
+            - regexp$
             - slices$
             - strconv$
             - strings$
@@ -58,6 +59,7 @@ linters:
             - github.com/slurm-tfe/slurm-tfe/internal/cluster
             - github.com/slurm-tfe/slurm-tfe/internal/fault
             - github.com/slurm-tfe/slurm-tfe/internal/hostlist
+            - github.com/slurm-tfe/slurm-tfe/internal/schedule
             - github.com/slurm-tfe/slurm-tfe/internal/terraform
             - github.com/slurm-tfe/slurm-tfe/internal/text
   exclusions:

@@ -88,6 +88,26 @@
 # Nodes that are never destroyed, such as one added by hand to bake an image. Example:
 #keep: ['image1', 'gpu[1-2]']
 
+# How long one VM of each kind that failed to join is kept, so that you can log in to it.
+#keep_failed: 0s
+
+## Warm nodes and prices
+
+# Standing orders to have nodes up before jobs come. when is in the controller's time
+# zone. With spare, only that many of the nodes are kept idle. Example:
+#warm: [{nodes: 'gpu[1-4]', when: 'Mon-Fri 08:00-18:00'}, {nodes: 'node[1-40]', spare: 2}]
+
+# What one node costs for an hour, in any one currency. Example:
+#prices: {'gpu[1-4]': 3.06, 'node[1-40]': 0.19}
+
+## Notifications
+
+# Who is told of problems, through sendmail. Example:
+#notify_email: hpc@example.org
+
+# A webhook, as Slack and Mattermost have. It is a secret, so give this file mode 0600. Example:
+#notify_url: https://chat.example.org/hooks/abc123
+
 ## The controller
 
 # The journal's folder. By default it is slurm-tfe in StateSaveLocation. Example:

@@ -45,10 +45,10 @@ func (s spec) normalize(value string, origin Origin) (string, error) {
 	return "", &fault.Cause{Kind: fault.Settings, Text: fmt.Sprintf("%s: %s %s", origin, subject, cause.Text), Next: cause.Next}
 }
 
-// showable reports whether a message may quote the text. A token that was pasted
-// on the wrong line is still a token.
+// showable reports whether a message may quote the text. A token or a webhook's URL
+// that was pasted on the wrong line is still a secret.
 func showable(typed string) bool {
-	return !strings.Contains(typed, ".atlasv1.") && !strings.Contains(typed, "@") && len(typed) < 80
+	return !strings.Contains(typed, ".atlasv1.") && !strings.Contains(typed, "@") && !strings.Contains(typed, "://") && len(typed) < 80
 }
 
 func advise(problem, next string) error {

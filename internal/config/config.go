@@ -138,7 +138,7 @@ func (c *Config) PoolLock() string {
 
 // Secrets returns the strings that must appear in no output.
 func (c *Config) Secrets() []string {
-	secrets := []string{string(c.Token)}
+	secrets := append([]string{string(c.Token)}, c.webhookSecrets()...)
 	if u, err := url.Parse(string(c.HTTPSProxy)); err == nil {
 		password, _ := u.User.Password()
 		secrets = append(secrets, password)

@@ -68,6 +68,7 @@ func Load(from Sources) (*Config, error) {
 	l.decode()
 	l.readToken()
 	l.fail(l.checkScheme())
+	l.fail(l.checkWebhookScheme())
 	return l.Config, l.err
 }
 
@@ -149,21 +150,33 @@ func (l *loader) merge(values layer) {
 		if !ok {
 			continue
 		}
-		checked, err := s.normalizeAll(e)
-		switch {
-		case err != nil:
+		if err := l.store(s, e); err != nil {
 			l.rejected[s.key] = err
 			continue
-		case e.origin == Default:
-			l.viper.SetDefault(string(s.key), strings.Join(checked, ""))
-		case s.list:
-			l.viper.Set(string(s.key), checked)
-		default:
-			l.viper.Set(string(s.key), checked[0])
 		}
 		l.Origins[s.key] = e.origin
 		delete(l.rejected, s.key)
 	}
+}
+
+func (l *loader) store(s spec, e entry) error {
+	if e.yaml != nil {
+		return s.read(*e.yaml, &l.Settings)
+	}
+	checked, err := s.normalizeAll(e)
+	switch {
+	case s.read != nil:
+		return fault.New(fault.Settings, "%s: %s can be set only in %s", e.origin, s.key, yamlName).WithNext("move it there")
+	case err != nil:
+		return err
+	case e.origin == Default:
+		l.viper.SetDefault(string(s.key), strings.Join(checked, ""))
+	case s.list:
+		l.viper.Set(string(s.key), checked)
+	default:
+		l.viper.Set(string(s.key), checked[0])
+	}
+	return nil
 }
 
 func (s spec) normalizeAll(e entry) ([]string, error) {

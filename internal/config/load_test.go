@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/spf13/viper"
+
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 )
 
@@ -225,13 +227,14 @@ func TestWhatHasNoEffectIsNotedAndStopsNothing(t *testing.T) {
 func FuzzSettingsFiles(f *testing.F) {
 	f.Add("export TFE_TOKEN='a' # c\nSLURM_TFE_KEEP=n[1-2]\n")
 	f.Add("x: &x {keep: [a]}\n<<: *x\nhold_off: 1m\napi_url: https://a/\n")
+	f.Add("warm:\n- {nodes: a1, when: Mon 8-18, spare: 1}\nprices:\n  a[1-2]: $3,06\nnotify_email: A <a@b>\n")
 	f.Fuzz(func(t *testing.T, content string) {
-		l := loader{Config: &Config{}}
+		l := loader{Config: &Config{}, viper: viper.New()}
 		for _, parse := range []func(path, content string) (layer, error){l.secretsLayer, l.yamlLayer} {
 			values, err := parse("/file", content)
 			for _, s := range specs {
 				if e, ok := values[s.key]; ok && err == nil {
-					_, err = s.normalizeAll(e)
+					err = l.store(s, e)
 				}
 			}
 			if err != nil && (!fault.Is(err, fault.Settings) || !strings.HasPrefix(err.Error(), "/file")) {

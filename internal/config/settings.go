@@ -8,6 +8,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hiera"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/yamlfile"
 )
 
 // Secret is text that must not be shown. Printing one shows a stand-in.
@@ -44,11 +45,16 @@ type Settings struct {
 	ReplaceDeadAfter time.Duration       `mapstructure:"replace_dead_after"`
 	PlanGuard        terraform.GuardMode `mapstructure:"plan_guard"`
 	AllowChanges     []terraform.Pattern `mapstructure:"allow_changes"`
+	KeepFailed       time.Duration       `mapstructure:"keep_failed"`
 	Keep             []string            `mapstructure:"keep"`
 	InstanceAddress  terraform.Address   `mapstructure:"instance_address"`
 	ExtraTargets     []terraform.Address `mapstructure:"extra_targets"`
 	MetricsFile      string              `mapstructure:"metrics_file"`
 	SSHPort          int                 `mapstructure:"ssh_port"`
+	NotifyEmail      []string            `mapstructure:"notify_email"` // see Config.Recipients
+	NotifyURL        Secret              `mapstructure:"notify_url"`
+	Warm             []Standing          `mapstructure:"warm"`
+	Prices           []Rate              `mapstructure:"prices"`
 }
 
 // Key is the name of a setting in slurm-tfe.yaml.
@@ -66,6 +72,9 @@ const (
 	KeyStateDir     Key = "state_dir"
 	KeyLogFile      Key = "log_file"
 	KeyOrphanGrace  Key = "orphan_grace"
+	KeyNotifyEmail  Key = "notify_email"
+	KeyNotifyURL    Key = "notify_url"
+	KeyWarm         Key = "warm"
 )
 
 // Flag returns the name of the setting's flag.
@@ -87,7 +96,9 @@ type spec struct {
 	path     bool // a relative value starts from the file that holds it
 	// check returns the value in its usual form, or says what is wrong with it.
 	check func(string) (string, error)
-	help  string
+	// read stores a setting that has a structure, and so can be only in the YAML file.
+	read func(yamlfile.Entry, *Settings) error
+	help string
 }
 
 func (s spec) envNames() []string { return append([]string{s.key.Env()}, s.aliases...) }
@@ -117,11 +128,16 @@ var specs = []spec{
 	{key: "replace_dead_after", fallback: "10m", check: durationFrom(0), help: "how long a node that does not respond keeps its VM"},
 	{key: "plan_guard", fallback: "protect", check: oneOf("protect", "strict", "off"), help: "protect, strict or off"},
 	{key: "allow_changes", list: true, check: checkPattern, help: "addresses, with *, whose changes are expected"},
+	{key: "keep_failed", fallback: "0s", check: durationFrom(0), help: "how long one VM of each kind that failed to join is kept"},
 	{key: "keep", list: true, check: checkHostlist, help: "hostlist that is never destroyed"},
 	{key: "instance_address", check: checkTemplate, help: "address of a node's instance, with {node}"},
 	{key: "extra_targets", list: true, check: checkTarget, help: "more addresses to target for each node, with {node}"},
 	{key: "metrics_file", path: true, help: "file for Prometheus metrics"},
 	{key: "ssh_port", fallback: "22", check: checkPort, help: "port of the nodes' SSH servers"},
+	{key: KeyNotifyEmail, list: true, check: checkEmail, help: "mail addresses that are told of problems"},
+	{key: KeyNotifyURL, secret: true, check: checkWebhook},
+	{key: KeyWarm, read: readWarm},
+	{key: "prices", read: readPrices},
 }
 
 // Keys returns the key of every setting.

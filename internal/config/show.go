@@ -21,11 +21,21 @@ func (c *Config) Show() []Shown {
 		if c.Origins[key] == "" {
 			continue
 		}
-		text := fmt.Sprint(value.Interface())
-		if value.Kind() == reflect.Slice {
-			text = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")
-		}
-		shown = append(shown, Shown{Key: key, Value: text, Origin: c.Origins[key]})
+		shown = append(shown, Shown{Key: key, Value: format(value), Origin: c.Origins[key]})
 	}
 	return shown
+}
+
+func format(value reflect.Value) string {
+	if value.Kind() != reflect.Slice {
+		return fmt.Sprint(value.Interface())
+	}
+	var items []string
+	for _, item := range value.Seq2() {
+		items = append(items, format(item))
+	}
+	if value.Type().Elem().Kind() == reflect.Struct { // each is several words
+		return strings.Join(items, "; ")
+	}
+	return strings.Join(items, " ")
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +26,8 @@ type layer map[Key]entry
 type entry struct {
 	values []string // one, unless the setting is a list
 	origin Origin
-	dir    string // where a relative path starts
+	dir    string          // where a relative path starts
+	yaml   *yamlfile.Entry // in place of values, if the setting has a structure
 }
 
 // set adds a value that was given as one string.
@@ -35,15 +37,15 @@ func (l layer) set(s spec, value string, origin Origin, dir string) {
 		values = hostlist.Terms(value)
 	}
 	if len(values) > 0 && values[0] != "" {
-		l[s.key] = entry{values, origin, dir}
+		l[s.key] = entry{values: values, origin: origin, dir: dir}
 	}
 }
 
-// AddFlags gives the set a hidden flag for each setting but the secret ones,
-// which an argument list would show to every user.
+// AddFlags gives the set a hidden flag for each setting, but for those with a structure
+// and the secret ones, which an argument list would show to every user.
 func AddFlags(flags *pflag.FlagSet) {
 	for _, s := range specs {
-		if s.secret {
+		if s.secret || s.read != nil {
 			continue
 		}
 		flags.String(s.key.Flag(), "", s.help)
@@ -156,24 +158,28 @@ func (l *loader) yamlLayer(path, content string) (layer, error) {
 		return nil, err
 	}
 	found, seen := layer{}, map[string]string{}
-	for _, e := range entries {
+	for n, e := range entries {
 		i := slices.IndexFunc(specs, func(s spec) bool { return string(s.key) == e.Key })
 		if i < 0 {
-			if err := l.unknownKey(e); err != nil {
+			if err := cmp.Or(strayField(entries[max(n-1, 0)], e), l.unknownKey(e)); err != nil {
 				return nil, err
 			}
 			continue
 		}
 		values, err := e.Strings()
 		switch {
-		case err != nil:
-			return nil, err
 		case seen[e.Key] != "":
 			return nil, fault.New(fault.Settings, "%s: %s is already set at %s", e.Where, e.Key, seen[e.Key]).WithNext("remove one of the two")
+		case specs[i].read != nil:
+			if len(e.Items()) > 0 {
+				found[specs[i].key] = entry{origin: Origin(e.Where), yaml: &e}
+			}
+		case err != nil:
+			return nil, err
 		case len(values) > 1 && !specs[i].list:
 			return nil, fault.New(fault.Settings, "%s: %s must be one value, not a list", e.Where, e.Key).WithNext("correct that line")
 		case len(values) > 0:
-			found[specs[i].key] = entry{values, Origin(e.Where), filepath.Dir(path)}
+			found[specs[i].key] = entry{values: values, origin: Origin(e.Where), dir: filepath.Dir(path)}
 		}
 		seen[e.Key] = e.Where
 	}

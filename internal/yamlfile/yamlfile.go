@@ -130,10 +130,29 @@ func (e Entry) Strings() ([]string, error) {
 
 // Children returns the entries of a value that is a mapping.
 func (e Entry) Children() []Entry {
-	if e.value.Kind != yaml.MappingNode {
+	if !e.IsMapping() {
 		return nil
 	}
 	budget := maxAliases
 	entries, _ := flatten(e.path, e.value, &budget) // too large is as good as absent
 	return entries
+}
+
+// IsMapping reports whether the value is a mapping.
+func (e Entry) IsMapping() bool { return e.value.Kind == yaml.MappingNode }
+
+// Items returns the items of a list, each with its own line. Any other value is a
+// list of one. Nulls are left out.
+func (e Entry) Items() []Entry {
+	nodes := []*yaml.Node{e.value}
+	if e.value.Kind == yaml.SequenceNode {
+		nodes = e.value.Content
+	}
+	var items []Entry
+	for _, n := range nodes {
+		if value := resolve(n); value.Kind != yaml.ScalarNode || value.Tag != "!!null" && value.Value != "" {
+			items = append(items, Entry{Key: e.Key, Where: fmt.Sprintf("%s:%d", e.path, n.Line), path: e.path, value: value})
+		}
+	}
+	return items
 }

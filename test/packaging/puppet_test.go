@@ -127,6 +127,7 @@ magic_castle::site::tags: {mgmt: [slurm_tfe]}
 slurm_tfe::package_source: /dist/%s
 slurm_tfe::token: hush%d.atlasv1.token
 slurm_tfe::https_proxy: http://user:hush%[2]d@localhost:3128
+slurm_tfe::notify_url: https://localhost/hooks/hush%[2]d?a=b
 slurm_tfe::slurm_user: daemon
 slurm_tfe::config_dir: /opt/slurm/etc
 slurm_tfe::settings:
@@ -136,6 +137,12 @@ slurm_tfe::settings:
   keep: ['gpu[1,3]', image1]
   instance_address: module.a.aws_instance.b["{node}"]
   log_file: "/var/log/it's: #1.log"
+  keep_failed: 30m
+  notify_email: [a@example.org, root]
+  warm:
+    - {nodes: 'gpu[1-4]', when: 'Tue,Thu 13:00-16:00'}
+    - {nodes: [node1, node2], spare: 1}
+  prices: {'gpu[1-4]': 3.06, node1: 2, node2: 0.0000125}
 `, rpmFile(n), n)
 	}
 	out := m.apply(changed, data(1), "--verbose")
@@ -154,6 +161,8 @@ slurm_tfe::settings:
 	equal(t, "the settings",
 		fmt.Sprintln(string(cfg.Token), string(cfg.HTTPSProxy), cfg.Workspace, cfg.AllowHTTP, cfg.SSHPort, cfg.Keep, cfg.InstanceAddress, cfg.LogFile),
 		`hush2.atlasv1.token http://user:hush2@localhost:3128 ws-Other true 2222 [gpu[1,3] image1] module.a.aws_instance.b["{node}"] /var/log/it's: #1.log`+"\n")
+	equal(t, "the settings with a structure", fmt.Sprintln(string(cfg.NotifyURL), cfg.Recipients(), cfg.KeepFailed, cfg.Warm, cfg.Prices),
+		"https://localhost/hooks/hush2?a=b [a@example.org root] 30m0s [gpu[1-4] Tue,Thu 13:00-16:00 1 spare of node[1-2] always] [gpu[1-4] 3.06 node1 2 node2 1.25e-05]\n")
 
 	matches(t, "Puppet's output", m.apply(refused, data(2)+"  hold_of: 5m\n"), `unrecognized key 'hold_of'`)
 }

@@ -4,3 +4,5 @@ lookup_options:
     convert_to: Sensitive
   slurm_tfe::https_proxy:
     convert_to: Sensitive
+  slurm_tfe::notify_url:
+    convert_to: Sensitive

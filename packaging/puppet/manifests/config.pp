@@ -77,16 +77,12 @@ class slurm_tfe::config {
     }
   }
 
-  if $slurm_tfe::https_proxy {
-    $proxy_settings = { 'https_proxy' => $slurm_tfe::https_proxy.unwrap }
-    $mode = '0600'
-  } else {
-    $proxy_settings = {}
-    $mode = '0644'
-  }
+  $secrets = { 'https_proxy' => $slurm_tfe::https_proxy, 'notify_url' => $slurm_tfe::notify_url }.filter |$key, $value| { $value =~ NotUndef }
+  $secret_settings = Hash($secrets.map |$key, $value| { [$key, $value.unwrap] })
+  $mode = if $secrets.empty { '0644' } else { '0600' }
 
   if $present {
-    $settings = $slurm_tfe::settings + $token_settings + $metrics_settings + $proxy_settings
+    $settings = $slurm_tfe::settings + $token_settings + $metrics_settings + $secret_settings
 
     # No diff even without a secret of ours: the file that this replaces may hold one.
     file { $settings_file:

@@ -24,6 +24,8 @@
 #   The API token. It goes to a file of its own, which only the Slurm user reads.
 # @param https_proxy
 #   A web proxy's URL, which can hold a password.
+# @param notify_url
+#   A webhook that is told of problems. Whoever has its URL can post to it.
 # @param settings
 #   The other keys of slurm-tfe.yaml.
 # @param timer
@@ -43,6 +45,7 @@ class slurm_tfe (
   String[1]                                               $package_version = 'installed',
   Optional[Sensitive[String[1]]]                          $token           = undef,
   Optional[Sensitive[String[1]]]                          $https_proxy     = undef,
+  Optional[Sensitive[String[1]]]                          $notify_url      = undef,
   Slurm_tfe::Settings                                     $settings        = {},
   Boolean                                                 $timer           = true,
   Boolean                                                 $metrics         = false,

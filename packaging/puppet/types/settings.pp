@@ -1,4 +1,4 @@
-# @summary The keys of slurm-tfe.yaml, but for the two secrets, which are parameters of the class.
+# @summary The keys of slurm-tfe.yaml, but for the secrets, which are parameters of the class.
 type Slurm_tfe::Settings = Struct[
   {
     Optional['token_file']         => Slurm_tfe::Path,
@@ -28,5 +28,9 @@ type Slurm_tfe::Settings = Struct[
     Optional['extra_targets']      => Array[String[1]],
     Optional['metrics_file']       => Slurm_tfe::Path,
     Optional['ssh_port']           => Integer[1, 65535],
+    Optional['keep_failed']        => Slurm_tfe::Duration,
+    Optional['notify_email']       => Variant[String[1], Array[String[1]]],
+    Optional['warm']               => Array[Slurm_tfe::Standing],
+    Optional['prices']             => Hash[String[1], Variant[Integer[0], Float[0], String[1]]],
   }
 ]

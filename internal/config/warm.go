@@ -1,0 +1,120 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+	"github.com/slurm-tfe/slurm-tfe/internal/yamlfile"
+)
+
+// Standing is an entry of the warm setting: a standing order to have nodes up.
+type Standing struct {
+	Nodes hostlist.Set
+	When  schedule.Schedule
+	Spare int    // how many of the nodes are to be idle; with 0, all of them are up
+	Where string // file:line
+}
+
+func (s Standing) String() string {
+	if s.Spare > 0 {
+		return fmt.Sprintf("%d spare of %s %s", s.Spare, s.Nodes, s.When)
+	}
+	return fmt.Sprintf("%s %s", s.Nodes, s.When)
+}
+
+var standingKeys = []string{"nodes", "when", "spare"}
+
+const standingExample = `write each entry as - {nodes: 'gpu[1-4]', when: 'Mon-Fri 08:00-18:00', spare: 2}; when and spare are optional`
+
+// readWarm ignores nothing in an entry: without its when or its spare, an order
+// would have all its nodes up all the time.
+func readWarm(e yamlfile.Entry, into *Settings) error {
+	var orders []Standing
+	for _, item := range e.Items() {
+		order, err := readStanding(item)
+		if err != nil {
+			return err
+		}
+		orders = append(orders, order)
+	}
+	into.Warm = orders
+	return nil
+}
+
+func readStanding(item yamlfile.Entry) (Standing, error) {
+	order, seen := Standing{Where: item.Where}, map[string]bool{}
+	for _, field := range item.Children() {
+		if seen[field.Key] {
+			return order, badEntry(field, advise("an entry of warm has "+field.Key+" twice", "start each entry with a dash, and its own nodes"))
+		}
+		seen[field.Key] = true
+		if err := order.set(field); err != nil {
+			return order, err
+		}
+	}
+	switch {
+	case len(order.Nodes) == 0:
+		return order, badEntry(item, advise("an entry of warm has no nodes key", standingExample))
+	case order.Spare > len(order.Nodes):
+		return order, badEntry(item, advise(fmt.Sprintf("spare is %d, but the entry has only %s", order.Spare, text.Count(len(order.Nodes), "node")),
+			"list all the nodes that the spares may be chosen from"))
+	}
+	return order, nil
+}
+
+func (s *Standing) set(field yamlfile.Entry) error {
+	values, err := field.Strings()
+	if err != nil {
+		return err
+	}
+	switch value := strings.Join(values, ","); {
+	case !slices.Contains(standingKeys, field.Key):
+		err = unknownField(field.Key, value)
+	case value == "":
+		err = advise(field.Key+" has no value", standingExample)
+	case field.Key == "nodes":
+		s.Nodes, err = hostlist.Expand(value)
+	case field.Key == "when":
+		s.When, err = schedule.Parse(value)
+	default:
+		if s.Spare, err = strconv.Atoi(value); err != nil || s.Spare < 1 {
+			err = advise("spare must be a whole number, and at least 1", "write it as spare: 2, or leave it out to have all the nodes up")
+		}
+	}
+	return badEntry(field, err)
+}
+
+func unknownField(key, value string) error {
+	meant, misspelt := text.Closest(key, standingKeys)
+	switch {
+	case !showable(key):
+		return advise("an entry of warm has an unknown key", standingExample)
+	case misspelt:
+		return advise("warm has the unknown key "+key, "did you mean "+meant+"?")
+	case value == "":
+		return advise(fmt.Sprintf("%q stands alone; inside {...}, a value with a comma needs quotes", key), standingExample)
+	}
+	return advise("warm has the unknown key "+key, standingExample)
+}
+
+// strayField refuses a key of the last standing order that has lost its indentation.
+func strayField(previous, e yamlfile.Entry) error {
+	if Key(previous.Key) != KeyWarm || !slices.Contains(standingKeys, e.Key) {
+		return nil
+	}
+	return fault.New(fault.Settings, "%s: %s is outside the entries of warm", e.Where, e.Key).WithNext("indent it as far as the other keys of its entry")
+}
+
+// badEntry gives an error, if there is one, its place in the file.
+func badEntry(e yamlfile.Entry, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.Settings, "%s: %v", e.Where, err).WithNext("%s", fault.Of(err).Next)
+}

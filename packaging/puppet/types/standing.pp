@@ -1,0 +1,8 @@
+# @summary An entry of the warm setting: a standing order to have nodes up.
+type Slurm_tfe::Standing = Struct[
+  {
+    'nodes'           => Variant[String[1], Array[String[1], 1]],
+    Optional['when']  => String[1],
+    Optional['spare'] => Integer[1],
+  }
+]
