@@ -1,0 +1,129 @@
+// Package notify tells an administrator, by mail and by webhook, when a problem starts,
+// once a day while it lasts, and when it ends.
+//
+// Problems is a pure function of what is known. A record in the state folder, which the
+// follower and reconcile share, says who has been told what.
+package notify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+)
+
+// Channel is a way to reach someone, named by its setting.
+type Channel config.Key
+
+// The channels.
+const (
+	Mail    = Channel(config.KeyNotifyEmail)
+	Webhook = Channel(config.KeyNotifyURL)
+)
+
+// patience is how long one receiver has for all its messages. Both together fit in
+// the minute between two runs of reconcile.
+const patience = 20 * time.Second
+
+// Notifier sends the messages of one cluster.
+type Notifier struct {
+	receivers     map[Channel]func(context.Context, message) error
+	cluster, host string
+	dir           string
+	secrets       []string
+	log           zerolog.Logger
+}
+
+// New returns the notifier that the settings describe. If they name no receiver, it does nothing.
+func New(cfg *config.Config, log zerolog.Logger) *Notifier {
+	n := &Notifier{receivers: map[Channel]func(context.Context, message) error{}, dir: cfg.StateDir, secrets: cfg.Secrets(), log: log}
+	n.host, _ = os.Hostname() // a message is still useful without it
+	if n.cluster = n.host; cfg.Slurm != nil {
+		n.cluster = cmp.Or(cfg.Slurm.ClusterName, n.host)
+	}
+	if to := cfg.Recipients(); len(to) > 0 {
+		n.receivers[Mail] = mailer{to}.send
+	}
+	if cfg.NotifyURL != "" {
+		n.receivers[Webhook] = webhook{cfg.NotifyURL, cfg.Service()}.send
+	}
+	return n
+}
+
+// Channels returns those that are set up.
+func (n *Notifier) Channels() []Channel { return slices.Sorted(maps.Keys(n.receivers)) }
+
+// Test sends a test message, and leaves the record alone.
+func (n *Notifier) Test(ctx context.Context, to Channel) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := n.receivers[to](ctx, n.compose("Test from "+n.cluster, "This is a test from slurm-tfe doctor --notify. You need not do anything.")); err != nil {
+		return n.cleanCause(fault.Of(err))
+	}
+	return nil
+}
+
+// Notify records the problems in the view, and sends the messages that are due. One
+// that cannot be sent is logged, and tried again by a later call.
+func (n *Notifier) Notify(ctx context.Context, v View) { n.notify(ctx, v, Problems(v)) }
+
+func (n *Notifier) notify(ctx context.Context, v View, problems []Problem) {
+	if len(n.receivers) == 0 {
+		return
+	}
+	for i, p := range problems {
+		problems[i].Cause = n.cleanCause(p.Cause)
+	}
+	r, save := decode(nil), func() error { return nil }
+	f, err := openFile(ctx, n.dir)
+	if errors.Is(err, errBusy) {
+		return
+	} else if err == nil {
+		defer f.close()
+		r, save = decode(f.content), func() error { return f.save(r) }
+	}
+	r.observe(v, problems)
+	// With no record, each reconcile would repeat the message. Once an hour is better than that, or never.
+	if err = cmp.Or(err, save()); err != nil {
+		if v.Now.Minute() != 0 {
+			return
+		}
+		n.log.Warn().Err(err).Msg("cannot record which notifications were sent, so they are sent every hour")
+	}
+	for _, to := range n.Channels() {
+		n.deliver(ctx, r, to, v.Now)
+		_ = save() // it has just worked, or been logged
+	}
+	r.forget(n.Channels(), v.Now)
+	_ = save()
+}
+
+func (n *Notifier) deliver(ctx context.Context, r *record, to Channel, now time.Time) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, key := range slices.Sorted(maps.Keys(r.Episodes)) {
+		e := r.Episodes[key]
+		stage, due := e.news(to, now)
+		if !due || !r.mayTry(to, now) {
+			continue
+		}
+		m := n.describe(e, stage)
+		if err := n.receivers[to](ctx, m); err != nil {
+			cause := n.cleanCause(fault.Of(err))
+			r.failed(to, cause, now)
+			n.log.Warn().Str("next", cause.Next).Msgf("%s: %s; the message will be tried again", to, cause.Text)
+			return
+		}
+		e.told(to, now)
+		delete(r.Failures, to)
+		n.log.Info().Msgf("%s: sent %s", to, m.subject)
+	}
+}
