@@ -27,7 +27,7 @@ demo lab: build
 # The labs mostly wait, so more of them than there are cores run side by side.
 test:
 	@scripts/tools slurm
-	@scripts/tools --optional slurm-$(NEW_SLURM) tofu eyaml sshd $(PACKAGING_TOOLS)
+	@scripts/tools --optional slurm-$(NEW_SLURM) tofu eyaml sshd msmtp $(PACKAGING_TOOLS)
 	@scripts/test $(NEW_SLURM) -race -parallel 8 -timeout 30m
 
 lint:

@@ -45,7 +45,7 @@ install: stage
 	install -D -m 644 -t "$(to)/share/bash-completion/completions" $(WORK)/manuals/bash/*
 	install -D -m 644 -t "$(to)/share/fish/vendor_completions.d" $(WORK)/manuals/fish/*
 	install -D -m 644 -t "$(DESTDIR)$(ZSHDIR)" $(WORK)/manuals/zsh/*
-	install -D -m 644 -t "$(to)/share/slurm-tfe" packaging/slurm-tfe.yaml packaging/prometheus/slurm-tfe.rules.yml
+	install -D -m 644 -t "$(to)/share/slurm-tfe" packaging/slurm-tfe.yaml packaging/sendmail.conf packaging/prometheus/slurm-tfe.rules.yml
 	install -D -m 644 -t "$(to)/lib/systemd/system" packaging/systemd/*
 	sed -i 's|^ExecStart=/usr/|ExecStart=$(PREFIX)/|' "$(to)/lib/systemd/system/slurm-tfe-reconcile.service"
 	[ -e "$(rotation)" ] || install -D -m 644 packaging/logrotate/slurm-tfe "$(rotation)"

@@ -17,7 +17,7 @@ import (
 func installed(prefix, zsh, etc string) []string {
 	files := []string{
 		prefix + "/lib/systemd/system/" + service, prefix + "/lib/systemd/system/" + timer, etc + "/logrotate.d/slurm-tfe",
-		prefix + "/share/slurm-tfe/slurm-tfe.yaml", prefix + "/share/slurm-tfe/slurm-tfe.rules.yml",
+		prefix + "/share/slurm-tfe/slurm-tfe.yaml", prefix + "/share/slurm-tfe/sendmail.conf", prefix + "/share/slurm-tfe/slurm-tfe.rules.yml",
 	}
 	for _, cmd := range cli.Command(cli.Tool).Commands() {
 		if cmd.IsAvailableCommand() {

@@ -155,6 +155,7 @@ slurm_tfe::settings:
 	equal(t, "the files", m.sh("cd /opt/slurm/etc; stat -c '%U %a %n' *; cat slurm-tfe.token"),
 		"daemon 600 slurm-tfe.token\ndaemon 600 slurm-tfe.yaml\nhush2.atlasv1.token")
 	matches(t, "the drop-in", m.sh(`cat "/etc/systemd/system/$1.d/puppet.conf"`, service), `^User=daemon$`, `SLURM_CONF=/opt/slurm/etc/slurm.conf`)
+	matches(t, "the drop-in for mail", m.sh(`cat "/etc/systemd/system/$1.d/puppet-sendmail.conf"`, service), `^NoNewPrivileges=no$`)
 	cfg := load(t, map[string]string{
 		"slurm-tfe.yaml": m.sh("sed s,/opt/slurm/etc/,, /opt/slurm/etc/slurm-tfe.yaml"), "slurm-tfe.token": m.sh("cat /opt/slurm/etc/slurm-tfe.token"),
 	})

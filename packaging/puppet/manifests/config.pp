@@ -77,7 +77,10 @@ class slurm_tfe::config {
     }
   }
 
-  $secrets = { 'https_proxy' => $slurm_tfe::https_proxy, 'notify_url' => $slurm_tfe::notify_url }.filter |$key, $value| { $value =~ NotUndef }
+  $secrets = {
+    'https_proxy' => $slurm_tfe::https_proxy,
+    'notify_url'  => $slurm_tfe::notify_url,
+  }.filter |$key, $value| { $value =~ NotUndef }
   $secret_settings = Hash($secrets.map |$key, $value| { [$key, $value.unwrap] })
   $mode = if $secrets.empty { '0644' } else { '0600' }
 

@@ -5,20 +5,38 @@ class slurm_tfe::timer {
   $running = $present and $slurm_tfe::timer
   $drop_ins = '/etc/systemd/system/slurm-tfe-reconcile.service.d'
   $drop_in = "${drop_ins}/puppet.conf"
+  $mail_drop_in = "${drop_ins}/puppet-sendmail.conf"
+  $other_slurm = $present and [$slurm_tfe::slurm_user, $slurm_tfe::config_dir] != ['slurm', '/etc/slurm']
+  $mail = $present and !$slurm_tfe::settings['notify_email'].empty
 
-  if $present and [$slurm_tfe::slurm_user, $slurm_tfe::config_dir] != ['slurm', '/etc/slurm'] {
+  if $other_slurm or $mail {
+    file { $drop_ins:
+      ensure => directory,
+      owner  => 'root',
+      mode   => '0755',
+    }
+  }
+
+  if $mail {
+    file { $mail_drop_in:
+      ensure => file,
+      owner  => 'root',
+      mode   => '0644',
+      source => '/usr/share/slurm-tfe/sendmail.conf',
+    }
+  } else {
+    file { $mail_drop_in:
+      ensure => absent,
+    }
+  }
+
+  if $other_slurm {
     $content = @("UNIT")
       # Puppet's class slurm_tfe writes this file.
       [Service]
       User=${slurm_tfe::slurm_user}
       Environment="SLURM_CONF=${slurm_tfe::config_dir}/slurm.conf"
       | UNIT
-
-    file { $drop_ins:
-      ensure => directory,
-      owner  => 'root',
-      mode   => '0755',
-    }
 
     file { $drop_in:
       ensure  => file,
@@ -36,7 +54,7 @@ class slurm_tfe::timer {
     command     => 'systemctl daemon-reload',
     path        => ['/usr/bin', '/bin'],
     refreshonly => true,
-    subscribe   => File[$drop_in],
+    subscribe   => File[$drop_in, $mail_drop_in],
   }
 
   service { 'slurm-tfe-reconcile.timer':
