@@ -19,12 +19,19 @@ func (a *app) doctorCommand() *cobra.Command {
 and their disks, and show where each setting came from. It changes nothing.
 
 It exits 1 if something stops scaling or breaks the workspace. Warnings, advice
-and checks that could not be made do not change the exit code.`,
+and checks that could not be made do not change the exit code.
+
+With --notify it also sends a test to notify_email and notify_url, and exits 1 if
+that fails.`,
 		Args: cobra.NoArgs,
 	}
 	asJSON := jsonFlag(cmd)
+	sendTest := cmd.Flags().Bool("notify", false, "send a test notification")
 	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, _ *session, cmd *cobra.Command, _ []string) error {
 		checkup := c.Doctor(cmd.Context())
+		if *sendTest {
+			c.TestNotifications(cmd.Context(), &checkup)
+		}
 		if !*asJSON {
 			printCheckup(a.out, checkup)
 		} else if err := printJSON(a.out, checkup); err != nil {
