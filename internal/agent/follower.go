@@ -16,6 +16,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/logs"
+	"github.com/slurm-tfe/slurm-tfe/internal/notify"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
@@ -44,6 +45,7 @@ type follower struct {
 	changed     bool // the journal was written since the metrics were
 	cannotSave  bool
 	linkAsked   bool
+	notices     notify.Background
 }
 
 // Follow reads a Handoff, and serves as the follower unless there is one. When
@@ -61,6 +63,7 @@ func Follow(stop context.Context, environ []string, input io.Reader) error {
 	// A request in flight is finished, not cut off: it may be creating a run.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
+	defer f.notices.Wait() // by then another follower can take the post
 	defer context.AfterFunc(stop, func() { time.AfterFunc(lastWords, cancel) })()
 
 	for again := true; again && err == nil && stop.Err() == nil; message = nil {
@@ -206,6 +209,7 @@ func (f *follower) connect(cfg *config.Config) error {
 func (f *follower) step(ctx context.Context, closing bool) time.Duration {
 	busy := f.journal.State.Busy()
 	seen, sleep := f.conn.Step(ctx, &f.journal, f.save, closing)
+	f.tellProblems(ctx)
 	f.forget(busy.Without(f.journal.State.Busy()))
 	switch {
 	case seen.Nodes.Known():

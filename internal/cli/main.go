@@ -105,7 +105,7 @@ func (a *app) command() *cobra.Command {
 	cmd.PersistentPreRun = func(*cobra.Command, []string) { a.running = true }
 	cmd.PersistentFlags().StringVar(&a.configFile, "config", "", "settings `file` (default: slurm-tfe.yaml beside slurm.conf)")
 	config.AddFlags(cmd.PersistentFlags())
-	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nEach setting but the token is also a flag: --workspace, --log-level, and so on.\n")
+	cmd.SetUsageTemplate(cmd.UsageTemplate() + "\nMost settings are also flags: --workspace, --log-level, and so on.\n")
 	cmd.SetOut(a.out)
 	cmd.SetErr(a.errOut)
 	return cmd

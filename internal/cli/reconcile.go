@@ -34,6 +34,9 @@ minute.`,
 			a.out.say("%s, so there is nothing to do here.", standby.Text)
 			return nil
 		}
+		if !*dryRun {
+			defer s.notify(cmd.Context(), err)
+		}
 		if err != nil && !*dryRun {
 			s.log.Error().Str("next", fault.Of(err).Next).Msg("reconcile: " + err.Error())
 		}
