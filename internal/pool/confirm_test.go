@@ -169,6 +169,7 @@ func TestARunThatWeGiveUpBuildsNothingLater(t *testing.T) {
 			job := w.StartBuild("cpu1")
 			w.Until("it is given up", func() bool { return job.State != cluster.Configuring })
 			w.WantEvent(pool.Failed, "cpu1", name)
+			w.Steps(1)
 			*block(&w.Cloud) = false
 			if w.UntilIdle(); !w.Cloud.Runs[0].Status.Abandoned() {
 				t.Errorf("%s, %s: the run is %s", name, mode, w.Cloud.Runs[0].Status)

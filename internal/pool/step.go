@@ -155,6 +155,9 @@ func (t *task) turn(goal Goal) {
 		t.begin(destroy)
 		t.Attempt.Mark, t.InSync = old.Attempt.Mark, old.InSync
 	case old.Step == Build || old.Step == Boot:
+		if run := t.state.RunOf(t.Work); run != nil {
+			run.Looked = time.Time{} // it may now be unwanted
+		}
 		t.begin(destroy)
 		t.NeverRegistered = true
 	case old.Releasing.Destroyed && goal == Up: // a check might still find the VM in the list
