@@ -52,7 +52,7 @@ func (d *decider) admitRequests() {
 // whether the request is finished with the node.
 func (t *task) admit(r Request) bool {
 	if r.NoSlurm {
-		if t.goal() != r.Verb.Goal() {
+		if t.goal() != r.Verb.Goal() || t.Step == Keep {
 			t.turn(r.Verb.Goal())
 		}
 		t.NoSlurm, t.Force, t.Attempt.NotBefore = true, r.Force, time.Time{}
@@ -98,9 +98,7 @@ func (t *task) admitPoweringUp(r Request) {
 	// Reconcile can beat the hook to a node, and adopt a VM that is older than Slurm's request.
 	outrun := adopted && r.At.Sub(t.Since) < hookDelay
 	built := cmp.Or(t.Booting.Built, t.Building.Built)
-	run := t.state.RunOf(t.Work)
-	mayHaveBooted := t.Step == Boot || t.Step == Build && (built != BuildTimes{} || run != nil && run.mayHaveApplied())
-	renewed := r.FromSlurm && (t.Called || adopted) && mayHaveBooted && r.At.After(built.Started) && !t.node.Is(cluster.Rebooting)
+	renewed := r.FromSlurm && (t.Called || adopted) && !t.node.Is(cluster.Rebooting) && r.At.After(built.Started) && t.mayHaveVM()
 
 	if t.Step == Done || t.NoSlurm || t.goal() == Up && (t.Superseded || outrun || renewed) {
 		if renewed && !outrun {
@@ -113,6 +111,18 @@ func (t *task) admitPoweringUp(r Request) {
 		t.Checking.OldVM = t.Checking.OldVM || orphan && t.Step == CheckUp
 	}
 	t.Called = t.Called || r.FromSlurm
+}
+
+// mayHaveVM reports whether the node's new VM may exist by now.
+func (t *task) mayHaveVM() bool {
+	run := t.state.RunOf(t.Work)
+	if t.Step != Build || run == nil || run.mayHaveApplied() {
+		return t.Step == Boot || t.Step == Build && (run != nil || t.Building.MayExist)
+	}
+	if !t.seen.Runs[run.Mark].Asked && t.mayCall() {
+		t.plan.Needs.Runs = append(t.plan.Needs.Runs, run.Run)
+	}
+	return t.Building.MayExist || !run.Guarded && !t.seen.Runs[run.Mark].Known()
 }
 
 // askPowerUp serves a resume by hand. The pool changes only once Slurm shows

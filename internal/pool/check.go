@@ -59,6 +59,7 @@ func (t *task) check() {
 	case listed || inPool && !asFound:
 		t.note(Rebuilt, "Slurm would reject its old VM, so that goes first")
 		t.enter(Replace)
+		t.NeverRegistered = t.NeverRegistered || t.state.findRun(func(r Run) bool { return r.Build.Has(t.name) }) != nil
 	default:
 		t.enter(Build)
 		t.Building.MayExist = found.Adopted // a run that we know nothing of may be building it

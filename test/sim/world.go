@@ -135,7 +135,7 @@ func (w *World) unsettled() string {
 			return fmt.Sprintf("%s: has a VM: %t; in the pool: %t", name, hasVM, !hasVM)
 		case n.ClosedBy() == cluster.Us || n.ClosedBy() == cluster.Slurm:
 			return fmt.Sprintf("%s is left out of service: %s", name, n.Reason)
-		case n.Off() && n.Is(cluster.NotResponding):
+		case n.Off() && n.Is(cluster.NotResponding) && n.ClosedBy() == cluster.Nobody:
 			return fmt.Sprintf("%s is off and not responding, so no job may get it", name)
 		case n.admin != nil && n.ClosedBy() != cluster.Person:
 			return fmt.Sprintf("an administrator's drain of %s is gone", name)
