@@ -29,8 +29,9 @@ const (
 )
 
 type hookOptions struct {
-	verb                         pool.Verb
-	wait, noSlurm, force, dryRun bool
+	verb                                   pool.Verb
+	wait, noSlurm, force, dryRun, whenIdle bool
+	reason                                 string
 }
 
 var hookHelp = map[pool.Verb][2]string{
@@ -60,6 +61,9 @@ program ends. Exit status: 0 done, 1 failed, 2 bad usage or settings.`,
 			if !cmd.Flags().Changed("wait") {
 				opts.wait = a.out.terminal
 			}
+			if opts.whenIdle {
+				return s.order(cmd.Context(), orderOptions{kind: pool.WhenIdleOrder, reason: opts.reason, dryRun: opts.dryRun}, args)
+			}
 			err := s.hook(cmd.Context(), opts, args)
 			if err != nil && !opts.dryRun && !errors.Is(err, errReported) { // under Slurm, the log is all that anyone sees
 				cause := fault.Of(err)
@@ -74,6 +78,12 @@ program ends. Exit status: 0 done, 1 failed, 2 bad usage or settings.`,
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print the pool change and the targets, and change nothing")
 	if verb != pool.Resume {
 		flags.BoolVar(&opts.force, "force", false, "take a node even if it has a job, which Slurm requeues")
+	}
+	if verb == pool.Suspend {
+		flags.BoolVar(&opts.whenIdle, "when-idle", false, "give the nodes no new job, and suspend each once its jobs have ended")
+		flags.StringVar(&opts.reason, "reason", "", "why, for status and the history (with --when-idle)")
+		cmd.MarkFlagsMutuallyExclusive("when-idle", "force")
+		cmd.MarkFlagsMutuallyExclusive("when-idle", "no-slurm")
 	}
 	return cmd
 }

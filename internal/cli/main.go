@@ -98,7 +98,8 @@ func (a *app) command() *cobra.Command {
 		}
 		cmd.AddCommand(a.versionCommand())
 		cmd.AddCommand(a.statusCommand(), a.doctorCommand(), a.whyCommand(), a.probeCommand(),
-			a.historyCommand(), a.recoverCommand(), a.reconcileCommand(), a.initCommand())
+			a.historyCommand(), a.recoverCommand(), a.reconcileCommand(), a.initCommand(),
+			a.warmCommand(), a.keepCommand(), a.pauseCommand(), a.unpauseCommand())
 	}
 	cmd.Version = Version()
 	cmd.SilenceErrors, cmd.SilenceUsage, cmd.DisableAutoGenTag = true, true, true

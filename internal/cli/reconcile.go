@@ -117,7 +117,7 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 func drifted(before pool.State, r agent.Rehearsal) bool {
 	stale := before.Addresses.Instance != "" && !before.Addresses.Equal(r.State.Addresses)
 	return stale || len(r.Events) > 0 || r.Acts() || len(r.State.Holds) > len(before.Holds) ||
-		!maps.Equal(before.Strays, r.State.Strays) || len(r.State.Ghosts) < len(before.Ghosts) || len(r.State.Shortfalls) < len(before.Shortfalls) ||
+		len(r.State.Kept) != len(before.Kept) || !maps.Equal(before.Strays, r.State.Strays) || len(r.State.Ghosts) < len(before.Ghosts) || len(r.State.Shortfalls) < len(before.Shortfalls) ||
 		!maps.EqualFunc(before.Orphans, r.State.Orphans, time.Time.Equal)
 }
 

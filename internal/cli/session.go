@@ -22,8 +22,9 @@ import (
 type session struct {
 	*app
 	cfg         *config.Config
-	cfgErr      error // the settings are usable as far as they could be read
-	ownSettings bool  // they differ from those that the follower reads in the files
+	cfgErr      error  // the settings are usable as far as they could be read
+	ownSettings bool   // they differ from those that the follower reads in the files
+	caller      string // who has run the command
 	log         zerolog.Logger
 	slurm       *slurm.Client
 	store       *journal.Store
@@ -33,7 +34,7 @@ type session struct {
 // file that it makes is that user's, and no link can lead it where that user
 // could not go.
 func (a *app) open(cmd *cobra.Command) (*session, error) {
-	s, sources := &session{app: a}, config.NewSources(a.configFile, cmd.Flags(), a.environ)
+	s, sources := &session{app: a, caller: callerName()}, config.NewSources(a.configFile, cmd.Flags(), a.environ)
 	s.cfg, s.cfgErr = config.Load(sources)
 	a.out.secrets, a.errOut.secrets = s.cfg.Secrets(), s.cfg.Secrets()
 	if os.Geteuid() == 0 {

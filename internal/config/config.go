@@ -119,10 +119,12 @@ func (c *Config) Policy() pool.Policy {
 	p := pool.Policy{
 		PollInterval: c.PollInterval, GiveUpAfter: c.GiveUpAfter, HoldOff: c.HoldOff, OrphanGrace: c.OrphanGrace,
 		RunTimeout: c.RunTimeout, ReplaceDeadAfter: c.ReplaceDeadAfter, Keep: keep, ExtraTargets: c.ExtraTargets,
+		KeepFailed: c.KeepFailed, Warm: c.Warm,
 		Guard: terraform.Guard{Mode: c.PlanGuard, Allow: c.AllowChanges}, Proxy: c.ProxyURL != "",
 	}
 	if c.Slurm != nil {
 		p.Excluded, p.Declared, p.Kinds, p.ResumeTimeout = c.Slurm.Excluded, c.Slurm.Nodes, c.Slurm.Kinds(), c.Slurm.ResumeTimeout
+		p.SuspendTime = c.Slurm.SuspendTimeOf
 	}
 	return p
 }

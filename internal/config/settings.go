@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hiera"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/yamlfile"
 )
@@ -53,7 +54,7 @@ type Settings struct {
 	SSHPort          int                 `mapstructure:"ssh_port"`
 	NotifyEmail      []string            `mapstructure:"notify_email"` // see Config.Recipients
 	NotifyURL        Secret              `mapstructure:"notify_url"`
-	Warm             []Standing          `mapstructure:"warm"`
+	Warm             []pool.Standing     `mapstructure:"warm"`
 	Prices           []Rate              `mapstructure:"prices"`
 }
 

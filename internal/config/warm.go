@@ -8,25 +8,11 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/yamlfile"
 )
-
-// Standing is an entry of the warm setting: a standing order to have nodes up.
-type Standing struct {
-	Nodes hostlist.Set
-	When  schedule.Schedule
-	Spare int    // how many of the nodes are to be idle; with 0, all of them are up
-	Where string // file:line
-}
-
-func (s Standing) String() string {
-	if s.Spare > 0 {
-		return fmt.Sprintf("%d spare of %s %s", s.Spare, s.Nodes, s.When)
-	}
-	return fmt.Sprintf("%s %s", s.Nodes, s.When)
-}
 
 var standingKeys = []string{"nodes", "when", "spare"}
 
@@ -35,7 +21,7 @@ const standingExample = `write each entry as - {nodes: 'gpu[1-4]', when: 'Mon-Fr
 // readWarm ignores nothing in an entry: without its when or its spare, an order
 // would have all its nodes up all the time.
 func readWarm(e yamlfile.Entry, into *Settings) error {
-	var orders []Standing
+	var orders []pool.Standing
 	for _, item := range e.Items() {
 		order, err := readStanding(item)
 		if err != nil {
@@ -47,14 +33,14 @@ func readWarm(e yamlfile.Entry, into *Settings) error {
 	return nil
 }
 
-func readStanding(item yamlfile.Entry) (Standing, error) {
-	order, seen := Standing{Where: item.Where}, map[string]bool{}
+func readStanding(item yamlfile.Entry) (pool.Standing, error) {
+	order, seen := pool.Standing{Where: item.Where}, map[string]bool{}
 	for _, field := range item.Children() {
 		if seen[field.Key] {
 			return order, badEntry(field, advise("an entry of warm has "+field.Key+" twice", "start each entry with a dash, and its own nodes"))
 		}
 		seen[field.Key] = true
-		if err := order.set(field); err != nil {
+		if err := setStanding(&order, field); err != nil {
 			return order, err
 		}
 	}
@@ -68,7 +54,7 @@ func readStanding(item yamlfile.Entry) (Standing, error) {
 	return order, nil
 }
 
-func (s *Standing) set(field yamlfile.Entry) error {
+func setStanding(s *pool.Standing, field yamlfile.Entry) error {
 	values, err := field.Strings()
 	if err != nil {
 		return err

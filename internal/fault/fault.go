@@ -26,6 +26,7 @@ const (
 	Token      Kind = "token"       // the token is rejected
 	Forbidden  Kind = "forbidden"   // no permission, or a wrong id
 	Workspace  Kind = "workspace"   // the pool variable or the addresses are unusable
+	Paused     Kind = "paused"      // an administrator has paused scaling
 	UnsafePlan Kind = "unsafe_plan" // a plan does more than its run is for
 )
 

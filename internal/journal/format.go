@@ -33,24 +33,28 @@ type file struct {
 }
 
 type state struct {
-	Requests       []request                   `json:"requests,omitempty"`
-	Work           map[hostlist.Name]work      `json:"work,omitempty"`
-	Runs           []run                       `json:"runs,omitempty"`
-	Holds          map[hostlist.Name]hold      `json:"holds,omitempty"`
-	Strikes        map[pool.StrikeKey]strike   `json:"strikes,omitempty"`
-	Orphans        map[hostlist.Name]time.Time `json:"orphans,omitempty"`
-	Reasons        map[hostlist.Name]string    `json:"reasons,omitempty"`
-	Addresses      addresses                   `json:"addresses,omitzero"`
-	Trouble        *trouble                    `json:"trouble,omitempty"`
-	Ghosts         hostlist.Set                `json:"ghosts,omitempty"`
-	Strays         hostlist.Set                `json:"strays,omitempty"`
-	Readied        map[hostlist.Name]time.Time `json:"readied,omitempty"`
-	Shortfalls     map[cluster.JobID]shortfall `json:"shortfalls,omitempty"`
-	StaleAddresses bool                        `json:"stale_addresses,omitempty"`
-	DestroyRun     terraform.RunID             `json:"destroy_run,omitempty"`
-	Unblamed       *unblamed                   `json:"unblamed,omitempty"`
-	ClusterHold    *clusterHold                `json:"cluster_hold,omitempty"`
-	Refusals       []refusal                   `json:"refusals,omitempty"`
+	Requests       []request                       `json:"requests,omitempty"`
+	Work           map[hostlist.Name]work          `json:"work,omitempty"`
+	Runs           []run                           `json:"runs,omitempty"`
+	Holds          map[hostlist.Name]hold          `json:"holds,omitempty"`
+	Strikes        map[pool.StrikeKey]strike       `json:"strikes,omitempty"`
+	Orphans        map[hostlist.Name]time.Time     `json:"orphans,omitempty"`
+	Reasons        map[hostlist.Name]string        `json:"reasons,omitempty"`
+	Addresses      addresses                       `json:"addresses,omitzero"`
+	Trouble        *trouble                        `json:"trouble,omitempty"`
+	Orders         []order                         `json:"orders,omitempty"`
+	Kept           map[hostlist.Name]keptVM        `json:"kept,omitempty"`
+	Warmed         map[hostlist.Name]time.Time     `json:"warmed,omitempty"`
+	TimeToReady    map[hostlist.Kind]time.Duration `json:"time_to_ready,omitempty"`
+	Ghosts         hostlist.Set                    `json:"ghosts,omitempty"`
+	Strays         hostlist.Set                    `json:"strays,omitempty"`
+	Readied        map[hostlist.Name]time.Time     `json:"readied,omitempty"`
+	Shortfalls     map[cluster.JobID]shortfall     `json:"shortfalls,omitempty"`
+	StaleAddresses bool                            `json:"stale_addresses,omitempty"`
+	DestroyRun     terraform.RunID                 `json:"destroy_run,omitempty"`
+	Unblamed       *unblamed                       `json:"unblamed,omitempty"`
+	ClusterHold    *clusterHold                    `json:"cluster_hold,omitempty"`
+	Refusals       []refusal                       `json:"refusals,omitempty"`
 }
 
 type request struct {
@@ -63,6 +67,26 @@ type request struct {
 	Rebuild   bool           `json:"rebuild,omitempty"`
 	NoSlurm   bool           `json:"no_slurm,omitempty"`
 	FromSlurm bool           `json:"from_slurm,omitempty"`
+	Order     *order         `json:"order,omitempty"`
+}
+
+type order struct {
+	Kind       pool.OrderKind `json:"kind"`
+	Nodes      hostlist.Set   `json:"nodes,omitempty"`
+	Spare      int            `json:"spare,omitempty"`
+	From       time.Time      `json:"from,omitzero"`
+	Until      time.Time      `json:"until,omitzero"`
+	Who        string         `json:"who"`
+	Why        string         `json:"why,omitempty"`
+	Standing   bool           `json:"standing,omitempty"`
+	Unmet      *fault.Cause   `json:"unmet,omitempty"`
+	UnmetSince time.Time      `json:"unmet_since,omitzero"`
+}
+
+type keptVM struct {
+	Since   time.Time `json:"since,omitzero"`
+	Ordered bool      `json:"ordered,omitempty"`
+	Placed  bool      `json:"placed,omitempty"`
 }
 
 type work struct {

@@ -113,7 +113,7 @@ func TestEveryFieldOfTheStateIsStored(t *testing.T) {
 	booting := pool.Work{Progress: pool.Progress{Step: pool.Boot, Booting: building.Booting}}
 	building.Step, building.Booting = pool.Build, pool.Booting{}
 	j.State.Work = map[hostlist.Name]pool.Work{"x": building, "y": booting}
-	j.State.Requests[0].Verb, j.State.Runs[0].Looked = pool.Resume, time.Time{}
+	j.State.Requests[0].Verb, j.State.Runs[0].Looked = pool.GiveOrder, time.Time{}
 	j.State.ClusterHold.Looked = time.Time{}
 
 	data, _ := journal.Encode(j)

@@ -43,7 +43,9 @@ func (s *Store) Submit(r Request) error {
 	if err := s.Create(); err != nil {
 		return err
 	}
-	data, err := json.Marshal(requestFile{request(r.Request), r.Workspace})
+	stored := requestFile{For: r.Workspace}
+	stored.link(saving, &r.Request)
+	data, err := json.Marshal(stored)
 	if err == nil {
 		err = writeFile(s.requestPath(r.ID), data)
 	}
@@ -68,15 +70,18 @@ func (s *Store) Requests() (requests []Request, damaged []pool.RequestID) {
 		if !isRequest || strings.HasPrefix(name, ".") {
 			continue
 		}
-		var r requestFile
 		id := pool.RequestID(name)
 		data, err := os.ReadFile(s.requestPath(id))
-		switch {
-		case err != nil: // it has been taken, or the error may pass
-		case json.Unmarshal(data, &r) != nil || r.ID != id || pool.Request(r.request).Check() != nil:
+		if err != nil {
+			continue // it has been taken, or the error may pass
+		}
+		var stored requestFile
+		err = json.Unmarshal(data, &stored)
+		r := Request{Workspace: stored.For}
+		if stored.link(loading, &r.Request); err != nil || r.ID != id || r.Check() != nil {
 			damaged = append(damaged, id)
-		default:
-			requests = append(requests, Request{pool.Request(r.request), r.For})
+		} else {
+			requests = append(requests, r)
 		}
 	}
 	return requests, damaged

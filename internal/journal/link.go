@@ -54,7 +54,11 @@ func (f *file) link(d direction, j *Journal) {
 	link(d, &f.Totals, &j.Totals)
 	link(d, &f.History, &j.History)
 	s, l := &f.State, &j.State
-	linkSlice(d, &s.Requests, &l.Requests, func(s *request, d direction, l *pool.Request) { link(d, s, (*request)(l)) })
+	linkSlice(d, &s.Requests, &l.Requests, (*request).link)
+	linkSlice(d, &s.Orders, &l.Orders, func(s *order, d direction, l *pool.Order) { link(d, s, (*order)(l)) })
+	linkMap(d, &s.Kept, &l.Kept, func(s *keptVM, d direction, l *pool.KeptVM) { link(d, s, (*keptVM)(l)) })
+	link(d, &s.Warmed, &l.Warmed)
+	link(d, &s.TimeToReady, &l.TimeToReady)
 	linkSlice(d, &s.Refusals, &l.Refusals, func(s *refusal, d direction, l *pool.Refusal) { link(d, s, (*refusal)(l)) })
 	linkSlice(d, &s.Runs, &l.Runs, (*run).link)
 	linkMap(d, &s.Work, &l.Work, (*work).link)
@@ -72,6 +76,19 @@ func (f *file) link(d direction, j *Journal) {
 	s.ClusterHold, l.ClusterHold = cmp.Or(s.ClusterHold, (*clusterHold)(l.ClusterHold)), cmp.Or(l.ClusterHold, (*pool.ClusterHold)(s.ClusterHold))
 	s.Unblamed, l.Unblamed = cmp.Or(s.Unblamed, (*unblamed)(l.Unblamed)), cmp.Or(l.Unblamed, (*pool.Unblamed)(s.Unblamed))
 	s.Trouble, l.Trouble = cmp.Or(s.Trouble, (*trouble)(l.Trouble)), cmp.Or(l.Trouble, (*pool.Trouble)(s.Trouble))
+}
+
+func (s *request) link(d direction, r *pool.Request) {
+	link(d, &s.ID, &r.ID)
+	link(d, &s.Verb, &r.Verb)
+	link(d, &s.At, &r.At)
+	link(d, &s.Nodes, &r.Nodes)
+	link(d, &s.Ask, &r.Ask)
+	link(d, &s.Force, &r.Force)
+	link(d, &s.Rebuild, &r.Rebuild)
+	link(d, &s.NoSlurm, &r.NoSlurm)
+	link(d, &s.FromSlurm, &r.FromSlurm)
+	s.Order, r.Order = cmp.Or(s.Order, (*order)(r.Order)), cmp.Or(r.Order, (*pool.Order)(s.Order))
 }
 
 // stepAliases has the steps that are stored under a name that both goals share.

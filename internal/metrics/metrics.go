@@ -93,6 +93,8 @@ func (s Sample) collect(contact float64) list {
 		l.add(gauge, "cluster_held", "1 while every powered-down node is held, by cause.", 1, prometheus.Labels{"cause": string(h.Cause.Kind)})
 	}
 
+	s.collectOrders(&l)
+
 	usable := 1.0
 	if state.Trouble != nil {
 		usable = 0
@@ -109,6 +111,29 @@ func (s Sample) collect(contact float64) list {
 	}
 	ready := prometheus.NewDesc(prefix+"time_to_ready_seconds", "Time from a resume until slurmd registered.", nil, nil)
 	return append(l, prometheus.MustNewConstHistogram(ready, totals.ReadyCount, totals.ReadySeconds, buckets))
+}
+
+func (s Sample) collectOrders(l *list) {
+	const gauge = prometheus.GaugeValue
+	var kept, unmet int
+	var oldest, paused time.Duration
+	for _, vm := range s.Journal.State.Kept {
+		if !vm.Since.IsZero() {
+			kept, oldest = kept+1, max(oldest, s.Now.Sub(vm.Since))
+		}
+	}
+	for _, o := range s.Journal.State.Orders {
+		if o.Unmet != nil {
+			unmet++
+		}
+		if o.Kind == pool.PauseOrder {
+			paused = s.Now.Sub(o.From)
+		}
+	}
+	l.add(gauge, "kept_vms", "VMs that are kept, and take no job.", float64(kept), nil)
+	l.add(gauge, "oldest_kept_vm_age_seconds", "How long the oldest of them has been kept.", oldest.Seconds(), nil)
+	l.add(gauge, "unmet_orders", "Warm orders that cannot be met.", float64(unmet), nil)
+	l.add(gauge, "pause_age_seconds", "How long scaling has been paused; 0 if it is not.", paused.Seconds(), nil)
 }
 
 func (s Sample) oldestPending() map[pool.Goal]time.Duration {

@@ -20,6 +20,7 @@ const (
 
 var (
 	errRebooting = fault.New(fault.Slurm, "it is rebooting").WithNext("try again when it is back")
+	errStatic    = fault.New(fault.Usage, "it is a static node").WithNext("remove it in main.tf, if it should go")
 	errBusy      = fault.New(fault.Slurm, "it has a job").WithNext("wait for the job, or use slurm-tfe-suspend --force to requeue it")
 )
 
@@ -133,6 +134,12 @@ func (t *task) askPowerUp(r Request) bool {
 		return false
 	case t.expired(r):
 		return true
+	case t.state.Pause() != nil:
+		t.refuse(t.state.Pause())
+		return true
+	case t.state.OrderFor(KeepOrder, t.name) != nil:
+		t.refuse(errKept)
+		return true
 	case t.Step != Done || n.Is(cluster.PoweringDown|cluster.PowerDownAsked): // Slurm would drop the request
 		return false
 	case n.On():
@@ -222,7 +229,7 @@ func (t *task) askPowerDown(r Request) bool {
 	case !ok:
 		return false
 	case static:
-		t.refuse(fault.New(fault.Usage, "it is a static node").WithNext("remove it in main.tf, if it should go"))
+		t.refuse(errStatic)
 	case t.kept():
 		t.refuse(errKept)
 	case t.node.Is(cluster.Rebooting):

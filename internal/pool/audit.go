@@ -24,6 +24,7 @@ const (
 	DropsName       Rule = "drops_name"
 	SecondRun       Rule = "second_run"
 	LiftsAdminDrain Rule = "lifts_admin_drain"
+	RunInPause      Rule = "run_in_pause"
 	ConfirmsUnsafe  Rule = "confirms_unsafe"
 	UnknownMove     Rule = "unknown_move"
 )
@@ -37,6 +38,7 @@ var ruleWords = map[Rule]string{
 	DropsName:       "remove a name from the pool that nobody asked to remove",
 	SecondRun:       "queue a second run while one is in flight",
 	LiftsAdminDrain: "change an administrator's drain",
+	RunInPause:      "queue a run during a pause",
 	ConfirmsUnsafe:  "confirm a plan that does more than was asked, or was not read",
 	UnknownMove:     "take a node to a step that cannot come next",
 }
@@ -59,7 +61,7 @@ func (r Refusal) Cause() *fault.Cause {
 // snapshot, and knows nothing of how the plan was made.
 func Audit(plan Plan, before State, seen Snapshot, policy Policy, now time.Time) Plan {
 	seen.Nodes.Value, _ = before.withReasons(seen.Nodes.Value)
-	a := auditor{plan: plan, before: before, seen: seen, policy: policy, busy: cluster.Busy(seen.Jobs.Value)}
+	a := auditor{plan: plan, before: before, seen: seen, policy: policy.WithOrders(plan.State), busy: cluster.Busy(seen.Jobs.Value)}
 	refused, offenders := slices.Clone(plan.refused), hostlist.Set{}
 	if a.changed = plan.Pool.Names(); plan.Run != nil {
 		a.changed = a.changed.Union(plan.Run.Nodes())
@@ -142,7 +144,7 @@ func (a auditor) brokenByDestroying(name hostlist.Name) Rule {
 	// A drain would requeue a job that waits, and no slurmd starts on the remains of a failed build.
 	awaitsNewVM := n.Is(cluster.PoweringUp) && (n.Is(cluster.Allocated) || w.Step == Build)
 	switch {
-	case a.policy.of(name).Keep.Has(name) && w.Step != Build:
+	case a.policy.Keeps(name) && w.Step != Build:
 		return DestroysKept
 	case w.NoSlurm && (w.Force || !a.busy.Has(name)):
 		return ""
@@ -183,6 +185,8 @@ func (a auditor) brokenByRun(run *NewRun) Rule {
 		}
 	}
 	switch {
+	case a.plan.State.Pause() != nil:
+		return RunInPause
 	case a.plan.State.InFlight() != nil && !a.seen.Closing:
 		return SecondRun
 	case run.Addresses.Instance == "" || slices.ContainsFunc(run.Targets, func(t terraform.Address) bool { return !allowed[t] }):

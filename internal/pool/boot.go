@@ -37,6 +37,7 @@ func (t *task) registered() {
 	}
 	if !times.Started.IsZero() {
 		ready.Timing = Timing{Queue: seconds(t.Since, times.Started), Apply: seconds(times.Started, times.Ended), Boot: seconds(times.Ended, t.now)}
+		t.noteTimeToReady(t.now.Sub(t.Since))
 	}
 	t.record(ready)
 	t.forgive()

@@ -31,6 +31,11 @@ func (d *decider) rewind() {
 		past(&since)
 		s.Orphans[name] = since
 	}
+	for name, at := range s.Warmed {
+		if at.After(d.now) { // its idle clock may have run on, or not
+			s.Warmed[name] = time.Time{}
+		}
+	}
 	for key, strike := range s.Strikes {
 		past(&strike.At)
 		s.Strikes[key] = strike

@@ -91,7 +91,7 @@ func (d *decider) keepClusterHold() {
 		}
 		return
 	}
-	if h.needsPlan() && d.state.InFlight() == nil && d.due(h.NotBefore) {
+	if h.needsPlan() && d.state.InFlight() == nil && d.state.Pause() == nil && d.due(h.NotBefore) {
 		d.startTrial()
 	}
 	if !d.seen.Queue.Asked && !d.due(h.Looked.Add(d.backoff(h.Since, h.Looked))) {

@@ -46,5 +46,5 @@ func (t *task) makeUsable() {
 // Strays returns the VMs in the pool that are not nodes, as when slurm.conf has lost them.
 // They are billed, but only a person can say that they should go.
 func (p Policy) Strays(nodes cluster.Nodes, pool, vms hostlist.Set) hostlist.Set {
-	return pool.Filter(vms.Has).Without(hostlist.Keys(nodes)).Without(p.Declared).Without(p.Keep)
+	return pool.Filter(vms.Has).Without(hostlist.Keys(nodes)).Without(p.Declared).Filter(func(name hostlist.Name) bool { return !p.Keeps(name) })
 }

@@ -25,6 +25,7 @@ func Decide(state State, seen Snapshot, policy Policy, now time.Time) Plan {
 		tasks: map[hostlist.Name]*task{}, events: map[eventKey]hostlist.Set{},
 		heldKinds: map[hostlist.Kind]Hold{}, returned: map[hostlist.Name]*task{},
 	}
+	d.renewOrders()
 	for name := range state.Work {
 		d.task(name)
 	}
@@ -39,6 +40,7 @@ func Decide(state State, seen Snapshot, policy Policy, now time.Time) Plan {
 	for _, t := range d.sortedTasks() {
 		t.advance()
 	}
+	d.followOrders()
 	d.steerRuns()
 	d.discardLeftover()
 	d.keepClusterHold()

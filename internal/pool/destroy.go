@@ -26,7 +26,7 @@ type Destroying struct {
 
 func (t *task) destroy() {
 	if t.kept() && t.reversible() {
-		t.note(Spared, "the keep setting protects its VM")
+		t.note(Spared, "its VM is kept")
 		t.enter(Keep)
 		return
 	}

@@ -55,9 +55,9 @@ func TestASuspendedNodeLosesItsVMAndReturnsToService(t *testing.T) {
 
 func TestASuspendByHandRefusesWhatItMustNotTake(t *testing.T) {
 	for words, prepare := range map[string]func(sim.Story){
-		"it has a job":     func(w sim.Story) { w.Slurm.Suspend(w.Slurm.Land("cpu1")) },
-		"it is rebooting":  func(w sim.Story) { w.Slurm.Reboot("cpu1", false) },
-		"the keep setting": func(w sim.Story) { w.Policy.Keep = hostlist.Of("cpu1") },
+		"it has a job":    func(w sim.Story) { w.Slurm.Suspend(w.Slurm.Land("cpu1")) },
+		"it is rebooting": func(w sim.Story) { w.Slurm.Reboot("cpu1", false) },
+		"its VM is kept":  func(w sim.Story) { w.Policy.Keep = hostlist.Of("cpu1") },
 	} {
 		t.Run(words, func(t *testing.T) {
 			w := tell(t)

@@ -36,13 +36,15 @@ const (
 	Changed    EventKind = "changed"     // the plan guard let an unexpected change through
 	RunStopped EventKind = "run_stopped" // we discard or cancel a run
 	Stopped    EventKind = "stopped"     // the whole cluster is held
+	Ordered    EventKind = "ordered"
+	OrderEnded EventKind = "order_ended"
 	Restarted  EventKind = "restarted"
 	Unsafe     EventKind = "audit" // the audit refused a part of our own plan
 )
 
 // eventOrder is the order in which the events of one step are told.
 var eventOrder = []EventKind{
-	Requested, RunEnded, Changed, RunStopped, Stopped, Restarted, Adopted, Orphaned, Rebuilt, Built, Ready, Retried, Failed, Probed,
+	Requested, OrderEnded, Ordered, RunEnded, Changed, RunStopped, Stopped, Restarted, Adopted, Orphaned, Rebuilt, Built, Ready, Retried, Failed, Probed,
 	Destroyed, Off, Held, Lifted, Spared, Refused, Dropped, Waiting, RunQueued, Unsafe,
 }
 

@@ -55,6 +55,10 @@ func (t *task) failIfStuck() {
 // stuck returns the cause for which a node that is coming up should wait no
 // longer. It also keeps the clock of give_up_after.
 func (t *task) stuck() *fault.Cause {
+	if t.state.Pause() != nil && t.Attempt.Mark == "" { // a person's own run may build it meanwhile
+		t.Stalled, t.Building.MayExist = time.Time{}, t.Building.MayExist || t.Building.Offered
+		return nil
+	}
 	cause := t.obstacle()
 	// A run that is under way builds the node whether or not we can watch it.
 	if cause != nil && !cause.Kind.Passes() && t.Attempt.Mark == "" {
@@ -90,6 +94,7 @@ func (t *task) stop() {
 	if timedOut {
 		t.noteCause(Failed, t.LastRun, errTimeout)
 		t.plan.Probe.Add(t.name)
+		t.keepFailed(errTimeout)
 		t.strike(errTimeout)
 	}
 	if t.turn(Down); timedOut {

@@ -35,22 +35,22 @@ func (t *task) hold(h Hold) {
 func (t *task) over(h Hold) bool {
 	_, jobWaits := t.state.Shortfalls[h.Job]
 	if h.Ends != "" {
-		return h.Ends == WhenFixed && t.state.ClusterHold == nil
+		return h.Ends == WhenFixed && t.stopCause() == nil
 	}
 	return h.Job != "" && !jobWaits || t.due(h.Until)
 }
 
 // joinClusterHold holds the node for the cluster's cause, unless it has a hold of its own.
 func (t *task) joinClusterHold() {
-	all := t.state.ClusterHold
+	all := t.stopCause()
 	if own, held := t.state.Holds[t.name]; all != nil && (!held || own.Ends == WhenFixed || t.over(own)) && !t.policy.Excluded.Has(t.name) {
-		t.state.Holds[t.name] = Hold{Reason: Reason{Cause: all.Cause, Ends: WhenFixed}, Placed: own.Placed}
+		t.state.Holds[t.name] = Hold{Reason: Reason{Cause: all, Ends: WhenFixed}, Placed: own.Placed}
 	}
 }
 
 // keepHolds places and lifts the holds of nodes that have no other work.
 func (d *decider) keepHolds() {
-	if len(d.state.Holds)+len(d.heldKinds) == 0 && d.state.ClusterHold == nil {
+	if len(d.state.Holds)+len(d.heldKinds) == 0 && d.stopCause() == nil {
 		return
 	}
 	nodes, ok := d.nodes()
@@ -75,7 +75,7 @@ func (d *decider) keepHolds() {
 // mayHold reports whether the node is idle, off and ours to drain.
 func (t *task) mayHold() bool {
 	open := t.closedBy() == cluster.Nobody || t.closedBy() == cluster.Us
-	return t.Step == Done && t.node.Unwanted() && open && !t.policy.Excluded.Has(t.name)
+	return t.Step == Done && t.node.Unwanted() && open && !t.policy.Excluded.Has(t.name) && !t.shielded()
 }
 
 // keepHold reports whether the hold goes on.
@@ -98,7 +98,7 @@ func (t *task) keepHold() bool {
 	case ours && n.Reason == h.String():
 		h.Placed = true
 		t.state.Holds[t.name] = h
-	case h.Placed && !ours:
+	case h.Placed && !ours && h.Cause.Kind != fault.Paused:
 		if t.note(Lifted, "a person lifted the hold"); h.Ends == WhenFixed {
 			t.endClusterHold("a person has returned " + string(t.name) + " to service")
 		}

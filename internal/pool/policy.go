@@ -10,11 +10,12 @@ import (
 
 // Policy is what the settings and slurm.conf say.
 type Policy struct {
-	PollInterval                                time.Duration
-	GiveUpAfter                                 time.Duration
-	HoldOff                                     time.Duration
-	OrphanGrace                                 time.Duration
-	RunTimeout, ReplaceDeadAfter, ResumeTimeout time.Duration
+	PollInterval                                            time.Duration
+	GiveUpAfter                                             time.Duration
+	HoldOff                                                 time.Duration
+	OrphanGrace                                             time.Duration
+	RunTimeout, ReplaceDeadAfter, ResumeTimeout, KeepFailed time.Duration
+	Warm                                                    []Standing
 
 	Keep         hostlist.Set        // never destroyed
 	ExtraTargets []terraform.Address // templates
@@ -27,13 +28,30 @@ type Policy struct {
 	Declared hostlist.Set
 	Excluded hostlist.Set // Slurm never suspends these
 	Kinds    cluster.Kinds
+	// SuspendTime returns a node's, and whether Slurm ever suspends it.
+	SuspendTime func(hostlist.Name) (time.Duration, bool)
 	// Own has the nodes whose command was given settings of its own.
 	Own map[hostlist.Name]*Policy
+
+	keptByOrder, ordered hostlist.Set // see WithOrders
+}
+
+// WithOrders returns the policy with what the state's orders add to it.
+func (p Policy) WithOrders(s State) Policy {
+	p.keptByOrder = s.Ordered(KeepOrder)
+	p.ordered = p.keptByOrder.Union(s.Ordered(WhenIdleOrder)).Union(hostlist.Keys(s.Kept))
+	return p
+}
+
+// Keeps reports whether the node's VM must not be destroyed.
+func (p Policy) Keeps(name hostlist.Name) bool {
+	return p.of(name).Keep.Has(name) || p.keptByOrder.Has(name)
 }
 
 func (p Policy) of(name hostlist.Name) Policy {
 	if own := p.Own[name]; own != nil {
-		return *own
+		p.GiveUpAfter, p.HoldOff, p.OrphanGrace, p.ReplaceDeadAfter = own.GiveUpAfter, own.HoldOff, own.OrphanGrace, own.ReplaceDeadAfter
+		p.KeepFailed, p.Keep, p.ExtraTargets = own.KeepFailed, own.Keep, own.ExtraTargets
 	}
 	return p
 }

@@ -25,6 +25,8 @@ type HoldEnd string
 const (
 	WhenFixed HoldEnd = "when_fixed" // with the hold on the whole cluster
 	ByHand    HoldEnd = "by_hand"
+	WhileKept HoldEnd = "while_kept"
+	WhenIdle  HoldEnd = "when_idle"
 )
 
 // Held reports whether the reason is that of a hold.
@@ -35,7 +37,9 @@ const (
 	untilWords      = " (held until "
 )
 
-var endWords = map[HoldEnd]string{WhenFixed: "this is fixed", ByHand: "slurm-tfe recover is run"}
+var endWords = map[HoldEnd]string{
+	WhenFixed: "this is fixed", ByHand: "slurm-tfe recover is run", WhileKept: "the keep ends", WhenIdle: "its jobs end",
+}
 
 func (r Reason) String() string {
 	switch {

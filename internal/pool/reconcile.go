@@ -35,9 +35,13 @@ func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, 
 		return NoDrift
 	case n.Is(cluster.PoweringUp):
 		return Unserved
-	case unwanted && (inPool || hasVM) && !static && !p.Keep.Has(name):
+	case unwanted && (inPool || hasVM) && !static && !p.Keeps(name) && (n.Off() || !p.ordered.Has(name)):
 		return Orphan
 	case n.Off() && hasVM && !inPool && !static:
+		return Unpooled
+	case ours && p.ordered.Has(name) && (inPool || !hasVM || static):
+		return NoDrift
+	case ours && p.ordered.Has(name):
 		return Unpooled
 	case ours && n.Off() && (reason.Until.After(now) || reason.Ends == ByHand):
 		return StillHeld
@@ -45,7 +49,7 @@ func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, 
 		return LeftShut
 	case n.Is(cluster.PoweredDown) && n.Is(cluster.NotResponding) && n.ClosedBy() == cluster.Nobody && !hasVM:
 		return Unusable
-	case n.Dead() && (inPool || hasVM) && !static:
+	case n.Dead() && inPool:
 		return Dead
 	case !n.On() || !n.Is(cluster.Cloud) || static:
 		return NoDrift
@@ -87,6 +91,7 @@ func (d *decider) reconcile() {
 		case drift == Dead && !outage:
 			t.replaceDead()
 		default:
+			t.findKeptVM(vms.Has(name), pool.Has(name))
 			t.repair(drift, vms.Has(name), firstSeen[name])
 		}
 	}

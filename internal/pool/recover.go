@@ -17,7 +17,9 @@ func Stranded(state State, nodes cluster.Nodes) hostlist.Set {
 		by := n.ClosedBy()
 		managed := n.Is(cluster.Cloud) || !n.On() || by == cluster.Us
 		closed := by != cluster.Nobody && by != cluster.Person
-		if managed && !n.Is(cluster.Rebooting) && (closed || n.Is(cluster.PoweringUp) && !working) {
+		reason, _ := ParseReason(n.Reason)
+		ordered := by == cluster.Us && (reason.Ends == WhileKept || reason.Ends == WhenIdle || reason.Ends == WhenFixed && state.Pause() != nil)
+		if managed && !ordered && !n.Is(cluster.Rebooting) && (closed || n.Is(cluster.PoweringUp) && !working) {
 			stranded.Add(name)
 		}
 	}
@@ -43,6 +45,11 @@ func (t *task) admitRecover(r Request) bool {
 		refusal = errRebooting
 	case protected && r.Rebuild:
 		refusal = fault.New(fault.Usage, "it is static or kept, so its VM is never destroyed")
+	case t.shielded():
+		refusal = errKept
+	case t.state.OrderFor(WhenIdleOrder, t.name) != nil && !r.Rebuild && n.Registered():
+		t.state.cancel(WhenIdleOrder, hostlist.Of(t.name))
+		t.reopen()
 	case protected || healthy && !r.Rebuild:
 		t.reopen()
 	case busy.Has(t.name) && (!r.Force || !n.Is(cluster.NotResponding)): // --force takes a dead node from its job

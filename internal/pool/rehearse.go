@@ -3,6 +3,7 @@ package pool
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
@@ -13,6 +14,7 @@ func (s State) Only(nodes hostlist.Set) State {
 	s = s.Clone()
 	maps.DeleteFunc(s.Work, func(name hostlist.Name, _ Work) bool { return !nodes.Has(name) })
 	maps.DeleteFunc(s.Holds, func(name hostlist.Name, _ Hold) bool { return !nodes.Has(name) })
+	maps.DeleteFunc(s.Warmed, func(name hostlist.Name, _ time.Time) bool { return !nodes.Has(name) })
 	s.Runs = slices.DeleteFunc(s.Runs, func(r Run) bool { return len(r.Nodes().Filter(nodes.Has)) == 0 })
 	for i, r := range s.Requests {
 		s.Requests[i].Nodes = r.Nodes.Filter(nodes.Has)

@@ -23,6 +23,8 @@ func (t *task) release() {
 	case t.AdminDrain != nil && !t.AdminDrain.Settled:
 		return
 	case t.closedBy() == cluster.Person:
+	case t.shielded():
+		t.shield()
 	case held && !t.node.Is(cluster.Down): // the hold rewords our drain
 	case t.closedBy() != cluster.Nobody:
 		t.lift("it has no VM")

@@ -14,11 +14,13 @@ type Verb string
 
 // The verbs, one for each program or command that changes things.
 const (
-	Resume     Verb = "resume"
-	Suspend    Verb = "suspend"
-	ResumeFail Verb = "resume-fail"
-	Recover    Verb = "recover"
-	Reconcile  Verb = "reconcile"
+	Resume      Verb = "resume"
+	Suspend     Verb = "suspend"
+	ResumeFail  Verb = "resume-fail"
+	Recover     Verb = "recover"
+	Reconcile   Verb = "reconcile"
+	GiveOrder   Verb = "order"
+	CancelOrder Verb = "cancel_order"
 )
 
 // Goal returns where the verb takes a node.
@@ -54,12 +56,16 @@ type Request struct {
 	Force     bool
 	Rebuild   bool
 	NoSlurm   bool
-	FromSlurm bool // slurmctld started the hook
+	FromSlurm bool   // slurmctld started the hook
+	Order     *Order // to give or to cancel
 }
 
 // Accept adds a new request. It replaces what earlier requests still had to
 // ask Slurm for the same nodes.
 func (s *State) Accept(r Request) Event {
+	if r.Order != nil {
+		return s.acceptOrder(r)
+	}
 	for i, earlier := range s.Requests {
 		switch {
 		case r.NoSlurm:
@@ -79,7 +85,11 @@ func (s *State) Accept(r Request) Event {
 
 // Check returns an error if no hook or command could have made the request.
 func (r Request) Check() error {
-	if !slices.Contains([]Verb{Resume, Suspend, ResumeFail, Recover, Reconcile}, r.Verb) {
+	verbs := []Verb{Resume, Suspend, ResumeFail, Recover, Reconcile}
+	if r.Order != nil {
+		verbs = []Verb{GiveOrder, CancelOrder}
+	}
+	if !slices.Contains(verbs, r.Verb) {
 		return fmt.Errorf("unknown request %q", r.Verb)
 	}
 	for name := range r.Nodes {

@@ -11,7 +11,7 @@ func (t *task) leaveRunning() {
 
 // retain lasts until a running node is in the pool and free of our drain.
 func (t *task) retain() {
-	if t.closedBy() == cluster.Us && t.node.Is(cluster.Drain) {
+	if t.closedBy() == cluster.Us && t.node.Is(cluster.Drain) && !t.shielded() {
 		t.update(cluster.SetUndrain, "it is up, and stays")
 	} else if t.InSync {
 		t.enter(Done)

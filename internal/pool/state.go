@@ -14,13 +14,18 @@ import (
 
 // State is all that the decision remembers.
 type State struct {
-	Requests   []Request
-	Work       map[hostlist.Name]Work
-	Runs       []Run
-	Holds      map[hostlist.Name]Hold
-	Strikes    map[StrikeKey]Strike
-	Orphans    map[hostlist.Name]time.Time // when each was first seen
-	Reasons    map[hostlist.Name]string    // of drained nodes, which Slurm can wipe
+	Requests    []Request
+	Work        map[hostlist.Name]Work
+	Runs        []Run
+	Holds       map[hostlist.Name]Hold
+	Strikes     map[StrikeKey]Strike
+	Orphans     map[hostlist.Name]time.Time // when each was first seen
+	Reasons     map[hostlist.Name]string    // of drained nodes, which Slurm can wipe
+	Orders      []Order
+	Kept        map[hostlist.Name]KeptVM
+	Warmed      map[hostlist.Name]time.Time // when the idle clock of each warm node was last known to start
+	TimeToReady map[hostlist.Kind]time.Duration
+
 	Ghosts     hostlist.Set                // nodes that the resource list shows, though their VMs are gone
 	Strays     hostlist.Set                // VMs in the pool that are no longer nodes
 	Readied    map[hostlist.Name]time.Time // when nodes lately came up
@@ -46,7 +51,12 @@ func (s State) Idle() bool {
 			return false
 		}
 	}
-	return !s.Working() && s.ClusterHold == nil
+	for _, kept := range s.Kept {
+		if !kept.Placed {
+			return false
+		}
+	}
+	return !s.Working() && s.ClusterHold == nil && len(s.Orders)+len(s.Warmed) == 0
 }
 
 // VMs returns the nodes in the resource list that really have a VM.
@@ -67,6 +77,7 @@ func (s State) Clone() State {
 	s.Requests, s.Runs = slices.Clone(s.Requests), slices.Clone(s.Runs)
 	s.Work, s.Holds, s.Strikes, s.Orphans = cloneMap(s.Work), cloneMap(s.Holds), cloneMap(s.Strikes), cloneMap(s.Orphans)
 	s.Ghosts, s.Readied, s.Shortfalls = cloneMap(s.Ghosts), cloneMap(s.Readied), cloneMap(s.Shortfalls)
+	s.Orders, s.Kept, s.Warmed, s.TimeToReady = slices.Clone(s.Orders), cloneMap(s.Kept), cloneMap(s.Warmed), cloneMap(s.TimeToReady)
 	if s.ClusterHold != nil {
 		s.ClusterHold = new(*s.ClusterHold)
 	}

@@ -20,7 +20,9 @@ func (t *task) goal() Goal { return t.Step.Goal() }
 
 func (t *task) kind() hostlist.Kind { return t.policy.Kinds.Of(t.name) }
 
-func (t *task) kept() bool { return t.policy.Keep.Has(t.name) }
+func (t *task) kept() bool {
+	return t.policy.Keep.Has(t.name) || t.state.OrderFor(KeepOrder, t.name) != nil
+}
 
 // closedBy returns who has taken the node out of service. An administrator who
 // recovers it with --force has made the drain ours.
@@ -81,6 +83,7 @@ func (t *task) followSlurm() {
 		// applies again.
 		if busy, _ := t.busy(); t.closedBy() != cluster.Us || busy.Has(t.name) {
 			t.note(Dropped, "Slurm shows it as up again")
+			t.restoreAdminDrain()
 			t.leaveRunning()
 		}
 	}
@@ -104,8 +107,9 @@ func (t *task) stillComing() bool {
 	case t.Step == CheckUp && n.Is(cluster.Rebooting):
 		t.end(Spared, "it is rebooting")
 	case n.Is(cluster.InvalidReg):
-		t.fail(fault.New(fault.Registration, "invalid registration: %s", n.Reason).
-			WithNext("make the node's line in slurm.conf match what the VM has"))
+		cause := fault.New(fault.Registration, "invalid registration: %s", n.Reason).WithNext("make the node's line in slurm.conf match what the VM has")
+		t.keepFailed(cause)
+		t.fail(cause)
 	case n.On() && n.Is(cluster.NotResponding) && n.Is(cluster.PowerDownAsked):
 		t.note(Dropped, "Slurm powered it down before it was ready")
 		t.turn(Down)

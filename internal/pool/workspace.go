@@ -28,8 +28,9 @@ func (d *decider) syncWorkspace() {
 		return
 	}
 	b := batch{hostlist.Set{}, hostlist.Set{}, hostlist.Set{}, hostlist.Set{}}
+	paused := d.state.Pause() != nil
 	for _, t := range d.tasks {
-		if ask := steps[t.Step].ask; ask != nil {
+		if ask := steps[t.Step].ask; ask != nil && (!paused || !t.Step.NeedsRun()) {
 			ask(t, &b)
 		}
 	}

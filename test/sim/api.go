@@ -9,6 +9,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -50,7 +51,7 @@ func (c *Cloud) checkDestroy(name hostlist.Name) {
 	switch {
 	case n == nil:
 		c.w.violate("%s, which someone else put in the pool, is taken out", name)
-	case c.w.Policy.Keep.Has(name):
+	case c.w.Policy.Keep.Has(name) || c.w.ordered(pool.KeepOrder, name):
 		c.w.violate("%s is to be destroyed, though it is kept", name)
 	case n.withoutSlurm && (n.forced || !n.Busy() || c.w.Slurm.Silent || c.w.Slurm.SqueueSilent || c.w.follower.mishap.Meanwhile != nil):
 	case n.Busy() && (vm == nil || !vm.excused()):
@@ -79,14 +80,14 @@ func (c *Cloud) Inventory(context.Context) (inventory terraform.Inventory, err e
 }
 
 // CreateRun implements agent.Workspace.
-func (c *Cloud) CreateRun(_ context.Context, ours terraform.Run, targets []terraform.Address, pool hostlist.Set) (terraform.RunID, error) {
+func (c *Cloud) CreateRun(_ context.Context, ours terraform.Run, targets []terraform.Address, names hostlist.Set) (terraform.RunID, error) {
 	c.w.effect()
 	c.w.tracef("  queue a run: %s", ours)
 	m := c.w.follower.mishap
 	if m.LoseRequest {
 		return "", errLost
 	}
-	run := &Run{Run: ours, Targets: targets, pool: pool, allowed: hostlist.Set{}}
+	run := &Run{Run: ours, Targets: targets, pool: names, allowed: hostlist.Set{}}
 	run.ID, run.Status = terraform.RunID(fmt.Sprint("run-", len(c.Runs)+1)), terraform.Pending
 	c.checkRun(run)
 	if c.Runs = append(c.Runs, run); m.LoseReply {
@@ -99,6 +100,9 @@ func (c *Cloud) CreateRun(_ context.Context, ours terraform.Run, targets []terra
 func (c *Cloud) checkRun(run *Run) {
 	if !c.w.follower.mishap.Closing && slices.ContainsFunc(c.Runs, func(r *Run) bool { return !r.Status.Final() && !r.forgotten }) {
 		c.w.violate("a second run is queued")
+	}
+	if c.w.ordered(pool.PauseOrder, "") {
+		c.w.violate("a run is queued during a pause")
 	}
 	if c.queue.Destroying != "" || len(c.VMs) == 0 {
 		c.w.violate("a run is queued behind a destroy run")

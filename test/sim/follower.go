@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -123,6 +125,30 @@ func (w *World) ByHand(name hostlist.Name, r pool.Request) {
 	}
 	n.forced = n.forced || r.Force && (r.Verb == pool.Suspend || n.Is(cluster.NotResponding))
 	w.Request(r)
+}
+
+// Order gives an order, for that long if a length is given.
+func (w *World) Order(o pool.Order, length time.Duration) {
+	if o.Who, o.From = "alice", cmp.Or(o.From, w.clock()); length > 0 {
+		o.Until = o.From.Add(length)
+	}
+	if o.Kind == pool.WhenIdleOrder {
+		w.whenIdle = w.whenIdle.Union(o.Nodes)
+	}
+	w.tracef("order: %s", o)
+	w.Request(pool.Request{Verb: pool.GiveOrder, Order: &o})
+}
+
+// Cancel ends the orders of that kind for the nodes.
+func (w *World) Cancel(kind pool.OrderKind, names ...hostlist.Name) {
+	w.Request(pool.Request{Verb: pool.CancelOrder, Order: &pool.Order{Kind: kind, Nodes: hostlist.Of(names...), Who: "alice"}})
+}
+
+// ordered reports whether an order that the follower has taken is in force for the node.
+func (w *World) ordered(kind pool.OrderKind, name hostlist.Name) bool {
+	return slices.ContainsFunc(w.Journal.State.Orders, func(o pool.Order) bool {
+		return o.Kind == kind && (kind == pool.PauseOrder || o.Nodes.Has(name)) && (o.Until.IsZero() || w.clock().Before(o.Until))
+	})
 }
 
 // LoseJournal deletes the state folder.

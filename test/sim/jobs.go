@@ -109,7 +109,7 @@ func (s *Slurm) requeue(job *Job) {
 
 func (s *Slurm) free(job *Job) {
 	for name := range job.Nodes {
-		s.nodes[name].Job = nil
+		s.nodes[name].Job, s.nodes[name].idleSince = nil, s.w.Now
 		s.nodes[name].clear(cluster.Allocated | cluster.Completing)
 	}
 	job.Nodes = nil

@@ -66,6 +66,22 @@ var Everyday = []Move{
 	{"recover", 2, func(w *World, name hostlist.Name, n int) {
 		w.ByHand(name, pool.Request{Verb: pool.Recover, Force: n < 3})
 	}},
+	{"warm", 2, func(w *World, name hostlist.Name, n int) {
+		w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of(name, "cpu2"), Spare: n % 2}, time.Duration(1+n)*5*time.Minute)
+	}},
+	{"keep order", 1, func(w *World, name hostlist.Name, n int) {
+		w.Order(pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of(name)}, time.Duration(1+n)*time.Minute)
+	}},
+	{"keep_failed", 1, func(w *World, _ hostlist.Name, _ int) { w.Policy.KeepFailed = 30 * time.Minute }},
+	{"--when-idle", 1, func(w *World, name hostlist.Name, _ int) {
+		w.Order(pool.Order{Kind: pool.WhenIdleOrder, Nodes: hostlist.Of(name)}, 0)
+	}},
+	{"pause", 1, func(w *World, _ hostlist.Name, n int) {
+		w.Order(pool.Order{Kind: pool.PauseOrder}, time.Duration(n)*time.Minute)
+	}},
+	{"an order is cancelled", 2, func(w *World, name hostlist.Name, n int) {
+		w.Cancel([]pool.OrderKind{pool.WarmOrder, pool.KeepOrder, pool.PauseOrder}[n%3], name)
+	}},
 	{"administrator drains", 2, func(w *World, name hostlist.Name, n int) {
 		if n < 4 && !w.Slurm.Node(name).Is(cluster.PowerDownAsked) { // Slurm might clear it before anyone sees it
 			w.Slurm.Drain(name)

@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	suspendTime    = time.Hour
 	suspendTimeout = 30 * time.Second
 	resumeTimeout  = time.Hour
 )
@@ -21,6 +22,8 @@ type Slurm struct {
 	Silent, SqueueSilent bool
 	Refuses              hostlist.Set // an update that names one of these fails
 	Hidden               hostlist.Set // sinfo does not show these
+	SuspendsIdle         bool         // each round suspends the nodes that have been idle for SuspendTime
+	Undrains             int          // so far
 	IgnoresDrains        bool
 	Queue                []*Job
 
@@ -33,8 +36,9 @@ type Slurm struct {
 // Node is a node inside Slurm.
 type Node struct {
 	cluster.Node
-	Job     *Job
-	changed time.Time // when it began to power up or down
+	Job       *Job
+	idleSince time.Time
+	changed   time.Time // when it began to power up or down
 
 	admin      *adminDrain
 	forcedByUs bool
@@ -139,6 +143,7 @@ func (s *Slurm) Register(name hostlist.Name) {
 	}
 	vm.forgotten = vm.forgotten && vm.doomed
 	n.clear(cluster.PoweringUp | cluster.PoweredDown | cluster.NotResponding | cluster.Down | cluster.PowerUpAsked | cluster.Rebooting)
+	n.idleSince = s.w.Now
 	s.start(n.Job)
 }
 
@@ -194,7 +199,10 @@ func (s *Slurm) Scontrol(update cluster.Update, name hostlist.Name, reason strin
 		s.requeue(n.Job)
 		n.Flags, n.Reason = n.Flags|cluster.Down, reason
 	case cluster.SetUndrain, cluster.SetIdle, cluster.SetResume:
-		if n.clear(cluster.Drain); update != cluster.SetUndrain {
+		if n.clear(cluster.Drain); update == cluster.SetUndrain {
+			n.idleSince = s.w.Now
+			s.Undrains++
+		} else {
 			n.clear(cluster.Down)
 		}
 		if n.Off() && update != cluster.SetIdle {
@@ -261,7 +269,10 @@ func (s *Slurm) SetState(_ context.Context, nodes hostlist.Set, update cluster.U
 	if s.Silent {
 		return slurm.ErrSilent
 	}
-	if len(nodes.Filter(s.Refuses.Has)) > 0 {
+	if refused := nodes.Filter(s.Refuses.Has); len(refused) > 0 {
+		for name := range refused {
+			s.nodes[name].forgetAdminDrain() // it cannot be put back
+		}
 		return fault.New(fault.Slurm, "scontrol: Invalid node state specified")
 	}
 	for _, name := range nodes.Sorted() {

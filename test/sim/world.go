@@ -7,6 +7,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,7 @@ type World struct {
 	follower follower
 	// needsTimer is set once something has happened that only reconcile repairs.
 	needsTimer bool
+	whenIdle   hostlist.Set // the nodes of all such orders so far
 	trace      []string
 }
 
@@ -54,6 +56,7 @@ func New(nodes string) *World {
 			PollInterval: 3 * time.Second, GiveUpAfter: 10 * time.Minute, HoldOff: 5 * time.Minute, OrphanGrace: time.Hour,
 			Excluded: hostlist.Of(Static), Declared: names.Union(hostlist.Of(Static)),
 			RunTimeout: 15 * time.Minute, ReplaceDeadAfter: 10 * time.Minute, ResumeTimeout: resumeTimeout,
+			SuspendTime: func(hostlist.Name) (time.Duration, bool) { return suspendTime, true },
 		},
 	}
 	w.Slurm, w.Cloud = newSlurm(w), newCloud(w)
@@ -67,7 +70,7 @@ func (w *World) Wait(d time.Duration) { w.Now = w.Now.Add(d) }
 func (w *World) Round() {
 	w.Slurm.schedule()
 	for _, name := range w.names {
-		w.Slurm.powerSave(name, false, w.needsTimer)
+		w.Slurm.powerSave(name, w.Slurm.SuspendsIdle && w.Now.Sub(w.Slurm.Node(name).idleSince) > suspendTime, w.needsTimer)
 	}
 	w.Wait(100 * time.Millisecond)
 	w.Wait(max(w.Step(Mishap{}), time.Second))
@@ -83,7 +86,15 @@ func (w *World) Round() {
 func (w *World) Settle() {
 	w.tracef("the faults stop")
 	w.repairAll()
-	w.Policy.Keep = nil
+	w.Policy.Keep, w.Policy.Warm, w.Policy.KeepFailed = nil, nil, 0
+	for _, kind := range []pool.OrderKind{pool.WarmOrder, pool.KeepOrder, pool.PauseOrder} {
+		w.Cancel(kind, w.names...)
+	}
+	for _, job := range slices.Clone(w.Slurm.Queue) {
+		if len(job.Nodes.Filter(w.whenIdle.Has)) > 0 {
+			w.Slurm.End(job)
+		}
+	}
 	for range 12 {
 		if w.needsTimer {
 			w.Request(pool.Request{Verb: pool.Reconcile})

@@ -1,0 +1,147 @@
+package pool
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+)
+
+// OrderKind is what an order asks for. Each has a file of its own.
+type OrderKind string
+
+// The kinds of order.
+const (
+	WarmOrder     OrderKind = "warm"      // the nodes are up
+	KeepOrder     OrderKind = "keep"      // their VMs stay as they are, and get no new job
+	PauseOrder    OrderKind = "pause"     // no run is queued
+	WhenIdleOrder OrderKind = "when_idle" // each node is suspended once its jobs have ended
+)
+
+// Order is something that an administrator wants for some nodes, for some time. It
+// lasts only while we act on it: if we stop, Slurm goes on suspending idle nodes.
+type Order struct {
+	Kind        OrderKind
+	Nodes       hostlist.Set
+	Spare       int       // if set, only this many of the nodes are kept idle
+	From, Until time.Time // Until is zero if it has no end
+	Who, Why    string
+	Standing    bool // it comes from the settings, whose file and line are in Who
+
+	Unmet      *fault.Cause // why it cannot be met now
+	UnmetSince time.Time
+}
+
+func (o Order) String() string {
+	const layout = "Jan 2 15:04"
+	words := map[OrderKind]string{
+		WarmOrder: "keep %s up", KeepOrder: "keep the VM of %s", PauseOrder: "pause scaling%s", WhenIdleOrder: "suspend %s when idle",
+	}[o.Kind]
+	words = fmt.Sprintf(words, o.Nodes)
+	if o.Spare > 0 {
+		words = fmt.Sprintf("keep %d of %s idle", o.Spare, o.Nodes)
+	}
+	if !o.Until.IsZero() {
+		words += " until " + o.Until.Format(layout)
+	}
+	if words += ", by " + o.Who; o.Why != "" {
+		words += ": " + o.Why
+	}
+	return words
+}
+
+func (o Order) over(now time.Time) bool {
+	return !o.Until.IsZero() && !now.Before(o.Until) || len(o.Nodes) == 0 && o.Kind != PauseOrder
+}
+
+// OrderFor returns the order of that kind for the node, if there is one. A pause is for every node.
+func (s State) OrderFor(kind OrderKind, name hostlist.Name) *Order {
+	if i := slices.IndexFunc(s.Orders, func(o Order) bool { return o.Kind == kind && (kind == PauseOrder || o.Nodes.Has(name)) }); i >= 0 {
+		return &s.Orders[i]
+	}
+	return nil
+}
+
+// Ordered returns the nodes of all orders of that kind.
+func (s State) Ordered(kind OrderKind) hostlist.Set {
+	nodes := hostlist.Set{}
+	for _, o := range s.Orders {
+		if o.Kind == kind {
+			maps.Copy(nodes, o.Nodes)
+		}
+	}
+	return nodes
+}
+
+// cancel takes the nodes out of the orders of that kind, or ends a pause.
+func (s *State) cancel(kind OrderKind, nodes hostlist.Set) {
+	var orders []Order
+	for _, o := range s.Orders {
+		if o.Kind == kind && !o.Standing {
+			if o.Nodes = o.Nodes.Without(nodes); len(o.Nodes) == 0 {
+				continue
+			}
+		}
+		orders = append(orders, o)
+	}
+	s.Orders = orders
+}
+
+// acceptOrder adds or cancels an order. Warm orders add up; any other replaces the last.
+func (s *State) acceptOrder(r Request) Event {
+	o := *r.Order
+	if r.Verb == CancelOrder || o.Kind != WarmOrder {
+		s.cancel(o.Kind, o.Nodes)
+	}
+	if o.Kind == PauseOrder {
+		s.StaleAddresses = true // a person may change anything meanwhile
+	}
+	if r.Verb == CancelOrder {
+		return Event{At: r.At, Kind: OrderEnded, Nodes: o.Nodes, Text: fmt.Sprintf("%s has cancelled the %s order", o.Who, o.Kind)}
+	}
+	s.Orders = append(s.Orders, o)
+	return Event{At: r.At, Kind: Ordered, Nodes: o.Nodes, Text: o.String()}
+}
+
+// renewOrders ends the orders that are over, and begins the standing ones whose time is near.
+func (d *decider) renewOrders() {
+	standing := d.standingOrders()
+	var orders []Order
+	for _, o := range d.state.Orders {
+		i := slices.IndexFunc(standing, o.sameAs)
+		switch {
+		case o.over(d.now), o.Standing && i < 0:
+			d.recordFor(o.Nodes, Event{Kind: OrderEnded, Text: o.String()})
+			continue
+		case o.Standing:
+			standing = slices.Delete(standing, i, i+1)
+		}
+		if orders = append(orders, o); !o.Until.IsZero() {
+			d.due(o.Until)
+		}
+	}
+	for _, o := range standing {
+		d.recordFor(o.Nodes, Event{Kind: Ordered, Text: o.String()})
+	}
+	d.state.Orders = append(orders, standing...)
+	d.policy = d.policy.WithOrders(d.state)
+}
+
+func (o Order) sameAs(other Order) bool {
+	return o.Who == other.Who && o.Spare == other.Spare && o.Until.Equal(other.Until) && maps.Equal(o.Nodes, other.Nodes)
+}
+
+// followOrders acts on the orders that concern nodes.
+func (d *decider) followOrders() {
+	if len(d.state.Orders)+len(d.state.Kept)+len(d.state.Warmed) == 0 {
+		return
+	}
+	if _, ok := d.nodes(); ok {
+		d.suspendWhenIdle()
+		d.guardKept()
+		d.keepWarm()
+	}
+}

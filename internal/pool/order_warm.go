@@ -1,0 +1,233 @@
+package pool
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
+)
+
+// A warm node goes through Slurm like any other. We power it up, then restart its idle
+// clock before SuspendTime is over.
+
+// Standing is an entry of the warm setting.
+type Standing struct {
+	Nodes hostlist.Set
+	When  schedule.Schedule
+	Spare int    // how many of the nodes are to be idle; with 0, all of them are up
+	Where string // file:line
+}
+
+func (s Standing) String() string {
+	if s.Spare > 0 {
+		return fmt.Sprintf("%d spare of %s %s", s.Spare, s.Nodes, s.When)
+	}
+	return fmt.Sprintf("%s %s", s.Nodes, s.When)
+}
+
+// Next returns the order for the period that is in force, or else for the next.
+func (s Standing) Next(now time.Time) (Order, bool) {
+	from, until, ok := s.When.Next(now)
+	if s.When.Always() {
+		from, until = time.Time{}, time.Time{}
+	}
+	return Order{Kind: WarmOrder, Nodes: s.Nodes, Spare: s.Spare, From: from, Until: until, Who: s.Where, Standing: true}, ok
+}
+
+const (
+	// unknownLead is how early a node is started if none of its kind has been timed.
+	unknownLead = 15 * time.Minute
+	// timerGap is the longest that the timer takes to come round, and start a follower.
+	timerGap = 2 * time.Minute
+)
+
+// Lead returns how long before an order's start a node of the kind is powered up.
+func (s State) Lead(kind hostlist.Kind, p Policy) time.Duration {
+	if took, timed := s.TimeToReady[kind]; timed {
+		return took*5/4 + 2*slowest*p.PollInterval // Slurm, too, takes a moment to call us
+	}
+	return unknownLead
+}
+
+// noteTimeToReady rises at once with a slow node, and falls slowly with quick ones.
+func (t *task) noteTimeToReady(took time.Duration) {
+	old := cmp.Or(t.state.TimeToReady[t.kind()], took)
+	t.state.TimeToReady[t.kind()] = max(took, (3*old+took)/4).Round(time.Millisecond)
+}
+
+func (d *decider) standingOrders() (orders []Order) {
+	for _, s := range d.policy.Warm {
+		o, ok := s.Next(d.now)
+		if ok && len(o.Nodes.Filter(func(name hostlist.Name) bool { return d.begun(o, name, timerGap) })) > 0 {
+			orders = append(orders, o)
+		}
+	}
+	return orders
+}
+
+// begun reports whether it is time to power the node up for the order, or will be soon.
+func (d *decider) begun(o Order, name hostlist.Name, soon time.Duration) bool {
+	return d.due(o.From.Add(-d.state.Lead(d.policy.Kinds.Of(name), d.policy) - soon))
+}
+
+func (d *decider) keepWarm() {
+	wanted := hostlist.Set{}
+	for i := range d.state.Orders {
+		o := &d.state.Orders[i]
+		if o.Kind != WarmOrder {
+			continue
+		}
+		nodes := o.Nodes.Filter(func(name hostlist.Name) bool { return d.begun(*o, name, 0) })
+		wanted = wanted.Union(nodes)
+		unmet := d.meet(*o, nodes)
+		if unmet != nil && o.Unmet == nil {
+			o.UnmetSince = d.now
+			d.recordFor(o.Nodes, causeEvent(Waiting, nil, unmet, d.now))
+		}
+		if o.Unmet = unmet; unmet == nil {
+			o.UnmetSince = time.Time{}
+		}
+	}
+	for _, name := range hostlist.Keys(d.state.Warmed).Without(wanted).Sorted() {
+		d.task(name).cool()
+	}
+}
+
+// meet brings up and keeps up the nodes of one order, and returns why it cannot, if so.
+func (d *decider) meet(o Order, nodes hostlist.Set) *fault.Cause {
+	var warm, off []*task
+	var obstacle *fault.Cause
+	lacking, rest := hostlist.Set{}, d.restAfterFailures(nodes)
+	for _, name := range nodes.Sorted() {
+		t := d.task(name)
+		switch cause := t.notForWarming(rest[t.kind()]); {
+		case cause != nil:
+			obstacle = cmp.Or(obstacle, cause)
+			lacking.Add(name)
+		case t.node.Unwanted() || t.goal() == Down:
+			off = append(off, t)
+		case o.Spare == 0 || t.jobless():
+			warm = append(warm, t)
+		}
+	}
+	want := len(nodes)
+	if o.Spare > 0 {
+		want = min(o.Spare, len(nodes))
+		d.wakeIn(d.policy.PollInterval) // to see a job take one
+	}
+	// Those that are up, and then those that have not failed, come first.
+	slices.SortStableFunc(warm, func(a, b *task) int {
+		return cmp.Compare(a.node.Flags&cluster.PoweringUp, b.node.Flags&cluster.PoweringUp)
+	})
+	slices.SortStableFunc(off, func(a, b *task) int { return cmp.Compare(a.rankForWarming(), b.rankForWarming()) })
+	chosen := slices.Concat(warm, off)
+	for _, t := range chosen[:min(want, len(chosen))] {
+		t.warm()
+	}
+	switch {
+	case len(chosen) >= want:
+		return nil
+	case obstacle == nil:
+		return fault.New(fault.Slurm, "only %d of its %d spare nodes are left, as the others have jobs", len(chosen), want).WithNext("give the order more nodes")
+	}
+	return &fault.Cause{Kind: obstacle.Kind, Text: lacking.String() + " cannot be kept warm: " + obstacle.Text, Next: cmp.Or(obstacle.Next, "slurm-tfe why "+lacking.String())}
+}
+
+func (t *task) jobless() bool { return !t.node.Is(cluster.Allocated | cluster.Completing) }
+
+func (t *task) rankForWarming() int {
+	if t.Step != Done || !t.node.Is(cluster.PoweredDown) { // it cannot start yet
+		return 1 << 20
+	}
+	return t.state.Strikes[StrikeKey(t.name)].Count
+}
+
+// restAfterFailures returns the kinds that are left alone for now, because their nodes keep
+// failing, even where no hold says so.
+func (d *decider) restAfterFailures(nodes hostlist.Set) map[hostlist.Kind]bool {
+	failures, rest := map[hostlist.Kind]Strike{}, map[hostlist.Kind]bool{}
+	for name := range nodes {
+		if s, kind := d.state.Strikes[StrikeKey(name)], d.policy.Kinds.Of(name); d.now.Sub(s.At) <= forgiveAfter {
+			failures[kind] = Strike{Count: failures[kind].Count + s.Count, At: slices.MaxFunc([]time.Time{s.At, failures[kind].At}, time.Time.Compare)}
+		}
+	}
+	for kind, s := range failures {
+		rest[kind] = s.Count > 1 && !d.due(s.At.Add(doubling(max(d.policy.HoldOff, slowest*d.policy.PollInterval), s.Count-1, maxHold)))
+	}
+	return rest
+}
+
+// notForWarming returns why the node cannot be warm now, if it cannot.
+func (t *task) notForWarming(resting bool) *fault.Cause {
+	n := t.node
+	hold, held := t.state.Holds[t.name]
+	switch {
+	case !t.shown:
+		return fault.New(fault.Usage, "Slurm does not know it").WithNext("check the order's hostlist")
+	case held:
+		return hold.Cause
+	case t.state.OrderFor(KeepOrder, t.name) != nil || t.shielded():
+		return errKept
+	case t.closedBy() != cluster.Nobody && (t.closedBy() != cluster.Us || t.Step == Done):
+		return fault.New(fault.Slurm, "it is out of service: %s", n.Reason)
+	case n.Is(cluster.Reserved) || n.On() && !n.Registered() && t.Step == Done:
+		return fault.New(fault.Slurm, "Slurm cannot give it a job: it is %s", n.State)
+	case !n.Unwanted():
+		return nil
+	case t.stopCause() != nil:
+		return t.stopCause()
+	case t.state.Trouble != nil && t.state.Working():
+		return t.state.Trouble.Cause
+	case resting:
+		return fault.New(fault.Unknown, "nodes of its kind keep failing, so the next try is put off").WithNext("slurm-tfe history shows why")
+	}
+	return nil
+}
+
+// warm powers the node up, or restarts its idle clock halfway through SuspendTime.
+func (t *task) warm() {
+	n, last := t.node, t.state.Warmed[t.name]
+	suspendTime, suspends := t.policy.SuspendTime(t.name)
+	switch {
+	case n.Unwanted():
+		if t.wakeIn(t.policy.PollInterval); t.Step == Done && n.Is(cluster.PoweredDown) && t.due(last.Add(slowest*t.policy.PollInterval)) {
+			t.update(cluster.SetPowerUp, "for a warm order")
+			t.state.Warmed[t.name] = t.now
+		}
+	case !suspends || t.policy.Excluded.Has(t.name) || t.goal() == Down:
+	case t.due(last.Add(max(suspendTime/2, t.policy.PollInterval))):
+		if n.Registered() && t.jobless() && !n.Is(cluster.PowerDownAsked|cluster.Drain) {
+			t.update(cluster.SetUndrain, "to restart its idle clock, for a warm order")
+		}
+		t.state.Warmed[t.name] = t.now
+		t.wakeIn(max(suspendTime/2, t.policy.PollInterval))
+	}
+}
+
+// cool suspends a node whose order has ended, unless a job has it.
+func (t *task) cool() {
+	if t.node.Is(cluster.PowerUpAsked) {
+		return // Slurm will power it up all the same
+	}
+	idle := t.shown && !t.node.Off() && t.jobless() && t.closedBy() == cluster.Nobody && !t.node.Is(cluster.Rebooting)
+	if idle && t.goal() != Down && !t.kept() && !t.policy.Excluded.Has(t.name) && !t.suspendIfIdle() && !t.seen.Jobs.Known() {
+		return
+	}
+	delete(t.state.Warmed, t.name)
+}
+
+// suspendIfIdle does what a suspend by hand does, and reports whether it could.
+func (t *task) suspendIfIdle() bool {
+	if busy, known := t.busy(); !known || busy.Has(t.name) {
+		return false
+	}
+	t.turn(Down)
+	t.PowerDown = true
+	t.advance()
+	return true
+}
