@@ -259,3 +259,11 @@ func TestNoSecretIsSentOrStored(t *testing.T) {
 		t.Errorf("got %s", strings.Join(strings.Fields(all), " "))
 	}
 }
+
+func TestAJournalThatCannotBeReadEndsNothing(t *testing.T) {
+	s := newSite(t)
+	s.State.Orphans = map[hostlist.Name]time.Time{"a1": s.Now.Add(-day)}
+	s.pass(time.Minute).got(Mail, "billed")
+	s.State, s.Failure = pool.State{}, fault.New(fault.Unknown, "cannot read the journal")
+	s.pass(time.Hour).got(Mail, "Problem on phoenix: reconcile keeps failing")
+}
