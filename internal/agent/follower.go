@@ -222,6 +222,7 @@ func (f *follower) step(ctx context.Context, closing bool) time.Duration {
 	}
 	if f.changed {
 		f.changed = false
+		f.recordUsage(seen)
 		_ = f.conn.WriteMetrics(f.journal, f.seen) // serve reports a failure, once
 	}
 	return sleep

@@ -99,6 +99,7 @@ func (a *app) command() *cobra.Command {
 		cmd.AddCommand(a.versionCommand())
 		cmd.AddCommand(a.statusCommand(), a.doctorCommand(), a.whyCommand(), a.probeCommand(),
 			a.historyCommand(), a.recoverCommand(), a.reconcileCommand(), a.initCommand())
+		cmd.AddCommand(a.usageCommand())
 	}
 	cmd.Version = Version()
 	cmd.SilenceErrors, cmd.SilenceUsage, cmd.DisableAutoGenTag = true, true, true

@@ -23,8 +23,8 @@ func (a *app) reconcileCommand() *cobra.Command {
 		Short: "Restart stalled work, and mend drift",
 		Long: `Compare Slurm, the pool and the VMs. Build the nodes that Slurm is waiting for,
 destroy VMs that it has not wanted for orphan_grace, and lift holds that are over.
-With nothing to mend, it writes nothing and queues no run. A timer runs it every
-minute.`,
+With nothing to mend, it queues no run, and writes only the usage and the metrics.
+A timer runs it every minute.`,
 		Args: cobra.NoArgs,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "print what it would do, and change nothing")
@@ -78,6 +78,7 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 		s.printGrace(r)
 		return unknown
 	}
+	defer a.RecordUsage(ctx, j, r.Seen, request.At) // last, so that no repair waits for it
 
 	switch {
 	case unknown == nil && (damaged != nil || drifted(j.State, r)):

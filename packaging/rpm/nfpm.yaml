@@ -38,6 +38,7 @@ contents:
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-resume.1.gz", dst: /usr/share/man/man1/slurm-tfe-resume.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-status.1.gz", dst: /usr/share/man/man1/slurm-tfe-status.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-suspend.1.gz", dst: /usr/share/man/man1/slurm-tfe-suspend.1.gz, type: doc, expand: true}
+  - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-usage.1.gz", dst: /usr/share/man/man1/slurm-tfe-usage.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-version.1.gz", dst: /usr/share/man/man1/slurm-tfe-version.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-why.1.gz", dst: /usr/share/man/man1/slurm-tfe-why.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe.1.gz", dst: /usr/share/man/man1/slurm-tfe.1.gz, type: doc, expand: true}

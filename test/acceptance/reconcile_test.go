@@ -20,7 +20,7 @@ func (c *cluster) buildByHand(nodes, pool string) {
 	c.await("the run ends", c.ws.Idle)
 }
 
-func TestReconcileWithNothingToMendWritesNothing(t *testing.T) {
+func TestReconcileWithNothingToMendWritesOnlyTheUsage(t *testing.T) {
 	eachRoute(t, lab.Options{Static: "static1", Workspace: workspace.Options{Pool: []string{"node1"}}}, func(c *cluster) {
 		c.awaitNode("node1", up)
 		c.awaitNode("static1", up)
@@ -28,9 +28,10 @@ func TestReconcileWithNothingToMendWritesNothing(t *testing.T) {
 		c.must(c.Configure(settings{"log_level": "info"}))
 		c.run("slurm-tfe reconcile").exits(0).lacks(".")
 		c.untouched()
-		if _, err := os.Stat(c.Path("state/slurm-tfe")); err == nil || c.Log() != "" {
+		if _, err := os.Stat(c.Path("state/slurm-tfe/journal.json")); err == nil || c.Log() != "" {
 			c.t.Errorf("it wrote the journal or the log: %s", c.Log())
 		}
+		matches(c.t, "the usage", c.ReadFile("state/slurm-tfe/usage.json"), `"node1":{"vm":true`)
 	})
 }
 
