@@ -34,8 +34,11 @@ func minute(t time.Time) string { return t.Format("2006-01-02 15:04") }
 
 // amount writes hours, with decimals only where they matter.
 func amount(hours float64) string {
-	if math.Abs(hours) < 10 {
+	switch size := math.Abs(hours); {
+	case size < 10:
 		return fmt.Sprintf("%.2f", hours)
+	case size < 1000:
+		return fmt.Sprintf("%.1f", hours)
 	}
 	return fmt.Sprintf("%.0f", hours)
 }
@@ -161,7 +164,11 @@ func brief(seconds float64) string {
 
 func printAdvice(out *screen, r usage.Report) {
 	rows := [][]string{withCost(r, "COST", "KIND", "IDLE GAPS", "NOW", "WITH", "VM-HOURS", "COLD STARTS")}
+	var shortJobs []string
 	for _, k := range r.Kinds {
+		if k.Hours.Busy*3600 < float64(k.IdleGaps)*k.MedianWait {
+			shortJobs = append(shortJobs, string(k.Kind))
+		}
 		kind, gaps, now := string(k.Kind), strconv.Itoa(k.IdleGaps), "mixed"
 		if k.SuspendTime != nil {
 			now = brief(*k.SuspendTime)
@@ -178,6 +185,10 @@ func printAdvice(out *screen, r usage.Report) {
 	}
 	out.say("What another SuspendTime would have changed, estimated from the idle gaps:")
 	printFigures(out, rows)
+	if len(shortJobs) > 0 {
+		out.println("")
+		out.say("Jobs on %s are shorter than a boot, so a longer SuspendTime would likely cost less than shown.", strings.Join(shortJobs, ", "))
+	}
 }
 
 // nearest returns the advice for the two times below a kind's own, and the two above.
