@@ -74,17 +74,20 @@ func TestOnly400DaysAreKept(t *testing.T) {
 func TestWritersAtTheSameTimeLoseNothing(t *testing.T) {
 	dir := t.TempDir()
 	var writers sync.WaitGroup
+	const each = 10
 	for i := range 8 {
 		writers.Go(func() {
-			s, name := newScene(noon, busy), hostlist.Name(fmt.Sprint("node", i))
-			s.states, s.vms = map[hostlist.Name]string{name: busy}, nil
-			for try := 0; usage.Store(dir).Record(site10m, s.look()) != nil && try < 100; try++ {
-				t.Log("the lock was taken")
+			s := newScene(noon, busy)
+			for j := range each {
+				s.states, s.vms = map[hostlist.Name]string{hostlist.Name(fmt.Sprint("node", i*each+j)): busy}, nil
+				for try := 0; usage.Store(dir).Record(site10m, s.look()) != nil && try < 100; try++ {
+					t.Log("the lock was taken")
+				}
 			}
 		})
 	}
 	writers.Wait()
-	same(t, "nodes with a VM", len(load(t, dir).Nodes), 8)
+	same(t, "nodes with a VM", len(load(t, dir).Nodes), 8*each)
 }
 
 func TestADamagedFileIsKeptAndANewOneBegun(t *testing.T) {

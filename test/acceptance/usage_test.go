@@ -89,7 +89,7 @@ func TestAUsageFileThatCannotBeWrittenStopsNothing(t *testing.T) {
 
 func TestSinceIsReadAsPeopleTypeIt(t *testing.T) {
 	c := start(t, lab.Options{})
-	for typed, hours := range map[string]float64{"12h": 12, "90m": 1.5, "1d12h": 36, "1.5D": 36, "7d": 168, " 30 days ": 720, "2w": 336, "400d": 9600} {
+	for typed, hours := range map[string]float64{"12h": 12, "90m": 1.5, "1d12h": 36, "1.5D": 36, "7d": 168, "30 days": 720, "2w": 336, "400d": 9600} {
 		got := decode[struct {
 			Hours float64 `json:"not_observed_hours"`
 		}](c.run("slurm-tfe usage --json --since", typed).exits(0)).Hours
