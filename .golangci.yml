@@ -34,7 +34,7 @@ linters:
             - pkg: github.com/slurm-tfe/slurm-tfe/test
               desc: nothing under test/ is linked into a program
         below-cli:
-          files: ["**/internal/**", "!**/internal/cli/**"]
+          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
           deny:
             - pkg: github.com/slurm-tfe/slurm-tfe/internal/cli
               desc: only cmd imports cli

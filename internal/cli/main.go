@@ -96,9 +96,8 @@ func (a *app) command() *cobra.Command {
 			Use:   string(Tool),
 			Short: "See and mend how Slurm's cloud nodes scale through Terraform Cloud",
 		}
-		cmd.AddCommand(a.versionCommand())
-		cmd.AddCommand(a.statusCommand(), a.doctorCommand(), a.whyCommand(), a.probeCommand(),
-			a.historyCommand(), a.recoverCommand(), a.reconcileCommand(), a.initCommand(),
+		cmd.AddCommand(a.statusCommand(), a.doctorCommand(), a.whyCommand(), a.probeCommand(), a.historyCommand(), a.usageCommand(),
+			a.recoverCommand(), a.reconcileCommand(), a.initCommand(), a.versionCommand(),
 			a.warmCommand(), a.keepCommand(), a.pauseCommand(), a.unpauseCommand())
 	}
 	cmd.Version = Version()
