@@ -90,18 +90,8 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 	}
 	// A token that only this command has says nothing of the cluster.
 	stops := r.State.ClusterHold != nil && j.State.ClusterHold == nil && !s.ownSettings
-	switch {
-	case stops || unknown == nil && (damaged != nil || drifted(j.State, r)):
-		request.Nodes = r.State.Busy() // for this command's own settings; the follower compares all nodes
-		if _, err := s.submit(request); err != nil {
-			return err
-		}
-		s.awaitTaken(ctx, request)
-		j, _ = s.store.Load()
-	case !j.State.Idle() || len(waiting) > 0 || s.store.Frozen() != 0:
-		if err := s.wake(j.State.Busy().Union(r.State.Busy()), nil); err != nil {
-			return err
-		}
+	if err := s.callFollower(ctx, &j, request, r, stops || unknown == nil && (damaged != nil || drifted(j.State, r))); err != nil {
+		return err
 	}
 	if unknown != nil {
 		j.State.Trouble = &pool.Trouble{Cause: fault.Of(unknown)}
@@ -114,12 +104,31 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 	return unknown
 }
 
+// callFollower hands the follower the request if there is something to repair, and else
+// only sees that it runs if it has work.
+func (s *session) callFollower(ctx context.Context, j *journal.Journal, request pool.Request, r agent.Rehearsal, repair bool) error {
+	switch {
+	case repair:
+		request.Nodes = r.State.Busy() // for this command's own settings; the follower compares all nodes
+		if _, err := s.submit(request); err != nil {
+			return err
+		}
+		s.awaitTaken(ctx, request)
+		*j, _ = s.store.Load()
+	case !j.State.Idle() || len(s.store.Pending()) > 0 || s.store.Frozen() != 0:
+		return s.wake(j.State.Busy().Union(r.State.Busy()), nil)
+	}
+	return nil
+}
+
 // drifted reports whether the comparison found anything that the journal lacks.
 func drifted(before pool.State, r agent.Rehearsal) bool {
-	stale := before.Addresses.Instance != "" && !before.Addresses.Equal(r.State.Addresses)
-	return stale || len(r.Events) > 0 || r.Acts() || len(r.State.Holds) > len(before.Holds) ||
-		len(r.State.Kept) != len(before.Kept) || !maps.Equal(before.Strays, r.State.Strays) || len(r.State.Ghosts) < len(before.Ghosts) || len(r.State.Shortfalls) < len(before.Shortfalls) ||
-		!maps.EqualFunc(before.Orphans, r.State.Orphans, time.Time.Equal)
+	after := r.State
+	return len(r.Events) > 0 || r.Acts() ||
+		before.Addresses.Instance != "" && !before.Addresses.Equal(after.Addresses) ||
+		len(after.Holds) > len(before.Holds) || len(after.Kept) != len(before.Kept) ||
+		len(after.Ghosts) < len(before.Ghosts) || len(after.Shortfalls) < len(before.Shortfalls) ||
+		!maps.Equal(before.Strays, after.Strays) || !maps.EqualFunc(before.Orphans, after.Orphans, time.Time.Equal)
 }
 
 func (s *session) awaitTaken(ctx context.Context, r pool.Request) {

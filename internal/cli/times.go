@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,19 +10,25 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// parseLength reads a duration as Go does, with days before it.
+const day = 24 * time.Hour
+
+var (
+	lengthPart  = regexp.MustCompile(`(\d+(?:\.\d+)?)\s*(w(?:eeks?)?|d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)`)
+	lengthUnits = map[byte]time.Duration{'w': 7 * day, 'd': day, 'h': time.Hour, 'm': time.Minute, 's': time.Second}
+)
+
+// parseLength reads days and weeks too, which time.ParseDuration does not.
 func parseLength(flag, typed string) (time.Duration, error) {
-	rest, length := strings.ReplaceAll(typed, " ", ""), time.Duration(0)
-	if before, after, found := strings.Cut(rest, "d"); found {
-		if days, err := strconv.ParseUint(before, 10, 16); err == nil {
-			rest, length = cmp.Or(after, "0s"), time.Duration(days)*24*time.Hour
-		}
+	const longest = 100 * 365 * day
+	words, sum := strings.ToLower(typed), 0.0
+	for _, part := range lengthPart.FindAllStringSubmatch(words, -1) {
+		count, _ := strconv.ParseFloat(part[1], 64) // the pattern has checked it
+		sum += count * float64(lengthUnits[part[2][0]])
 	}
-	more, err := time.ParseDuration(rest)
-	if err != nil || length+more <= 0 {
-		return 0, fault.New(fault.Usage, "%s %q is not a length of time", flag, text.Clip(typed, 40)).WithNext("write it as 90m, 8h or 2d")
+	if sum == 0 || strings.TrimSpace(lengthPart.ReplaceAllString(words, "")) != "" {
+		return 0, fault.New(fault.Usage, "%s %q is not a length of time", flag, text.Clip(typed, 40)).WithNext("give a number above 0 and its unit, such as 90m, 12h or 7d")
 	}
-	return length + more, nil
+	return time.Duration(min(sum, float64(longest))), nil
 }
 
 // parseMoment reads a time in the controller's zone. One with no date is the next such time.

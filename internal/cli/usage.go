@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,25 +43,10 @@ reconcile sees every minute. Times that it did not see are listed, and not count
 	return cmd
 }
 
-const day = 24 * time.Hour
-
-var (
-	sincePart  = regexp.MustCompile(`(\d+(?:\.\d+)?)\s*(w(?:eeks?)?|d(?:ays?)?|h(?:ours?)?|m(?:in(?:ute)?s?)?)`)
-	sinceUnits = map[byte]time.Duration{'w': 7 * day, 'd': day, 'h': time.Hour, 'm': time.Minute}
-)
-
-// parseSince reads days and weeks too, which time.ParseDuration does not.
 func parseSince(typed string) (time.Duration, error) {
-	words, sum := strings.ToLower(typed), 0.0
-	for _, part := range sincePart.FindAllStringSubmatch(words, -1) {
-		count, _ := strconv.ParseFloat(part[1], 64) // too many digits give infinity
-		sum += count * float64(sinceUnits[part[2][0]])
-	}
-	switch {
-	case sum == 0 || strings.TrimSpace(sincePart.ReplaceAllString(words, "")) != "":
-		return 0, fault.New(fault.Usage, "--since %q is not a length of time", typed).WithNext("give a number above 0 and its unit, such as 12h, 7d or 4w")
-	case sum > float64(usage.MaxDays*day):
+	back, err := parseLength("--since", typed)
+	if back > usage.MaxDays*day {
 		return 0, fault.New(fault.Usage, "--since %q goes back further than the %d days that are kept", typed, usage.MaxDays).WithNext("use --since %dd", usage.MaxDays)
 	}
-	return time.Duration(sum), nil
+	return back, err
 }
