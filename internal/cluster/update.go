@@ -21,3 +21,6 @@ var Updates = []Update{SetUndrain, SetIdle, SetResume, SetDrain, SetPowerDownFor
 
 // Closes reports whether the update keeps jobs off a node. Those that do take a reason.
 func (u Update) Closes() bool { return u == SetDrain || u == SetDown || u == SetPowerDownForce }
+
+// Opens reports whether the update lifts a drain.
+func (u Update) Opens() bool { return u == SetUndrain || u == SetIdle || u == SetResume }

@@ -141,6 +141,7 @@ func (a auditor) brokenByDestroying(name hostlist.Name) Rule {
 	n, shown := a.seen.Nodes.Value[name]
 	w := a.plan.State.Work[name]
 	closes := slices.ContainsFunc(a.changes(name), func(c NodeChange) bool { return c.Update == cluster.SetDrain || c.Update == cluster.SetDown })
+	closed := n.Is(cluster.Drain|cluster.Down) && !slices.ContainsFunc(a.changes(name), func(c NodeChange) bool { return c.Update.Opens() })
 	// A drain would requeue a job that waits, and no slurmd starts on the remains of a failed build.
 	awaitsNewVM := n.Is(cluster.PoweringUp) && (n.Is(cluster.Allocated) || w.Step == Build)
 	switch {
@@ -150,7 +151,7 @@ func (a auditor) brokenByDestroying(name hostlist.Name) Rule {
 		return ""
 	case a.busy.Has(name) || !a.seen.Jobs.Known() || !a.seen.Nodes.Known() || n.Is(cluster.Rebooting):
 		return DestroysInUse
-	case shown && !n.Is(cluster.Drain|cluster.Down) && !awaitsNewVM && (!closes || n.Registered()):
+	case shown && !closed && !awaitsNewVM && (!closes || n.Registered()):
 		return DestroysOpen
 	}
 	return ""

@@ -78,11 +78,6 @@ func (t *task) static() (static, known bool) {
 	if t.Verified || !t.policy.Excluded.Has(t.name) {
 		return false, true
 	}
-	return t.outsidePool()
-}
-
-// outsidePool reports whether the node has a VM though the pool lacks it.
-func (t *task) outsidePool() (outside, known bool) {
 	pool, ok := t.pool()
 	if !ok || pool.Has(t.name) {
 		return false, ok

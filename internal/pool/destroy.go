@@ -45,7 +45,7 @@ func (t *task) drain() (safe bool) {
 	if t.AdminDrain != nil {
 		return lasting
 	}
-	drained := n.Is(cluster.Drain) && t.closedBy() == cluster.Us
+	drained := n.Is(cluster.Drain) && t.closedBy() == cluster.Us && !t.reopened
 	if !drained || n.Reason != want {
 		t.update(cluster.SetDrain, want)
 	}

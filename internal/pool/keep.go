@@ -8,21 +8,29 @@ var errKept = fault.New(fault.Usage, "its VM is kept").WithNext("run slurm-tfe k
 // no targets would destroy the VM.
 func (t *task) keep() {
 	pool, poolKnown := t.pool()
-	list, listKnown := t.inventory()
-	hasVM := list.VMs.Has(t.name) && !t.state.Ghosts.Has(t.name)
+	hasVM, known := t.keptVMExists()
 	if hasVM {
 		t.noteKeptVM()
 	}
 	if t.shielded() {
 		t.shield()
 	}
-	if poolKnown && listKnown && (!hasVM || pool.Has(t.name)) {
+	if poolKnown && known && (!hasVM || pool.Has(t.name)) {
 		t.enter(Release)
 	}
 }
 
+// keptVMExists takes a VM that was being built to exist: the list may not show it yet.
+func (t *task) keptVMExists() (exists, known bool) {
+	if t.NeverRegistered {
+		return true, true
+	}
+	list, known := t.inventory()
+	return list.VMs.Has(t.name) && !t.state.Ghosts.Has(t.name), known
+}
+
 func (t *task) askKeep(b *batch) {
-	if outside, _ := t.outsidePool(); outside {
+	if exists, _ := t.keptVMExists(); exists {
 		t.InSync = false
 		t.askPool(b)
 	}

@@ -112,4 +112,5 @@ func (t *task) update(update cluster.Update, reason string) {
 		i, t.plan.Nodes = len(t.plan.Nodes), append(t.plan.Nodes, NodeChange{update, hostlist.Set{}, reason})
 	}
 	t.plan.Nodes[i].Nodes.Add(t.name)
+	t.reopened = t.reopened || update.Opens()
 }

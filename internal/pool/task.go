@@ -14,6 +14,8 @@ type task struct {
 	node   cluster.Node
 	shown  bool // Slurm has answered, and has the node
 	policy Policy
+
+	reopened bool // this step returns it to service
 }
 
 func (t *task) goal() Goal { return t.Step.Goal() }
