@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 )
 
 // Booting is what Boot knows.
@@ -13,7 +14,13 @@ type Booting struct {
 	Built   BuildTimes
 }
 
-func (t *task) boot() { t.undrain() }
+func (t *task) boot() {
+	if t.LastError != nil && t.LastError.Kind == fault.OldVM && !t.kept() { // its old VM may go at last
+		t.turn(Up)
+		return
+	}
+	t.undrain()
+}
 
 // undrain lifts the drain that kept jobs off the node's old VM.
 func (t *task) undrain() {

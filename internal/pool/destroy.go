@@ -43,7 +43,7 @@ func (t *task) drain() (safe bool) {
 	// only a node that cannot register is safe.
 	lasting := noSlurmd || !t.PowerDown && !n.Is(cluster.PowerDownAsked)
 	if t.AdminDrain != nil {
-		return lasting
+		return lasting && !t.reopened
 	}
 	drained := n.Is(cluster.Drain) && t.closedBy() == cluster.Us && !t.reopened
 	if !drained || n.Reason != want {

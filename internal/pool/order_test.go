@@ -215,3 +215,13 @@ func TestWhenIdleWaitsForJobsAndGivesTheNodeAFreshVM(t *testing.T) {
 		t.Error("it has the old VM")
 	}
 }
+
+func TestAJobThatLandsOnAKeptVMMovesOn(t *testing.T) {
+	w := tell(t)
+	w.Policy.Keep = hostlist.Of("cpu1")
+	w.Cloud.Give("cpu1")
+	w.Cloud.VMs["cpu1"].Stuck = true
+	job := w.Slurm.Submit(1, "cpu1", "cpu2")
+	w.Until("the job starts", running(job))
+	w.WantVM("cpu1", true)
+}

@@ -49,7 +49,9 @@ func (t *task) admitRecover(r Request) bool {
 		refusal = errKept
 	case t.state.OrderFor(WhenIdleOrder, t.name) != nil && !r.Rebuild && n.Registered():
 		t.state.cancel(WhenIdleOrder, hostlist.Of(t.name))
-		t.reopen()
+		if t.reopen(); t.Step == Done {
+			t.leaveRunning() // which lasts until Slurm shows the drain lifted
+		}
 	case protected || healthy && !r.Rebuild:
 		t.reopen()
 	case busy.Has(t.name) && (!r.Force || !n.Is(cluster.NotResponding)): // --force takes a dead node from its job
@@ -81,7 +83,7 @@ func (t *task) reopen() {
 		t.note(Spared, "already in service")
 		return
 	}
-	t.AdminDrain = nil
+	t.AdminDrain, t.Override = nil, t.node.ClosedBy() == cluster.Person
 	t.update(liftFor(t.node), "recovered by hand")
 	t.note(Lifted, "back in service")
 }

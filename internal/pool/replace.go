@@ -12,11 +12,9 @@ func (t *task) replace() {
 	switch {
 	case t.node.Is(cluster.Rebooting):
 	case t.kept() && t.reversible():
-		t.enter(Build)
-		t.Building.MayExist = true
-		t.LastError = fault.New(fault.OldVM, "keep protects its old VM, which Slurm accepts only after a reboot")
-		t.noteCause(Waiting, "", t.LastError)
-		return
+		if t.keepOldVM(); t.Step != Replace {
+			return
+		}
 	case !t.node.Is(cluster.Allocated):
 		t.Destroying.Safe = t.drain()
 	case t.NeverRegistered || t.state.Addresses.RestartLooksLikeBoot():
@@ -28,4 +26,20 @@ func (t *task) replace() {
 		t.Destroying.Safe = true // Slurm rejects a VM that booted before it asked
 	}
 	t.failIfStuck()
+}
+
+// keepOldVM handles a kept node that Slurm is powering up.
+func (t *task) keepOldVM() {
+	exists, known := t.keptVMExists()
+	switch {
+	case !known:
+	case exists && t.node.Is(cluster.Allocated): // its job would hang
+		t.fail(errOldVM)
+	default:
+		t.enter(Build)
+		if t.Building.MayExist = true; exists {
+			t.LastError = fault.New(fault.OldVM, "its old VM is kept, and Slurm accepts that only after a reboot")
+			t.noteCause(Waiting, "", t.LastError)
+		}
+	}
 }
