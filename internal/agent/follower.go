@@ -212,6 +212,9 @@ func (f *follower) step(ctx context.Context, closing bool) time.Duration {
 	seen, sleep := f.conn.Step(ctx, &f.journal, f.save, closing)
 	f.tellProblems(ctx)
 	f.forget(busy.Without(f.journal.State.Busy()))
+	if t := f.journal.State.Trouble; t != nil && t.Cause.Kind == fault.Token {
+		f.dropToken(f.conn.cfg.Token)
+	}
 	switch {
 	case seen.Nodes.Known():
 		f.seen, f.silentSince = seen, time.Time{}

@@ -187,6 +187,15 @@ func TestCorrectedSettingsTakeEffectWithNoRestart(t *testing.T) {
 	}
 }
 
+func TestACallersBadTokenDoesNotOutlastItsCommand(t *testing.T) {
+	s := newSite(t)
+	s.must(os.WriteFile(s.path("old-token"), []byte("expired"), 0o600))
+	s.request(pool.Suspend, "n1", map[config.Key]string{config.KeyTokenFile: s.path("old-token")})
+	s.must(s.finish())
+	s.awaitLog("(401)")
+	s.wantVMs(s.ws)
+}
+
 func TestAChangeOfWorkspaceLeavesWorkInFlightWhereItIs(t *testing.T) {
 	s := newSite(t)
 	s.stallSuspend()

@@ -69,6 +69,14 @@ func (s *settings) forget(ended hostlist.Set) {
 	s.callers = callers
 }
 
+// dropToken forgets the callers whose own token has been rejected, so that it stops nobody's
+// work for good. The files' settings take over.
+func (s *settings) dropToken(rejected config.Secret) {
+	if s.usable && s.files.Token != rejected {
+		s.callers = slices.DeleteFunc(s.callers, func(h Handoff) bool { return h.Config.Token == rejected })
+	}
+}
+
 // choose returns the settings for a step among those that fit, or nil. A caller's
 // are taken whole only when all the work is its own, or there are no others.
 func (s *settings) choose(busy hostlist.Set, fits func(journal.Workspace) bool) *config.Config {

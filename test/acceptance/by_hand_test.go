@@ -135,10 +135,10 @@ func TestSuspendRefusesABusyNodeWithoutForce(t *testing.T) {
 func TestKeepOverridesEveryDestroy(t *testing.T) {
 	c := start(t, lab.Options{Settings: settings{"keep": "node[1-2]", "orphan_grace": "0s"}})
 	c.bringUp("node1")
-	c.run("slurm-tfe-suspend --wait --force node1").exits(1, "keep setting")
-	c.run("slurm-tfe-suspend --wait --no-slurm node1").exits(1, "keep setting")
+	c.run("slurm-tfe-suspend --wait --force node1").exits(1, "its VM is kept")
+	c.run("slurm-tfe-suspend --wait --no-slurm node1").exits(1, "its VM is kept")
 	c.update("node1", "power_down")
-	c.awaitLog("spared: the keep setting")
+	c.awaitLog("spared: its VM is kept")
 	c.awaitNode("node1", usable)
 	c.run("slurm-tfe reconcile").exits(0)
 	c.settled("node1")
