@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,14 +11,15 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 func (a *app) historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "history [HOSTLIST]...",
 		Short: "Show requests, runs, outcomes and boot times",
-		Long: `Show the last requests, runs and outcomes, then the median and 95th percentile of
-queue, apply and boot time for each kind of node.`,
+		Long: `Show the latest requests, runs and outcomes. Then show how long each kind of node
+takes to be queued, built and booted, as the median and the 95th percentile.`,
 	}
 	asJSON, limit := jsonFlag(cmd), cmd.Flags().Int("limit", 40, "how many events to show; 0 for all")
 	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, _ *session, _ *cobra.Command, args []string) error {
@@ -44,12 +46,20 @@ func printHistory(out *screen, history diagnose.History) {
 		return
 	}
 	var rows []row
+	var told []string
 	for _, e := range history.Events {
 		words := e.Text
 		if e.Run != "" && !strings.Contains(words, string(e.Run)) {
 			words += " (" + string(e.Run) + ")"
 		}
-		rows = append(rows, row{eventColour(e), []string{diagnose.Clock(e.At), strings.ReplaceAll(string(e.Kind), "_", " "), e.Nodes.String(), words}})
+		rows = append(rows, row{eventColour(e.Event), []string{diagnose.Clock(e.At), strings.ReplaceAll(string(e.Kind), "_", " "), e.Nodes.String(), words}})
+		// One failure makes several events in a row, so its details are told once.
+		if details := eventDetails(e); len(details) > 0 && !slices.Equal(details, told) {
+			told = details
+			for _, line := range details {
+				rows = append(rows, row{plain, []string{"", "", "", line}})
+			}
+		}
 	}
 	out.table(rows)
 	if len(history.Kinds) == 0 {
@@ -65,6 +75,18 @@ func printHistory(out *screen, history diagnose.History) {
 		rows = append(rows, row{plain, cells})
 	}
 	out.table(rows)
+}
+
+// eventDetails returns the link and the next step of an event that a person may have to act on.
+func eventDetails(e diagnose.Event) []string {
+	if e.Next == "" && e.Kind != pool.RunStopped {
+		return nil
+	}
+	details := nonEmpty(e.Link)
+	if e.Next != "" {
+		details = append(details, "next: "+e.Next)
+	}
+	return details
 }
 
 func span(seconds float64) string {

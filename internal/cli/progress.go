@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
@@ -95,7 +96,7 @@ func endings(history []pool.Event, r pool.Request) map[hostlist.Name]pool.Event 
 
 func ended(e pool.Event, verb pool.Verb) standing {
 	if e.Kind == "" {
-		e = pool.Event{Kind: pool.Dropped, Text: "a later request took its place"}
+		e = pool.Event{Kind: pool.Dropped, Text: "a later request has replaced this one"}
 	}
 	s := standing{word: string(e.Kind), note: e.Text, run: e.Run, reached: true, ended: true}
 	if e.Kind == pool.Failed || e.Kind == pool.Refused || e.Kind == pool.Dropped {
@@ -122,23 +123,35 @@ func underWay(state pool.State, w pool.Work, giveUpAfter time.Duration) standing
 		s.reached = inFlight != nil && inFlight.ID != ""
 	}
 
-	obstacle, since := w.LastError, time.Now()
-	switch {
+	// A suspend is never given up, so a watcher would wait for ever for what does not pass.
+	obstacle, mayPass := w.LastError, true
+	passes := func(since time.Time) bool { return obstacle.Kind.Passes() && time.Since(since) < giveUpAfter }
+	switch hold := state.ClusterHold; {
 	case w.Step == pool.Boot || w.Step == pool.Release:
 	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
-		obstacle, since = state.Trouble.Cause, state.Trouble.Since
-	case inFlight != nil && inFlight.Blocker.Blocks():
-		obstacle, since = inFlight.Blocker.Cause(), inFlight.Sent
+		obstacle = state.Trouble.Cause
+		mayPass = passes(state.Trouble.Since)
+	case hold != nil && own == nil && (w.Step == pool.Destroy || hold.Cause.Kind == fault.Blocked):
+		stopped := *hold.Cause
+		stopped.Text = "scaling has stopped: " + stopped.Text
+		obstacle, s.run = &stopped, hold.Run
+		mayPass = passes(hold.Since)
+	case diagnose.RunObstacle(inFlight) != nil:
+		obstacle = diagnose.RunObstacle(inFlight)
+		mayPass = inFlight.Ending != nil || passes(inFlight.Sent)
+	case obstacle != nil:
+		setback := *obstacle
+		setback.Text = diagnose.Setback(w)
+		obstacle = &setback
+		mayPass = passes(cmp.Or(w.Stalled, time.Now())) || w.Attempt.Lost == 0 && w.Attempt.Failures < pool.MaxTries
 	}
 	if obstacle == nil {
 		return s
 	}
 	s.note = obstacle.Text
-	// A suspend is never given up, so a watcher would wait for ever.
-	mayPass := obstacle.Kind.Passes() && time.Since(since) < giveUpAfter || obstacle == w.LastError && w.Attempt.Failures < pool.MaxTries
-	if w.Step.Goal() == pool.Down && w.Step != pool.Release && !mayPass {
+	if w.Step.Goal() == pool.Down && !mayPass {
 		s.note, s.reached, s.ended = "", true, true
-		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "slurm-tfe status")}
+		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "run slurm-tfe status")}
 	}
 	return s
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -9,18 +10,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show nodes, runs, holds and drift",
-		Long: `Show the nodes by phase, with Slurm's state, the pool and the VMs side by side;
-then the run in flight, the holds, and whatever has drifted or stalled.`,
+		Short: "Show whether scaling works, and the state of nodes and runs",
+		Long: `Say whether scaling works, how many VMs are billed, and whether anything is wrong.
+Then show the nodes as Slurm and the workspace see them, the run in progress, the
+nodes that are drained after a failure, and each problem with its next step.`,
 		Args: cobra.NoArgs,
 	}
-	asJSON, watch := jsonFlag(cmd), cmd.Flags().Bool("watch", false, "keep it fresh, until Ctrl-C")
+	asJSON, watch := jsonFlag(cmd), cmd.Flags().Bool("watch", false, "keep updating the output, until you press Ctrl-C")
 	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, s *session, cmd *cobra.Command, _ []string) error {
 		for ctx := cmd.Context(); ; {
 			status := c.Status(ctx)
@@ -57,45 +61,86 @@ var phaseColours = map[pool.Phase]colour{
 	pool.PhaseReady: green, pool.PhaseOff: plain, pool.PhaseHeld: red, pool.PhaseDown: red,
 }
 
+var scalingColours = map[diagnose.Scaling]colour{diagnose.Working: green, diagnose.Delayed: yellow, diagnose.Stopped: red}
+
+// sectionIndent is the width of the labels below the table.
+const sectionIndent = 9
+
 func printStatus(out *screen, status diagnose.Status) {
+	verdict, rest, _ := strings.Cut(status.Summary.Text, ". ")
+	out.wrap(out.paint(scalingColours[status.Summary.Scaling], verdict+".")+" ", 0, rest)
+	out.println("")
+	printNodes(out, status.Groups)
+
+	var sections bytes.Buffer
+	below := *out
+	below.Writer = &sections
+	printRuns(&below, status.Runs)
+	printHolds(&below, status.Holds)
+	for _, f := range status.Problems {
+		printFinding(&below, pad(out.paint(yellow, "problem"), sectionIndent), sectionIndent, f)
+	}
+	printGaps(&below, status.Unknown)
+	if sections.Len() > 0 {
+		out.println("\n" + strings.TrimSuffix(sections.String(), "\n"))
+	}
+}
+
+// joinAlike returns each distinct line, in order, and the nodes of all the items that have it.
+func joinAlike[T any, L comparable](items []T, read func(T) (L, hostlist.Set)) (lines []L, nodes map[L]hostlist.Set) {
+	nodes = map[L]hostlist.Set{}
+	for _, item := range items {
+		line, its := read(item)
+		if nodes[line] == nil {
+			lines = append(lines, line)
+		}
+		nodes[line] = nodes[line].Union(its)
+	}
+	return lines, nodes
+}
+
+func printNodes(out *screen, groups []diagnose.Group) {
+	lines, nodes := joinAlike(groups, func(g diagnose.Group) (diagnose.Row, hostlist.Set) {
+		g.Slurm = strings.ReplaceAll(strings.ReplaceAll(g.Slurm, "+cloud", ""), "+", " ")
+		if strings.Contains(g.Slurm, "power") { // it goes without saying
+			g.Slurm = strings.ReplaceAll(g.Slurm, " not_responding", "")
+		}
+		return g.Row, g.Nodes
+	})
 	rows := []row{heading("PHASE", "NODES", "POOL", "VM", "SLURM")}
-	for _, g := range status.Groups {
-		c, ok := phaseColours[g.Phase]
+	for _, line := range lines {
+		c, ok := phaseColours[line.Phase]
 		if !ok {
 			c = yellow
 		}
-		inPool := string(g.InPool)
-		if g.Static {
+		inPool := string(line.InPool)
+		if line.Static {
 			inPool = "static"
 		}
-		state := strings.ReplaceAll(strings.ReplaceAll(g.Slurm, "+cloud", ""), "+", " ")
-		if strings.Contains(state, "power") { // it goes without saying
-			state = strings.ReplaceAll(state, " not_responding", "")
-		}
-		rows = append(rows, row{c, []string{string(g.Phase), g.Nodes.String(), inPool, string(g.HasVM), state}})
+		rows = append(rows, row{c, []string{string(line.Phase), nodes[line].String(), inPool, string(line.HasVM), line.Slurm}})
 	}
 	out.table(rows)
-	if len(status.Runs)+len(status.Holds)+len(status.Problems)+len(status.Unknown) > 0 {
-		out.println("")
+}
+
+func printRuns(out *screen, runs []diagnose.RunState) {
+	for _, r := range runs {
+		words := fmt.Sprintf("%s (%s) was queued at %s, to %s", cmp.Or(r.ID, "a run"), r.Status, diagnose.When(r.Since, time.Now()),
+			terraform.Describe("resume", r.Resume, "suspend", r.Suspend))
+		out.item(pad("run", sectionIndent), sectionIndent, words, nonEmpty(r.Note, r.Link), "")
 	}
-	const indent = 9
-	for _, r := range status.Runs {
-		words := fmt.Sprintf("%s %s, queued %s ago:", r.ID, r.Status, diagnose.Span(time.Since(r.Since)))
-		if len(r.Resume) > 0 {
-			words += " resume " + r.Resume.String()
+}
+
+func printHolds(out *screen, holds []diagnose.Hold) {
+	type line struct{ text, cause, next string }
+	lines, nodes := joinAlike(holds, func(h diagnose.Hold) (line, hostlist.Set) {
+		if h.Ends == pool.WhenFixed { // the cause is among the problems
+			return line{text: h.Text}, h.Nodes
 		}
-		if len(r.Suspend) > 0 {
-			words += " suspend " + r.Suspend.String()
-		}
-		out.item(pad("run", indent), indent, words, nonEmpty(r.Blocker, r.Link), "")
+		return line{h.Text, "the cause: " + h.Cause, h.Next}, h.Nodes
+	})
+	for _, l := range lines {
+		out.item(pad(out.paint(red, "held"), sectionIndent), sectionIndent, nodes[l].String()+": "+l.text, nonEmpty(l.cause), l.next)
 	}
-	for _, h := range status.Holds {
-		out.item(pad(out.paint(red, "held"), indent), indent, fmt.Sprintf("%s until %s: %s", h.Nodes, diagnose.Clock(h.Until), h.Cause), nil, "")
-	}
-	for _, f := range status.Problems {
-		printFinding(out, pad(out.paint(yellow, "problem"), indent), indent, f)
-	}
-	printGaps(out, status.Unknown)
 }
 
 func nonEmpty(lines ...string) (kept []string) {
@@ -116,6 +161,6 @@ func printFinding(out *screen, label string, indent int, f diagnose.Finding) {
 
 func printGaps(out *screen, gaps []diagnose.Gap) {
 	for _, g := range gaps {
-		out.wrap(out.paint(faint, "unknown")+"  ", 9, strings.ReplaceAll(g.Source, "_", " ")+": "+g.Reason)
+		out.wrap(out.paint(faint, "unknown")+"  ", sectionIndent, strings.ReplaceAll(g.Source, "_", " ")+": "+g.Reason)
 	}
 }

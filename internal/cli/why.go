@@ -1,20 +1,21 @@
 package cli
 
 import (
-	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why [JOB | HOSTLIST]...",
-		Short: "Explain why a job is stuck, or what a node is doing",
-		Long: `Explain a job or a node from the nodes' real states, and name the command that
-helps. With no argument, explain every stuck job. Any user can run it; without
-the token, it tells what Slurm alone can.`,
+		Short: "Explain why a job waits, or what a node is doing",
+		Long: `Explain why a job waits and when it should start, or what a node is doing, and
+name the next step. With no argument, explain every job that waits. Any user can
+run it.`,
 		Example: "  slurm-tfe why\n  slurm-tfe why 1234\n  slurm-tfe why 'node[1-3]'",
 	}
 	asJSON := jsonFlag(cmd)
@@ -26,24 +27,35 @@ the token, it tells what Slurm alone can.`,
 		if *asJSON {
 			return printJSON(a.out, why)
 		}
-		printGaps(a.out, why.Unknown)
 		if len(args) == 0 && len(why.Jobs) == 0 {
-			a.out.say("No job is stuck.")
+			a.out.say("No job is waiting.")
 		}
-		for _, job := range why.Jobs {
-			state := string(job.State)
-			if job.Reason != "None" {
-				state += " (" + job.Reason + ")"
-			}
-			a.out.wrap(a.out.paint(bold, fmt.Sprintf("job %s", job.ID))+" is ", 2, state)
-			for _, f := range job.Findings {
-				printFinding(a.out, "  ", 4, f)
-			}
-		}
-		for _, f := range why.Nodes {
-			printFinding(a.out, "", 2, f)
-		}
+		printWhy(a.out, why)
 		return nil
 	})
 	return cmd
+}
+
+func printWhy(out *screen, why diagnose.Why) {
+	printGaps(out, why.Unknown)
+	for _, g := range why.Groups {
+		ids, state := text.Clip(diagnose.JobList(g.IDs), 200), string(g.State)
+		if g.Reason != "None" {
+			state += " (" + g.Reason + ")"
+		}
+		if strings.ContainsAny(ids, ",[") {
+			out.wrap(out.paint(bold, "jobs")+" ", 2, ids+" are "+state)
+		} else {
+			out.wrap(out.paint(bold, "job")+" ", 2, ids+" is "+state)
+		}
+		if g.Start.Text != "" {
+			out.wrap("  expected start: ", 4, g.Start.Text)
+		}
+		for _, f := range g.Findings {
+			printFinding(out, "  ", 4, f)
+		}
+	}
+	for _, f := range why.Nodes {
+		printFinding(out, "", 2, f)
+	}
 }

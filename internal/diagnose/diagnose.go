@@ -150,37 +150,3 @@ func (c *Cluster) link(j journal.Journal, id terraform.RunID) string {
 	}
 	return memory.RunLink(c.cfg.Service(), id)
 }
-
-func gaps(sources ...Gap) []Gap {
-	known := []Gap{}
-	for _, g := range sources {
-		if g.Reason != "" {
-			known = append(known, g)
-		}
-	}
-	return known
-}
-
-func gap(source string, err *fault.Cause) Gap {
-	if err == nil {
-		return Gap{}
-	}
-	return Gap{Source: source, Reason: err.Text}
-}
-
-// Span writes a duration as people say it: 45s, 3m10s, 2h5m.
-func Span(d time.Duration) string {
-	d = max(d, 0).Round(time.Second)
-	if d >= time.Hour {
-		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
-	}
-	return d.String()
-}
-
-// Clock writes a time briefly: with its date only if that is not today's.
-func Clock(t time.Time) string {
-	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
-		return t.Format(time.TimeOnly)
-	}
-	return t.Format("Jan 2 15:04")
-}

@@ -4,7 +4,9 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -12,8 +14,14 @@ import (
 
 // History is what has happened, and how long nodes have taken.
 type History struct {
-	Events []pool.Event `json:"events"`
-	Kinds  []KindTimes  `json:"kinds"`
+	Events []Event     `json:"events"`
+	Kinds  []KindTimes `json:"kinds"`
+}
+
+// Event is an event with the link to its run.
+type Event struct {
+	pool.Event
+	Link string `json:"link,omitempty"`
 }
 
 // KindTimes is how long the nodes of one kind took to come up.
@@ -39,13 +47,20 @@ func (c *Cluster) History(nodes hostlist.Set, limit int) (History, error) {
 	if err != nil {
 		return History{}, fault.Of(err).WithNext("slurm-tfe doctor checks the journal")
 	}
-	h := History{Events: []pool.Event{}, Kinds: kindTimes(j.History)}
-	for _, e := range j.History {
+	return c.viewOf(pool.Learn(j, nil)).history(nodes, limit), nil
+}
+
+func (v view) history(nodes hostlist.Set, limit int) History {
+	h := History{Events: []Event{}, Kinds: timesByKind(v.book.Value.History, v.policy.Kinds)}
+	for _, e := range v.book.Value.History {
 		if len(nodes) > 0 {
 			e.Nodes = e.Nodes.Filter(nodes.Has)
 		}
-		if len(nodes) == 0 || len(e.Nodes) > 0 {
-			h.Events = append(h.Events, e)
+		if e.Kind == pool.Changed && e.Next == "" {
+			e.Next = "check in the run that these changes were intended; plan_guard: strict refuses such plans"
+		}
+		if aboutAll := e.Kind == pool.Stopped || e.Kind == pool.Restarted; len(nodes) == 0 || len(e.Nodes) > 0 || aboutAll {
+			h.Events = append(h.Events, Event{e, v.link(e.Run)})
 		}
 	}
 	if limit > 0 {
@@ -53,18 +68,21 @@ func (c *Cluster) History(nodes hostlist.Set, limit int) (History, error) {
 	}
 	if len(nodes) > 0 {
 		h.Kinds = slices.DeleteFunc(h.Kinds, func(k KindTimes) bool {
-			return len(nodes.Filter(func(n hostlist.Name) bool { return n.Kind() == k.Kind })) == 0
+			return len(nodes.Filter(func(n hostlist.Name) bool { return v.policy.Kinds.Of(n) == k.Kind })) == 0
 		})
 	}
-	return h, nil
+	return h
 }
 
-func kindTimes(events []pool.Event) []KindTimes {
+// kindTimes tells the kinds apart by the nodes' names alone.
+func kindTimes(events []pool.Event) []KindTimes { return timesByKind(events, nil) }
+
+func timesByKind(events []pool.Event, kindOf cluster.Kinds) []KindTimes {
 	timings := map[hostlist.Kind][]pool.Timing{}
 	for _, e := range events {
 		if e.Kind == pool.Ready && e.Timing != (pool.Timing{}) {
 			for name := range e.Nodes {
-				timings[name.Kind()] = append(timings[name.Kind()], e.Timing)
+				timings[kindOf.Of(name)] = append(timings[kindOf.Of(name)], e.Timing)
 			}
 		}
 	}
@@ -81,6 +99,8 @@ func kindTimes(events []pool.Event) []KindTimes {
 	}
 	return kinds
 }
+
+func (s Spread) median() time.Duration { return time.Duration(s.Median * float64(time.Second)) }
 
 func spread(timings []pool.Timing, part func(pool.Timing) float64) Spread {
 	values := make([]float64, len(timings))

@@ -8,11 +8,10 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
 // Answer is yes, no or unknown.
@@ -30,6 +29,7 @@ func answer(known, yes bool) Answer {
 
 // Status is the state of scaling.
 type Status struct {
+	Summary  Summary    `json:"summary"`
 	Groups   []Group    `json:"groups"`
 	Runs     []RunState `json:"runs"`
 	Holds    []Hold     `json:"holds"`
@@ -60,61 +60,82 @@ type RunState struct {
 	Resume  hostlist.Set     `json:"resume"`
 	Suspend hostlist.Set     `json:"suspend"`
 	Blocker string           `json:"blocker,omitempty"`
+	Note    string           `json:"note,omitempty"` // what it waits for
 	Link    string           `json:"link,omitempty"`
 }
 
 // Hold is the nodes that are held for one cause.
 type Hold struct {
 	Nodes hostlist.Set `json:"nodes"`
-	Until time.Time    `json:"until"`
-	Cause string       `json:"cause"`
+	HoldTerms
 }
 
-// A view is all the sources, read once.
-type view struct {
-	*Cluster
-	now     time.Time
-	nodes   pool.Fact[cluster.Nodes]
-	book    pool.Fact[journal.Journal]
-	pool    pool.Fact[hostlist.Set]
-	listing pool.Fact[terraform.Inventory]
+// HoldTerms is why nodes are held, and until when.
+type HoldTerms struct {
+	Until time.Time     `json:"until"` // noSetTime if it has Ends
+	Ends  pool.HoldEnd  `json:"ends,omitempty"`
+	Kind  hostlist.Kind `json:"kind,omitempty"` // if the whole kind is held
+	Job   cluster.JobID `json:"job,omitempty"`  // if it ends sooner, once this job no longer waits
+	Cause string        `json:"cause"`
+	Text  string        `json:"text"`
+	Next  string        `json:"next,omitempty"`
 }
 
-func (c *Cluster) look(ctx context.Context) view {
-	v := view{Cluster: c, book: c.journal(), nodes: pool.Learn(c.slurm.Nodes(ctx))}
-	v.pool, v.listing = c.workspace(ctx)
-	v.now = time.Now()
-	return v
-}
+// noSetTime is later than any other, so a script that compares until with the clock stays right.
+var noSetTime = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-func (v view) state() pool.State { return v.book.Value.State }
-
-func (v view) gaps() []Gap {
-	workspace := []Gap{gap("pool", v.pool.Err), gap("vms", v.listing.Err)}
-	if v.pool.Err != nil && workspace[0].Reason == workspace[1].Reason {
-		workspace = []Gap{gap("workspace", v.pool.Err)}
-	}
-	return gaps(append([]Gap{gap("slurm", v.nodes.Err), gap("journal", v.book.Err)}, workspace...)...)
+// A survey is a view, with what else tells whether a new node could be built.
+type survey struct {
+	view
+	occupant pool.Fact[tfe.Occupant]
 }
 
 // Status reads all the sources, and sets them side by side.
 func (c *Cluster) Status(ctx context.Context) Status {
-	v := c.look(ctx)
-	return Status{Groups: v.groups(), Runs: v.runs(), Holds: v.holds(), Problems: merge(append(v.stalled(), v.drift()...)), Unknown: v.gaps()}
+	// The slow source comes first, so that the others are fresh.
+	names, listing := c.workspace(ctx)
+	s := survey{view: c.look(ctx)}
+	s.pool, s.listing = names, listing
+	if s.pool.Known() && s.state().InFlight() == nil { // else the follower watches the queue
+		s.occupant = pool.Learn(c.occupant(ctx))
+	}
+	if c.cfg.Slurm != nil && !s.ordinaryUser {
+		e := exam{Cluster: c}
+		e.checkPrograms(c.cfg.Slurm)
+		s.obstacles = append(s.obstacles, slices.DeleteFunc(e.findings, func(f Finding) bool { return f.Level != Fail })...)
+	}
+	return s.status()
+}
+
+func (c *Cluster) occupant(ctx context.Context) (tfe.Occupant, error) {
+	ws, err := c.cloud.Workspace(ctx)
+	if err != nil {
+		return tfe.Occupant{}, err
+	}
+	return c.cloud.Occupant(ctx, ws, "")
+}
+
+func (s survey) status() Status {
+	status := Status{
+		Groups: s.groups(), Runs: s.runs(), Holds: s.holds(), Problems: s.problems(),
+		Unknown: gaps(append(s.gaps(), s.gap("queue", s.occupant.Err))...),
+	}
+	status.Summary = s.summary(status)
+	return status
 }
 
 func (v view) groups() []Group {
-	phases := v.state().Phases(v.nodes.Value)
+	phases, vms := v.state().Phases(v.nodes.Value), v.vms()
 	others := v.pool.Value
 	if !v.nodes.Known() {
-		others = others.Union(v.listing.Value.VMs)
+		others = others.Union(vms)
 	}
 	for name := range others {
 		phases[name] = cmp.Or(phases[name], pool.PhaseUnknown)
 	}
 	rows := map[Row]hostlist.Set{}
 	for name, phase := range phases {
-		inPool, hasVM := v.pool.Value.Has(name), v.listing.Value.VMs.Has(name)
+		inPool, hasVM := v.pool.Value.Has(name), vms.Has(name)
 		row := Row{
 			Phase: phase, Slurm: cmp.Or(v.nodes.Value[name].State, "unknown"),
 			InPool: answer(v.pool.Known(), inPool), HasVM: answer(v.listing.Known(), hasVM),
@@ -141,129 +162,51 @@ func (v view) groups() []Group {
 func (v view) runs() []RunState {
 	runs := []RunState{}
 	for _, r := range v.state().Runs {
-		if r.Ended.IsZero() {
-			runs = append(runs, RunState{
-				ID: r.ID, Status: cmp.Or(r.Status, "unconfirmed"), Since: r.Sent, Resume: r.Build, Suspend: r.Destroy,
-				Blocker: r.Blocker.String(), Link: v.link(v.book.Value, r.ID),
-			})
+		if !r.Ended.IsZero() {
+			continue
 		}
+		run := RunState{
+			ID: r.ID, Status: cmp.Or(r.Status, "unconfirmed"), Since: r.Sent, Resume: r.Build, Suspend: r.Destroy,
+			Blocker: r.Blocker.String(), Link: v.link(r.ID),
+		}
+		if obstacle := RunObstacle(&r); obstacle != nil {
+			run.Note = obstacle.Text
+		} else if awaitsOurCheck(&r) {
+			run.Note = "slurm-tfe is checking its plan, and needs no one to confirm it"
+		}
+		runs = append(runs, run)
 	}
 	return runs
 }
 
-// reason returns why we have drained a node, from the journal or else from Slurm.
-func (v view) reason(name hostlist.Name) (r pool.Reason) {
-	if h, ok := v.state().Holds[name]; ok {
-		return h.Reason
-	}
-	if n := v.nodes.Value[name]; n.ClosedBy() == cluster.Us {
-		r, _ = pool.ParseReason(n.Reason)
-	}
-	return r
-}
-
 func (v view) holds() []Hold {
-	holds := []Hold{}
+	holds, index := []Hold{}, map[HoldTerms]int{}
 	for _, name := range slices.SortedFunc(maps.Keys(v.state().Phases(v.nodes.Value)), hostlist.Compare) {
-		reason := v.reason(name)
-		if !reason.Held() {
+		if !v.reason(name).Held() {
 			continue
 		}
-		cause, until := reason.Cause.Text, reason.Until.Truncate(time.Second)
-		if i := slices.IndexFunc(holds, func(h Hold) bool { return h.Cause == cause && h.Until.Equal(until) }); i >= 0 {
-			holds[i].Nodes.Add(name)
-		} else {
-			holds = append(holds, Hold{Nodes: hostlist.Of(name), Until: until, Cause: cause})
+		terms := v.holdTerms(name)
+		if _, seen := index[terms]; !seen {
+			index[terms], holds = len(holds), append(holds, Hold{hostlist.Set{}, terms})
 		}
+		holds[index[terms]].Nodes.Add(name)
 	}
 	return holds
 }
 
-func (v view) stalled() []Finding {
-	state, found := v.state(), v.followerProblems(v.book.Value)
-	if state.Idle() {
-		return found
+func (v view) holdTerms(name hostlist.Name) HoldTerms {
+	r, h := v.reason(name), v.state().Holds[name]
+	t := HoldTerms{Until: r.Until.Truncate(time.Second).Local(), Ends: r.Ends, Kind: h.Kind, Job: h.Job, Cause: r.Cause.Text, Next: r.Cause.Next}
+	if r.Ends != "" {
+		t.Until = noSetTime
 	}
-	if v.unattended() {
-		found = append(found, finding("no_follower", Warn, "there is work, but no follower is running").next("slurm-tfe reconcile"))
+	switch end := v.holdEnd(r, h.Job); {
+	case r.Ends == pool.WhenFixed:
+		t.Text, t.Next = "drained so that jobs wait; "+end, "" // the cluster's problem has the cause and the step
+	case h.Kind != "":
+		t.Text = "drained after a failure of this kind of node; " + end
+	default:
+		t.Text = "drained after a failure; " + end
 	}
-	if state.Trouble != nil {
-		f := failure("waiting", Warn, state.Trouble.Cause)
-		f.Text = "since " + Clock(state.Trouble.Since) + ": " + f.Text
-		found = append(found, f)
-	}
-	for name, w := range state.Work {
-		if w.LastError != nil {
-			f := failure("retrying", Warn, w.LastError)
-			if w.Step.Destroys() {
-				f.Text = "its VM is still there, and we keep trying: " + f.Text
-			}
-			found = append(found, f.on(name))
-		}
-	}
-	return found
-}
-
-// followerProblems returns what keeps the follower from its work, for status and doctor.
-func (c *Cluster) followerProblems(j journal.Journal) (found []Finding) {
-	if pid := c.store.Frozen(); pid != 0 {
-		found = append(found, finding("follower_frozen", Fail, "the follower (process %d) makes no progress, so nothing scales", pid).
-			next("slurm-tfe reconcile replaces it"))
-	}
-	if err := j.Accepts(c.cfg.Place()); err != nil && c.cloud != nil {
-		found = append(found, failure("workspace_changed", Fail, err))
-	}
-	for _, r := range j.State.Refusals {
-		f := failure("audit", Fail, r.Cause())
-		if r.Node != "" {
-			f = f.on(r.Node)
-		}
-		found = append(found, f)
-	}
-	return found
-}
-
-// unattended reports whether the follower is surely not running. Only a user who
-// may use the workspace may also ring its bell.
-func (v view) unattended() bool { return v.cloud != nil && !v.store.Followed() }
-
-func (v view) drift() []Finding {
-	if !v.pool.Known() || !v.listing.Known() {
-		return nil
-	}
-	var found []Finding
-	state := v.state()
-	for name, phase := range state.Phases(v.nodes.Value) {
-		_, working := state.Work[name]
-		_, held := state.Holds[name]
-		drift := v.policy.DriftOf(name, v.nodes.Value[name], v.pool.Value.Has(name), v.listing.Value.VMs.Has(name), v.now)
-		if working || phase == pool.PhaseRequested || drift == pool.NoDrift || drift == pool.StillHeld || held && drift == pool.LeftShut {
-			continue
-		}
-		f := finding(Code(drift), Warn, "%s", driftTexts[drift]).next("slurm-tfe reconcile")
-		if since, ok := state.Orphans[name]; ok {
-			f = f.with("it goes at " + Clock(since.Add(v.policy.OrphanGrace))).next("slurm-tfe-suspend {nodes}, or add it to keep")
-		}
-		if drift == pool.Vanished {
-			f = f.next("slurm-tfe recover --rebuild {nodes}")
-		}
-		found = append(found, f.on(name))
-	}
-	return found
-}
-
-var driftTexts = map[pool.Drift]string{
-	pool.Orphan:   "Slurm does not want it, but it has a VM or is in the pool",
-	pool.Unserved: "Slurm is waiting for it, and no request is being followed",
-	pool.Unpooled: "it runs or is kept, but is not in the pool, so a full apply would destroy it",
-	pool.LeftShut: "it is still out of service, and nothing is going on",
-	pool.Vanished: "Slurm has it as up, but it has no VM",
-}
-
-// nextStep returns the step that a cause names, or else the fallback.
-func nextStep(cause *fault.Cause, fallback string) string {
-	if cause != nil && cause.Next != "" {
-		return cause.Next
-	}
-	return fallback
+	return t
 }

@@ -2,7 +2,9 @@ package diagnose
 
 import (
 	"context"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
@@ -14,169 +16,179 @@ import (
 
 // Why is the explanation of some jobs or nodes.
 type Why struct {
-	Jobs    []JobWhy  `json:"jobs"`
-	Nodes   []Finding `json:"nodes"`
-	Unknown []Gap     `json:"unknown"`
+	Jobs    []JobWhy   `json:"jobs"`
+	Groups  []JobGroup `json:"groups"` // the same jobs, with those that share their causes together
+	Nodes   []Finding  `json:"nodes"`
+	Unknown []Gap      `json:"unknown"`
 }
 
 // JobWhy is the explanation of one job.
 type JobWhy struct {
-	ID       cluster.JobID    `json:"id"`
+	ID cluster.JobID `json:"id"`
+	Explanation
+}
+
+// JobGroup is the explanation of jobs that differ only in their nodes.
+type JobGroup struct {
+	IDs []cluster.JobID `json:"ids"`
+	Explanation
+}
+
+// Explanation is where a job stands, why, and when it will start.
+type Explanation struct {
 	State    cluster.JobState `json:"state"`
 	Reason   string           `json:"slurm_reason"`
 	Findings []Finding        `json:"findings"`
+	Start    Start            `json:"expected_start,omitzero"`
 }
 
 // An inquiry is a view, with what else Slurm can tell.
 type inquiry struct {
 	view
-	partitions   map[string]hostlist.Set
-	reservations []slurm.Reservation
-	timeouts     pool.Fact[map[hostlist.Name]slurm.LogLine]
-	searched     hostlist.Set // the nodes that timeouts covers
+	resumeProgram string
+	partitions    map[string]hostlist.Set
+	reservations  pool.Fact[[]slurm.Reservation]
+	silent        hostlist.Set // nodes of running jobs whose slurmd did not accept our connection
+	findTimeouts  func(hostlist.Set) (map[hostlist.Name]slurm.LogLine, error)
+
+	// What explaining finds out, and has a use for again.
+	unserved      hostlist.Set // nodes that only the workspace can tell about
+	timeouts      pool.Fact[map[hostlist.Name]slurm.LogLine]
+	searched      hostlist.Set // the nodes that timeouts covers
+	times         map[hostlist.Kind]KindTimes
+	candidates    map[string]candidates
+	networkIsDown bool
 }
 
-var jobArgument = regexp.MustCompile(`^\d+([_+]\d+)?$`)
-
-// Why explains the subjects, which are job ids and hostlists. With none, it
-// explains every stuck job, or else every node that is out of service.
+// Why explains the subjects, which are job ids and hostlists. With none, it explains
+// every job that waits, or else every node that is out of service.
 func (c *Cluster) Why(ctx context.Context, subjects []string) (Why, error) {
-	q := &inquiry{view: c.look(ctx)}
-	if !q.nodes.Known() {
-		return Why{}, q.nodes.Err
-	}
-	jobs, err := c.slurm.Jobs(ctx)
+	q, jobs, nodes, err := c.inquire(ctx, subjects)
 	if err != nil {
 		return Why{}, err
 	}
-	if q.partitions, err = c.slurm.Partitions(ctx); err != nil {
+	why := q.explain(jobs, nodes)
+	if len(q.unserved) == 0 {
+		return why, nil
+	}
+	unserved := q.unserved
+	if q, jobs, nodes, err = c.inquireAgain(ctx, subjects); err != nil {
 		return Why{}, err
 	}
-	q.reservations, err = c.slurm.Reservations(ctx)
-	why := Why{Jobs: []JobWhy{}, Unknown: gaps(append(q.gaps(), gap("reservations", fault.Of(err)))...)}
-
-	chosen, nodes, err := q.choose(subjects, jobs)
-	if err != nil {
-		return Why{}, err
-	}
-	for _, job := range chosen {
-		why.Jobs = append(why.Jobs, JobWhy{ID: job.ID, State: job.State, Reason: job.Reason, Findings: q.explainJob(job)})
-	}
-	why.Nodes = q.explainNodes(nodes, true)
-	why.Unknown = gaps(append(why.Unknown, gap("slurmctld_log", q.timeouts.Err))...)
-	return why, nil
+	c.askAbout(ctx, unserved.Without(q.state().Busy()), &q.view)
+	return q.explain(jobs, nodes), nil
 }
 
-func (q *inquiry) choose(subjects []string, jobs []cluster.Job) (chosen []cluster.Job, nodes hostlist.Set, err error) {
+func (q *inquiry) explain(jobs []cluster.JobRecord, nodes hostlist.Set) Why {
+	q.unserved, q.candidates, q.networkIsDown = hostlist.Set{}, map[string]candidates{}, pool.NetworkIsDown(q.nodes.Value)
+	why := Why{Jobs: []JobWhy{}, Nodes: filled(q.explainNodes(nodes, true))}
+	for _, job := range jobs {
+		why.Jobs = append(why.Jobs, JobWhy{job.ID, q.explainJob(job)})
+	}
+	why.Groups = groupJobs(why.Jobs)
+	for i, job := range why.Jobs {
+		why.Jobs[i].Findings = filled(job.Findings, job.ID)
+	}
+	why.Unknown = gaps(append(q.gaps(), q.gap("reservations", q.reservations.Err), q.gap("slurmctld_log", q.timeouts.Err))...)
+	return why
+}
+
+func groupJobs(jobs []JobWhy) []JobGroup {
+	groups, index := []JobGroup{}, map[string]int{}
+	var staggered []bool
+	for _, job := range jobs {
+		key := fmt.Sprintln(job.State, job.Reason)
+		if job.Start.At.IsZero() {
+			key += job.Start.Text
+		}
+		for _, f := range job.Findings {
+			key += fmt.Sprintln(f.Code, f.Text, f.Next)
+		}
+		i, seen := index[key]
+		if !seen {
+			first := JobGroup{Explanation: job.Explanation}
+			first.Findings = nil
+			for _, f := range job.Findings {
+				first.Findings = append(first.Findings, f.clone())
+			}
+			i, index[key], groups, staggered = len(groups), len(groups), append(groups, first), append(staggered, false)
+		}
+		g := &groups[i]
+		g.IDs, staggered[i] = append(g.IDs, job.ID), staggered[i] || job.Start.Text != g.Start.Text
+		for j, f := range job.Findings {
+			g.Findings[j].absorb(f)
+		}
+		if job.Start.At.Before(g.Start.At) {
+			g.Start = job.Start
+		}
+	}
+	for i, g := range groups {
+		if groups[i].Findings = filled(g.Findings, g.IDs...); staggered[i] {
+			groups[i].Start.Text = "for the first of them, " + g.Start.Text
+		}
+	}
+	return groups
+}
+
+var jobArgument = regexp.MustCompile(`^\d+([_+]\d+|_\[[\d,:%-]+\])?$`)
+
+// choose returns the jobs and the nodes that the subjects name.
+func (v view) choose(subjects []string, jobs []cluster.JobRecord) (chosen []cluster.JobRecord, nodes hostlist.Set, err error) {
+	if len(subjects) == 0 {
+		chosen = slices.DeleteFunc(slices.Clone(jobs), func(job cluster.JobRecord) bool {
+			return job.Ended() || job.Started() && len(job.Nodes.Filter(v.notResponding)) == 0
+		})
+		if !slices.ContainsFunc(chosen, func(job cluster.JobRecord) bool { return job.State == cluster.Configuring || waitsForNodes(job) }) {
+			nodes = pool.Stranded(v.state(), v.nodes.Value)
+		}
+		return chosen, nodes, nil
+	}
 	var lists []string
 	for _, subject := range subjects {
 		if !jobArgument.MatchString(subject) {
 			lists = append(lists, subject)
 			continue
 		}
-		before := len(chosen)
-		for _, job := range jobs {
-			if isJob(job.ID, subject) {
-				chosen = append(chosen, job)
-			}
+		named := jobsNamed(subject, jobs)
+		if len(named) == 0 {
+			return nil, nil, fault.New(fault.Usage, "Slurm has no job %s; it forgets a job a few minutes after its end", subject).
+				WithNext("run squeue to list the jobs, or sacct -j %s for one that has ended", subject)
 		}
-		if len(chosen) == before {
-			return nil, nil, fault.New(fault.Usage, "Slurm has no job %s; it may have ended", subject).WithNext("squeue lists the jobs")
-		}
+		chosen = append(chosen, named...)
 	}
-	if nodes, err = hostlist.Expand(lists...); err != nil {
-		return nil, nil, err
-	}
-	if err := slurm.CheckKnown(nodes, q.nodes.Value, q.cfg.Slurm); err != nil {
-		return nil, nil, err
-	}
-	if len(subjects) > 0 {
-		return chosen, nodes, nil
-	}
-	for _, job := range jobs {
-		if job.State == cluster.Configuring || waitsForNodes(job) {
-			chosen = append(chosen, job)
-		}
-	}
-	if len(chosen) == 0 {
-		nodes = pool.Stranded(q.state(), q.nodes.Value)
-	}
-	return chosen, nodes, nil
+	nodes, err = hostlist.Expand(lists...)
+	return chosen, nodes, err
 }
 
-// isJob reports whether the id is the one that a person typed, or its array.
-func isJob(id cluster.JobID, typed string) bool {
-	array, _, _ := strings.Cut(typed, "_")
-	return string(id) == typed || strings.HasPrefix(string(id), typed+"_") || strings.HasPrefix(string(id), typed+"+") ||
-		strings.HasPrefix(string(id), array+"_[")
-}
-
-func waitsForNodes(job cluster.Job) bool {
-	return job.State == cluster.Pending &&
-		(strings.HasPrefix(job.Reason, "ReqNodeNotAvail") || strings.HasPrefix(job.Reason, "Nodes required for job"))
-}
-
-// explainJob goes by the states of the nodes that the job could use. Slurm's own
-// reason can name the wrong cause, or outlive it.
-func (q *inquiry) explainJob(job cluster.Job) []Finding {
-	if job.Started() {
-		return []Finding{finding("running", OK, "it has started, on %s", job.Nodes)}
+// jobsNamed returns the job that a person typed, or all the parts of its array.
+func jobsNamed(typed string, jobs []cluster.JobRecord) []cluster.JobRecord {
+	matching := func(match func(id string, job cluster.JobRecord) bool) []cluster.JobRecord {
+		return slices.DeleteFunc(slices.Clone(jobs), func(job cluster.JobRecord) bool { return !match(string(job.ID), job) })
 	}
-	if job.State == cluster.Configuring {
-		if found := q.explainNodes(job.Nodes, false); len(found) > 0 {
-			return found
-		}
-		return []Finding{finding("starting", OK, "its nodes are ready; Slurm starts it within 30 s")}
-	}
-
-	candidates := job.Required
-	if len(candidates) == 0 {
-		for _, partition := range job.Partitions {
-			candidates = candidates.Union(q.partitions[partition])
-		}
-	}
-	// A node that boots for another job is not what this one waits for.
-	candidates = candidates.Filter(func(name hostlist.Name) bool {
-		n := q.nodes.Value[name]
-		return !n.Is(cluster.Allocated) || n.ClosedBy() != cluster.Nobody || n.Is(cluster.Reserved)
+	whole, _, _ := strings.Cut(typed, "_[")
+	named := matching(func(id string, job cluster.JobRecord) bool {
+		return id == whole || string(job.Number) == whole || strings.HasPrefix(id, whole+"_") || strings.HasPrefix(id, whole+"+")
 	})
-	found := q.explainNodes(candidates, false)
-	if waitsForNodes(job) && !strings.Contains(job.Reason, "UnavailableNodes") {
-		found = append(q.comingReservations(candidates), found...)
+	if array, _, isTask := strings.Cut(typed, "_"); isTask && len(named) == 0 { // tasks that have yet to start share a line
+		return matching(func(id string, _ cluster.JobRecord) bool { return strings.HasPrefix(id, array+"_[") })
 	}
-	switch {
-	case job.Reason == "BeginTime":
-		wait := finding("begin_time", OK, "its start time has not come; a requeued job waits two minutes").
-			next("scontrol show job %s has the cause in AdminComment, if a node failed it", job.ID)
-		return append([]Finding{wait}, found...)
-	case len(found) > 0:
-		return found
-	case waitsForNodes(job):
-		return []Finding{finding("stale_reason", OK, "no node that it can use is out of service; Slurm's reason is old, or they are busy").
-			next("wait for the scheduler's next pass")}
-	}
-	return []Finding{finding("scheduling", OK, "no node is at fault: it waits for the scheduler")}
-}
-
-func (q *inquiry) comingReservations(candidates hostlist.Set) []Finding {
-	var found []Finding
-	for _, r := range q.reservations {
-		if nodes := candidates.Filter(r.Nodes.Has); !r.Active && len(nodes) > 0 {
-			f := finding("reservation", Warn, "reservation %s starts at %s, before the job's time limit would end", r.Name, Clock(r.Start)).
-				next("give the job a shorter --time, or wait until %s", Clock(r.End))
-			f.Nodes = nodes
-			found = append(found, f)
-		}
-	}
-	return found
+	return named
 }
 
 func (q *inquiry) explainNodes(names hostlist.Set, healthyToo bool) []Finding {
 	var found []Finding
 	for name := range names {
 		if f := q.explainNode(name, names); healthyToo || f.Level != OK {
-			found = append(found, f.on(name))
+			found = append(found, q.forReader(f).on(name))
 		}
 	}
 	return merge(found)
+}
+
+// forReader tells an ordinary user that a next step is not theirs to take.
+func (v view) forReader(f Finding) Finding {
+	if v.ordinaryUser && f.Level == Fail && f.Next != "" && f.Code != "reservation" {
+		f.Next = "ask an administrator to help: " + f.Next
+	}
+	return f
 }

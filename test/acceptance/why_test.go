@@ -34,7 +34,7 @@ func TestWhyQuotesAResumeTimeoutFromARotatedLog(t *testing.T) {
 
 	r := c.run("slurm-tfe why").exits(0, "^job "+job+" is PENDING", `node\[1-2\]: slurmd did not register within ResumeTimeout`,
 		`slurmctld.log.2.gz: .* node node1 not resumed by ResumeTimeout\(2\)`)
-	if !strings.HasSuffix(r.all, "next: slurm-tfe recover node[1-2]\n") {
+	if !strings.HasSuffix(r.all, "next: run slurm-tfe recover node[1-2]\n") {
 		t.Errorf("it does not end with the command that helps:\n%s", r.all)
 	}
 }
@@ -73,7 +73,7 @@ func TestWhyTellsAReservation(t *testing.T) {
 	c.awaitPending(now, "ReqNodeNotAvail")
 	c.awaitPending(later, "ReqNodeNotAvail")
 	c.awaitNode("node1", "maintenance")
-	c.run("slurm-tfe why", now).exits(0, "node1: reservation today, for maintenance, has it until")
+	c.run("slurm-tfe why", now).exits(0, "node1: it is reserved for maintenance until .*, by reservation today")
 	c.run("slurm-tfe why", later).exits(0, "node2: reservation later starts at", "shorter --time")
 }
 
@@ -100,15 +100,15 @@ func TestAnInvalidRegistrationIsExplainedAndCleared(t *testing.T) {
 func TestWhyFollowsAJobFromItsRunToItsStart(t *testing.T) {
 	c := start(t, lab.Options{})
 	why := func() string { return c.run("slurm-tfe why").all }
-	c.run("slurm-tfe why").exits(0, "^No job is stuck")
+	c.run("slurm-tfe why").exits(0, "^No job is waiting")
 	c.pause(true)
 	c.VMs.Stick("node1")
 	c.submit("true", "-w", "node1")
-	c.awaitText("why", `node1: run-Lab0001 is building it \(applying\)\n.*\n +http.*/runs/run-Lab0001$`, why)
+	c.awaitText("why", `node1: run-Lab0001 is building it \(applying\)\n +http.*/runs/run-Lab0001$`, why)
 	c.submit("true", "-w", "node2")
-	c.awaitText("why", `node2: its run is still queued`, why)
+	c.awaitText("why", `node2: its run will be queued when run-Lab0001 has ended`, why)
 	c.pause(false)
-	c.awaitText("why", `node1: its VM is built.*\n.*\n +next: slurm-tfe probe node1`, why)
+	c.awaitText("why", `node1: its VM is built.*\n.*\n +next: .*slurm-tfe probe node1`, why)
 }
 
 func TestStatusSetsSlurmThePoolAndTheVMsSideBySide(t *testing.T) {
@@ -116,7 +116,7 @@ func TestStatusSetsSlurmThePoolAndTheVMsSideBySide(t *testing.T) {
 	c.bringUp("node[1-2]")
 	c.awaitNode("static1", up)
 	c.run("slurm-tfe status").exits(0, `^PHASE +NODES +POOL +VM +SLURM$`, `^ready +node\[1-2\] +yes +yes +idle$`,
-		`^ready +static1 +static +yes`, `^off +node\[3-4\] +no +no +idle powered_down$`).lacks("\x1b|problem")
+		`^ready +static1 +static +yes`, `^off +node\[3-4\] +no +no +idle powered_down$`).lacks("\x1b|^problem")
 
 	type status struct {
 		Groups []struct {

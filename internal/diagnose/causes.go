@@ -1,0 +1,120 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+// This file words the causes that more than one command tells.
+
+const (
+	runRecover   = "run slurm-tfe recover {nodes}"
+	runReconcile = "run slurm-tfe reconcile"
+	runDoctor    = "run slurm-tfe doctor"
+)
+
+// clusterHold returns the hold on the whole cluster. Without the journal, the nodes' reasons tell of it.
+func (v view) clusterHold() *pool.ClusterHold {
+	if v.book.Known() {
+		return v.state().ClusterHold
+	}
+	for _, name := range hostlist.Keys(v.nodes.Value).Sorted() {
+		if r := v.reason(name); r.Ends == pool.WhenFixed {
+			return &pool.ClusterHold{Cause: r.Cause}
+		}
+	}
+	return nil
+}
+
+func (v view) scalingStopped(h *pool.ClusterHold) Finding {
+	f := finding("cluster_hold", Fail, "scaling has stopped: %s", h.Cause.Text)
+	if !h.Since.IsZero() {
+		f = f.with("it stopped at " + v.when(h.Since))
+	}
+	return f.with(v.seeRun(h.Run), "jobs wait in the queue, and scaling starts again by itself once this is fixed").
+		next("%s", cmp.Or(h.Cause.Next, runDoctor))
+}
+
+// holdEnd says what returns a held node to service.
+func (v view) holdEnd(r pool.Reason, job cluster.JobID) string {
+	switch {
+	case r.Ends == pool.WhenFixed:
+		return "back in service when scaling works again"
+	case r.Ends == pool.ByHand:
+		return "it stays drained until slurm-tfe recover is run"
+	case job != "":
+		return fmt.Sprintf("back in service at %s, or when job %s no longer waits", v.when(r.Until), job)
+	}
+	return "back in service at " + v.when(r.Until)
+}
+
+func (v view) shortfall(job string, s pool.Shortfall) Finding {
+	return finding("too_few_nodes", Fail, "%s needs %d nodes, but the cloud gave only %d", job, s.Needed, s.Got).
+		with("it was last tried at " + v.when(s.At)).
+		next("ask for fewer nodes, or have the cloud's quota raised")
+}
+
+// deadNode is for a node that Slurm has set down for its silence.
+func (v view) deadNode(code Code, name hostlist.Name, networkIsDown bool) Finding {
+	f := finding(code, Fail, "Slurm has set it down, because its slurmd does not answer; its VM may have crashed").next(runRecover)
+	since, wait := v.nodes.Value[name].Since, v.policy.ReplaceDeadAfter
+	switch {
+	case networkIsDown:
+		f = finding(code, Fail, "Slurm has set it down; many nodes stopped answering together, so the network is probably at fault").
+			with("no VM is replaced while that lasts").next("check the network; slurm-tfe probe {nodes} shows how far a connection gets")
+	case wait == 0 || since.IsZero() || v.policy.Keep.Has(name) || v.policy.Excluded.Has(name):
+	case since.Add(wait).After(v.now):
+		f = f.with("its VM will be destroyed at " + v.when(since.Add(wait)) + ", and the node will return to service")
+	default:
+		f = f.with("the next slurm-tfe reconcile will destroy its VM, and return the node to service")
+	}
+	return f
+}
+
+func slurmDrain(n cluster.Node) Finding {
+	return finding("slurm_drain", Fail, "Slurm took it out of service, because it found a fault: %s", n.Reason).
+		next("find the cause in slurmd's log on the node, then " + runRecover)
+}
+
+func unusable() Finding {
+	return finding(Code(pool.Unusable), Warn, "it is powered down, but marked as not responding, so Slurm may give it no job").next(runReconcile)
+}
+
+// RunObstacle returns what keeps a run of ours from going on, if anything.
+func RunObstacle(run *pool.Run) *fault.Cause {
+	switch {
+	case run == nil:
+		return nil
+	case run.Ending != nil:
+		stopping := *run.Ending.Cause
+		stopping.Text = "slurm-tfe is stopping the run: " + stopping.Text
+		return &stopping
+	}
+	return cmp.Or(run.Blocker.Cause(), run.Doubt)
+}
+
+// awaitsOurCheck reports whether the run has its plan, and waits for no one but us.
+func awaitsOurCheck(run *pool.Run) bool {
+	planned := slices.Contains([]terraform.Status{"planned", "cost_estimated", "policy_checked", "post_plan_completed"}, run.Status)
+	return planned && run.Guarded && RunObstacle(run) == nil
+}
+
+// Setback says why a node's work needs another run, or nothing if it does not.
+func Setback(w pool.Work) string {
+	switch {
+	case w.LastError == nil:
+		return ""
+	case w.Attempt.Lost > 1 && w.LastError.Kind == fault.Outage:
+		return fmt.Sprintf("%d runs for it did not reach the workspace, so it is tried less often", w.Attempt.Lost)
+	case w.Suspect != "":
+		return "its last run failed, so it is tried apart from other nodes: " + w.LastError.Text
+	}
+	return "its last run failed, so it is tried again: " + w.LastError.Text
+}

@@ -1,0 +1,135 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+var (
+	eight   = time.Date(2027, time.January, 12, 8, 0, 0, 0, time.UTC)
+	noQuota = fault.New(fault.Capacity, "Quota exceeded").WithNext("raise the quota")
+	unsafe  = fault.New(fault.UnsafePlan, "volume.home would be replaced").WithNext("apply a plain run")
+)
+
+func minute(n int) time.Time { return eight.Add(time.Duration(n) * time.Minute) }
+
+func set(list string) hostlist.Set {
+	nodes, _ := hostlist.Expand(list)
+	return nodes
+}
+
+// A scene is the inputs of a report. It starts at 08:00, with node[1-4] powered down.
+type scene struct {
+	view
+	*pool.State
+	jobs []cluster.JobRecord
+}
+
+func newScene() *scene {
+	s := &scene{view: view{
+		now: eight, policy: pool.Policy{ReplaceDeadAfter: 10 * time.Minute, OrphanGrace: time.Hour},
+		nodes: pool.Learn(cluster.Nodes{}, nil), book: pool.Learn(journal.Journal{State: pool.State{}.Clone()}, nil),
+		pool: pool.Learn(hostlist.Set{}, nil), listing: pool.Learn(terraform.Inventory{VMs: set("mgmt1")}, nil),
+		link: func(id terraform.RunID) string { return strings.TrimSuffix("https://tf/"+string(id), "https://tf/") },
+	}}
+	s.State = &s.book.Value.State
+	s.shows("node[1-4]", "idle+cloud+powered_down", "")
+	return s
+}
+
+func (s *scene) shows(nodes, state, reason string) {
+	for name := range set(nodes) {
+		s.nodes.Value[name] = cluster.Node{Flags: cluster.ParseFlags(state), State: state, Reason: reason, Since: eight}
+	}
+}
+
+func (s *scene) built(nodes string) {
+	s.pool.Value, s.listing.Value.VMs = s.pool.Value.Union(set(nodes)), s.listing.Value.VMs.Union(set(nodes))
+}
+
+func (s *scene) holds(nodes string, h pool.Hold) {
+	s.shows(nodes, "idle+cloud+drain+powered_down", h.String())
+	for name := range set(nodes) {
+		s.Holds[name] = h
+	}
+}
+
+func (s *scene) stopsScaling() {
+	s.ClusterHold = &pool.ClusterHold{Cause: unsafe, Since: minute(-5), Run: "run-9"}
+	s.holds("node[1-4]", pool.Hold{Reason: pool.Reason{Cause: unsafe, Ends: pool.WhenFixed}})
+}
+
+// builds puts the nodes in a run that started a minute ago.
+func (s *scene) builds(nodes string, status terraform.Status) *pool.Run {
+	s.shows(nodes, "allocated+cloud+powering_up", "")
+	for name := range set(nodes) {
+		s.Work[name] = pool.Work{Intent: pool.Intent{Since: minute(-1)}, Progress: pool.Progress{Step: pool.Build, Attempt: pool.Attempt{Mark: "m"}}}
+	}
+	s.Runs = []pool.Run{{Run: terraform.Run{Mark: "m", ID: "run-1", Status: status, Build: set(nodes), Guarded: true}, Sent: minute(-1), Started: minute(-1)}}
+	return &s.Runs[0]
+}
+
+func (s *scene) works(name hostlist.Name, change func(*pool.Work)) {
+	w := s.Work[name]
+	change(&w)
+	s.Work[name] = w
+}
+
+func (s *scene) happened(events ...pool.Event) {
+	s.book.Value.History = append(s.book.Value.History, events...)
+}
+
+// hasHistory makes a node take 1 minute in the queue, 3 to build and 5 to boot.
+func (s *scene) hasHistory() {
+	s.happened(pool.Event{Kind: pool.Ready, Nodes: set("node4"), Timing: pool.Timing{Queue: 60, Apply: 180, Boot: 300}})
+}
+
+func (s *scene) job(id cluster.JobID, state cluster.JobState, reason, nodes string) *cluster.JobRecord {
+	job := cluster.Job{ID: id, State: state, Reason: reason, Nodes: set(nodes), Partitions: []string{"all"}, NodeCount: 1, Submitted: eight}
+	s.jobs = append(s.jobs, cluster.JobRecord{Job: job})
+	return &s.jobs[len(s.jobs)-1]
+}
+
+func (s *scene) asOrdinaryUser() {
+	noToken := fault.New(fault.Settings, "no API token")
+	s.ordinaryUser, s.pool, s.listing = true, pool.Learn(hostlist.Set(nil), noToken), pool.Learn(terraform.Inventory{}, noToken)
+	s.book = pool.Learn(journal.Journal{}, fault.New(fault.Unknown, "permission denied"))
+}
+
+func (s *scene) why(t *testing.T, subjects ...string) Why {
+	t.Helper()
+	q := &inquiry{view: s.view, partitions: map[string]hostlist.Set{"all": hostlist.Keys(s.nodes.Value)}}
+	q.findTimeouts = func(hostlist.Set) (map[hostlist.Name]slurm.LogLine, error) {
+		return map[hostlist.Name]slurm.LogLine{}, nil
+	}
+	jobs, nodes, err := q.choose(subjects, s.jobs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return q.explain(jobs, nodes)
+}
+
+func lines(findings []Finding) (all string) {
+	for _, f := range findings {
+		all += fmt.Sprintf("%s %s: %s | %s | next: %s\n", f.Code, f.Nodes, f.Text, strings.Join(f.Evidence, " | "), f.Next)
+	}
+	return all
+}
+
+func wantMatch(t *testing.T, got, pattern string) {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(got) {
+		t.Errorf("want %s, got:\n%s", pattern, got)
+	}
+}

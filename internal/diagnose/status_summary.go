@@ -1,0 +1,87 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// Scaling says whether nodes can be built and destroyed.
+type Scaling string
+
+// The states of scaling.
+const (
+	Working   Scaling = "working"
+	Delayed   Scaling = "delayed"
+	Stopped   Scaling = "stopped"
+	Unchecked Scaling = "unknown"
+)
+
+var scalingTexts = map[Scaling]string{
+	Working: "Scaling is working.", Delayed: "Scaling is delayed.", Stopped: "Scaling has stopped.", Unchecked: "Scaling could not be checked.",
+}
+
+// Summary is the first line of status.
+type Summary struct {
+	Scaling Scaling `json:"scaling"`
+	VMs     *VMs    `json:"vms,omitempty"` // nil without the resource list or the pool
+	Text    string  `json:"text"`
+}
+
+// VMs counts the VMs that are billed.
+type VMs struct {
+	Pool   int `json:"pool"`
+	Static int `json:"static"` // the rest of the workspace's instances
+}
+
+func (s survey) summary(status Status) Summary {
+	sum := Summary{Scaling: Working}
+	switch {
+	case slices.ContainsFunc(s.stoppages(), func(f Finding) bool { return len(f.Nodes) == 0 }):
+		sum.Scaling = Stopped
+	case len(s.delays()) > 0:
+		sum.Scaling = Delayed
+	case len(status.Unknown) > 0:
+		sum.Scaling = Unchecked
+	}
+	billed := "The number of VMs is not known."
+	if s.pool.Known() && s.listing.Known() {
+		sum.VMs = s.countVMs()
+		billed = counted(sum.VMs.Pool+sum.VMs.Static, "VM") + fmt.Sprintf(" billed (%d pool, %d static).", sum.VMs.Pool, sum.VMs.Static)
+	}
+	sum.Text = strings.TrimSpace(strings.Join([]string{scalingTexts[sum.Scaling], billed, whatIsWrong(status)}, " "))
+	return sum
+}
+
+func (v view) countVMs() *VMs {
+	vms := v.vms()
+	ours := vms.Filter(func(name hostlist.Name) bool {
+		_, isNode := v.nodes.Value[name]
+		return v.pool.Value.Has(name) || (isNode || v.policy.Declared.Has(name)) && !v.policy.Excluded.Has(name)
+	})
+	return &VMs{Pool: len(ours), Static: len(vms) - len(ours)}
+}
+
+func whatIsWrong(status Status) string {
+	closed := 0
+	for _, g := range status.Groups {
+		if g.Phase == pool.PhaseHeld || g.Phase == pool.PhaseDown {
+			closed += len(g.Nodes)
+		}
+	}
+	var parts []string
+	if closed > 0 {
+		parts = append(parts, counted(closed, "node")+" out of service.")
+	}
+	if n := len(status.Problems); n > 0 {
+		parts = append(parts, "Found "+text.Count(n, "problem")+".")
+	}
+	if len(parts)+len(status.Unknown) == 0 {
+		return "Found no problem."
+	}
+	return strings.Join(parts, " ")
+}

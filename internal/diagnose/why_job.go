@@ -1,0 +1,164 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+func (q *inquiry) explainJob(job cluster.JobRecord) Explanation {
+	e := Explanation{State: job.State, Reason: job.Reason}
+	switch {
+	case job.Ended():
+		e.Findings = []Finding{q.explainEnded(job)}
+	case job.Started():
+		e.Findings = q.explainStarted(job)
+	case job.State == cluster.Configuring:
+		if e.Findings, e.Start = q.explainNodes(job.Nodes, false), q.startOnceBuilt(job); len(e.Findings) == 0 {
+			e.Findings = []Finding{finding("starting", OK, "its nodes are ready, and Slurm will start it within 30 seconds")}
+		}
+	default:
+		e.Findings, e.Start = q.explainPending(job)
+	}
+	return e
+}
+
+var endTexts = map[cluster.JobState]string{
+	"COMPLETED":     "it has finished with no error",
+	"CANCELLED":     "it was cancelled",
+	"FAILED":        "it has ended with an error",
+	"TIMEOUT":       "it was stopped at its time limit",
+	"NODE_FAIL":     "it has ended because a node failed",
+	"BOOT_FAIL":     "it has ended because a node did not start",
+	"PREEMPTED":     "it was stopped to make room for another job",
+	"DEADLINE":      "it could not finish before its deadline",
+	"OUT_OF_MEMORY": "it ran out of memory",
+}
+
+func (q *inquiry) explainEnded(job cluster.JobRecord) Finding {
+	f := finding("ended", OK, "%s", endTexts[job.State]).with("it ended at " + q.when(job.End))
+	if job.State == "NODE_FAIL" || job.State == "BOOT_FAIL" {
+		f.Level = Fail
+		return q.withCause(f, job, job.End).next("submit it again")
+	}
+	if job.State == "COMPLETED" {
+		return f
+	}
+	return f.with(ourMessage(job))
+}
+
+func (v view) notResponding(name hostlist.Name) bool {
+	n := v.nodes.Value[name]
+	return n.On() && n.Is(cluster.NotResponding|cluster.Down)
+}
+
+func (q *inquiry) explainStarted(job cluster.JobRecord) []Finding {
+	const probeThem = "run slurm-tfe probe {nodes}; if the VM is dead, slurm-tfe recover --force {nodes} replaces it, and ends or requeues the job"
+	f := finding("running", OK, "it has started")
+	f.Nodes = job.Nodes
+	if dead := job.Nodes.Filter(q.notResponding); len(dead) > 0 {
+		f = finding("dead_node", Fail, "the job is on this node, but its slurmd does not answer Slurm; its VM may have crashed").next(probeThem)
+		f.Nodes = dead
+	} else if silent := job.Nodes.Filter(q.silent.Has); len(silent) > 0 {
+		f = finding("dead_node", Fail, "the job is on this node, but its slurmd cannot be reached from here; its VM may have crashed").
+			with("Slurm has not noticed a fault, which can take it several minutes (SlurmdTimeout)").next(probeThem)
+		f.Nodes = silent
+	} else if job.State == "COMPLETING" {
+		f.Text = "it has stopped, and Slurm is cleaning up after it"
+	}
+	return []Finding{q.forReader(f)}
+}
+
+func waitsForNodes(job cluster.JobRecord) bool {
+	return job.State == cluster.Pending && slices.ContainsFunc([]string{"ReqNodeNotAvail", "Nodes required for job", "NodeDown"},
+		func(reason string) bool { return strings.HasPrefix(job.Reason, reason) })
+}
+
+func (v view) requeued(job cluster.JobRecord) bool {
+	return job.Restarts > 0 && (job.Eligible.After(v.now) || job.Reason == "BeginTime")
+}
+
+// explainPending goes by the states of the nodes that the job could use, unless it waits
+// for something else. Slurm's own reason can name the wrong node, or outlive its cause.
+func (q *inquiry) explainPending(job cluster.JobRecord) ([]Finding, Start) {
+	if f, ok := notOurWait(job); ok {
+		return []Finding{f}, Start{}
+	}
+	if job.Reason == "BeginTime" && !q.requeued(job) {
+		return []Finding{finding("begin_time", OK, "it was submitted to start no earlier than %s", q.when(job.Eligible))},
+			q.startOfPending(job, q.candidatesFor(job))
+	}
+	c := q.candidatesFor(job)
+	var found []Finding
+	if q.requeued(job) {
+		wait := finding("begin_time", Warn, "it was requeued, and Slurm makes it wait until %s", q.when(job.Eligible))
+		found = append(found, q.withCause(wait, job, job.Submitted))
+	}
+	if waitsForNodes(job) && !strings.Contains(job.Reason, "UnavailableNodes") {
+		found = append(found, q.comingReservations(c.nodes)...)
+	}
+	found = append(found, c.findings...)
+	if s, ok := q.state().Shortfalls[job.ID]; ok {
+		found = append(found, q.shortfall("it", s))
+	}
+	switch words, forScheduler := schedulerTexts[job.Reason]; {
+	case forScheduler && !q.requeued(job) && len(c.closed) < len(c.nodes):
+		found = slices.Insert(found, 0, finding("scheduling", OK, "%s", words))
+	case len(found) == 0:
+		found = append(found, finding("stale_reason", OK, "no node that it can use is out of service, so Slurm's reason is old, or the nodes are busy").
+			next("wait for the scheduler to look at the job again"))
+	}
+	return found, q.startOfPending(job, c)
+}
+
+// withCause adds the failure that took the job's nodes at the given time.
+func (q *inquiry) withCause(f Finding, job cluster.JobRecord, at time.Time) Finding {
+	const near = 30 * time.Second
+	nodes := job.Nodes
+	if len(nodes) == 0 {
+		nodes = q.candidatesFor(job).nodes
+	}
+	var failed pool.Event
+	for _, e := range q.book.Value.History {
+		if gap := e.At.Sub(at).Abs(); e.Kind == pool.Failed && gap < near && gap <= failed.At.Sub(at).Abs() && len(e.Nodes.Filter(nodes.Has)) > 0 {
+			failed = e
+		}
+	}
+	timedOut := nodes.Filter(func(name hostlist.Name) bool {
+		n := q.nodes.Value[name]
+		return n.TimedOut() && n.Since.Sub(at).Abs() < near
+	})
+	switch {
+	case failed.Kind != "":
+		return f.with(fmt.Sprintf("the cause: %s could not start: %s", failed.Nodes.Filter(nodes.Has), failed.Text), q.seeRun(failed.Run))
+	case len(timedOut) > 0:
+		return f.with(fmt.Sprintf("the cause: %s could not start: slurmd did not register within ResumeTimeout", timedOut))
+	}
+	return f.with(cmp.Or(ourMessage(job), "slurm-tfe has no record of the cause; slurmctld's log has it"))
+}
+
+func ourMessage(job cluster.JobRecord) string {
+	if message, ours := strings.CutPrefix(job.Comment, cluster.ReasonPrefix); ours {
+		return "the last message from slurm-tfe was: " + message
+	}
+	return ""
+}
+
+func (q *inquiry) comingReservations(candidates hostlist.Set) []Finding {
+	var found []Finding
+	for _, r := range q.reservations.Value {
+		if nodes := candidates.Filter(r.Nodes.Has); !r.Active && len(nodes) > 0 {
+			f := finding("reservation", Warn, "reservation %s starts at %s, before the job's time limit would end", r.Name, q.when(r.Start)).
+				next("give the job a shorter --time, or wait until %s", q.when(r.End))
+			f.Nodes = nodes
+			found = append(found, f)
+		}
+	}
+	return found
+}

@@ -1,0 +1,104 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+const (
+	watchStatus = "run slurm-tfe status --watch to follow it"
+	probeIfLate = "if this lasts, run slurm-tfe probe {nodes}"
+)
+
+// requested reports whether a request for the node waits for the follower.
+func (v view) requested(name hostlist.Name) bool {
+	return slices.ContainsFunc(v.state().Requests, func(r pool.Request) bool { return r.Verb != pool.Suspend && r.Nodes.Has(name) })
+}
+
+// explainPoweringUp is for a node that Slurm waits for.
+func (q *inquiry) explainPoweringUp(name hostlist.Name) Finding {
+	w, working := q.state().Work[name]
+	var f Finding
+	switch {
+	case working && w.Step.Goal() == pool.Up:
+		f = q.explainResume(w).with("it was requested at " + q.when(w.Since))
+	case working || q.requested(name):
+		f = finding("requested", Warn, "its request has arrived, and slurm-tfe has not started on it yet").next(watchStatus)
+	default:
+		return q.explainUnserved(name)
+	}
+	if q.unattended {
+		f = f.with("no follower is running to do the work").next(runReconcile)
+	}
+	for _, obstacle := range q.obstacles {
+		if len(obstacle.Nodes) == 0 || obstacle.Nodes.Has(name) {
+			f = f.with(obstacle.Text).next("%s", obstacle.Next)
+		}
+	}
+	return f
+}
+
+func (v view) explainResume(w pool.Work) Finding {
+	state := v.state()
+	phase, own := state.PhaseOfWork(w), state.RunOf(w)
+	run := cmp.Or(own, state.InFlight(), &pool.Run{})
+	var f Finding
+	switch obstacle := RunObstacle(run); {
+	case phase == pool.PhaseBooting:
+		f = finding("booting", Warn, "its VM is built, and its slurmd has not registered yet").next(probeIfLate)
+		if w.LastError != nil {
+			f = f.with(w.LastError.Text)
+		}
+		return f
+	case state.Trouble != nil:
+		return finding("api_trouble", Fail, "its request cannot go on: %s", state.Trouble.Cause.Text).
+			next("%s", cmp.Or(state.Trouble.Cause.Next, runDoctor))
+	case state.ClusterHold != nil && (own == nil || own.Ending != nil):
+		return v.scalingStopped(state.ClusterHold)
+	case run.Ending != nil:
+		f = finding("run_stopping", Warn, "%s", obstacle).next("%s", cmp.Or(obstacle.Next, watchStatus))
+	case run.Blocker.Blocks():
+		f = finding("run_queued", Fail, "%s cannot go on: %s", cmp.Or(run.ID, "its run"), obstacle).next("%s", obstacle.Next)
+	case run.Doubt != nil:
+		f = finding("plan_unreadable", Fail, "%s is not confirmed, because %s", run.ID, obstacle).next("%s", obstacle.Next)
+	case run.ID == "":
+		f = finding("run_queued", Warn, "it waits for its run to be queued")
+	case phase == pool.PhaseDestroying:
+		f = finding("rebuilding", Warn, "its old VM is destroyed first, because Slurm would reject it")
+	case own == nil:
+		f = finding("run_queued", Warn, "its run will be queued when %s has ended (%s)", run.ID, run.Status)
+	case phase == pool.PhaseQueued:
+		f = finding("run_queued", Warn, "%s will build it, and has not started yet (%s)", run.ID, run.Status)
+	case awaitsOurCheck(run):
+		f = finding("run_running", Warn, "%s will build it once slurm-tfe has checked the plan", run.ID)
+	default:
+		f = finding("run_running", Warn, "%s is building it (%s)", run.ID, run.Status)
+	}
+	f.Next = cmp.Or(f.Next, watchStatus)
+	return f.with(Setback(w), v.link(run.ID))
+}
+
+// explainUnserved is for a node that is powering up, of which the journal says nothing.
+func (q *inquiry) explainUnserved(name hostlist.Name) Finding {
+	if q.ordinaryUser && !q.book.Known() {
+		return finding("powering_up", Unknown, "Slurm is waiting for its VM, which usually takes some minutes").
+			next("if this lasts, ask an administrator to run slurm-tfe why {nodes}")
+	}
+	q.unserved.Add(name)
+	switch {
+	case q.vms().Has(name):
+		return finding("booting", Warn, "it has a VM, and its slurmd has not registered yet").next(probeIfLate)
+	case q.pool.Value.Has(name):
+		return finding("never_reached", Fail, "it is in the pool, but no run of slurm-tfe is building it").next(runReconcile)
+	case !q.pool.Known() && !q.book.Known():
+		return finding("powering_up", Unknown, "Slurm is waiting for its VM, and neither the journal nor the workspace can be read").next(runDoctor)
+	}
+	f := finding("never_reached", Fail, "Slurm asked for it, but the request never reached the workspace")
+	if !q.pool.Known() {
+		f.Text = "Slurm asked for it, but slurm-tfe has no request for it"
+	}
+	return f.with("ResumeProgram is " + q.resumeProgram).next("run slurm-tfe reconcile to build it, and slurm-tfe doctor to find the cause")
+}

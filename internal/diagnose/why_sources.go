@@ -1,0 +1,101 @@
+package diagnose
+
+import (
+	"context"
+	"maps"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+)
+
+// inquire reads Slurm and the journal, and returns what the subjects name. It leaves the workspace alone.
+func (c *Cluster) inquire(ctx context.Context, subjects []string) (*inquiry, []cluster.JobRecord, hostlist.Set, error) {
+	q := &inquiry{view: c.look(ctx)}
+	if !q.nodes.Known() {
+		return nil, nil, nil, q.nodes.Err
+	}
+	all, err := c.slurm.JobRecords(ctx)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	jobs, nodes, err := q.choose(subjects, all)
+	if err == nil {
+		err = slurm.CheckKnown(nodes, q.nodes.Value, c.cfg.Slurm)
+	}
+	if err == nil && len(jobs) > 0 {
+		q.partitions, err = c.slurm.Partitions(ctx)
+	}
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	q.reservations, q.silent = pool.Learn(c.slurm.Reservations(ctx)), c.silentNodes(ctx, jobs)
+	q.resumeProgram = c.cfg.Slurm.ResumeProgram
+	q.findTimeouts = func(nodes hostlist.Set) (map[hostlist.Name]slurm.LogLine, error) {
+		return slurm.FindTimeouts(c.cfg.Slurm.LogFile, nodes)
+	}
+	return q, jobs, nodes, nil
+}
+
+// inquireAgain first gives a hook that Slurm has only just started the time to record its request.
+func (c *Cluster) inquireAgain(ctx context.Context, subjects []string) (*inquiry, []cluster.JobRecord, hostlist.Set, error) {
+	const hookStart = 2 * time.Second
+	select {
+	case <-ctx.Done():
+	case <-time.After(hookStart):
+	}
+	return c.inquire(ctx, subjects)
+}
+
+// askAbout reads as little of the workspace as tells whether the nodes have VMs. The
+// resource list takes a request for each hundred resources.
+func (c *Cluster) askAbout(ctx context.Context, nodes hostlist.Set, v *view) {
+	switch {
+	case len(nodes) == 0 || v.ordinaryUser:
+		return
+	case c.cloud == nil:
+		v.pool = pool.Learn(hostlist.Set(nil), c.cloudErr)
+		return
+	}
+	v.pool = pool.Learn(c.cloud.ReadPool(ctx))
+	if v.pool.Known() && len(nodes.Filter(v.pool.Value.Union(c.policy.Excluded).Has)) > 0 {
+		v.listing = pool.Learn(c.cloud.Inventory(ctx))
+	}
+}
+
+// silentNodes tries the slurmd of the running jobs' first nodes. Slurm takes
+// SlurmdTimeout, which is minutes, to notice a VM that has died.
+func (c *Cluster) silentNodes(ctx context.Context, jobs []cluster.JobRecord) hostlist.Set {
+	const sample, patience = 64, 2 * time.Second
+	busy, silent := hostlist.Set{}, hostlist.Set{}
+	for _, job := range jobs {
+		if job.Started() && !job.Ended() {
+			maps.Copy(busy, job.Nodes)
+		}
+	}
+	if len(busy) == 0 {
+		return silent
+	}
+	endpoints, _ := c.slurm.Endpoints(ctx, hostlist.Of(busy.Sorted()[:min(len(busy), sample)]...)) // else Slurm's word stands
+	var mu sync.Mutex
+	var dials sync.WaitGroup
+	for name, e := range endpoints {
+		dials.Go(func() {
+			conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", net.JoinHostPort(e.Host, strconv.Itoa(e.Port)))
+			if err == nil {
+				_ = conn.Close()
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			silent.Add(name)
+		})
+	}
+	dials.Wait()
+	return silent
+}

@@ -1,0 +1,209 @@
+package diagnose
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+)
+
+func TestWhyExplainsANode(t *testing.T) {
+	const dead = "down+cloud+not_responding"
+	for name, c := range map[string]struct {
+		set  func(*scene)
+		want string
+	}{
+		"a timed hold": {func(s *scene) {
+			s.holds("node1", pool.Hold{Reason: pool.Reason{Cause: noQuota, Until: minute(59)}, Kind: "node"})
+		}, `^held .*this kind of node; back in service at 08:59 \(in 59 minutes\).*Quota exceeded.*raise the quota.*recover node1`},
+		"a hold that a person ends": {func(s *scene) {
+			s.holds("node1", pool.Hold{Reason: pool.Reason{Cause: noQuota, Ends: pool.ByHand}})
+		}, `^held .*stays drained until slurm-tfe recover is run`},
+		"a hold on the cluster": {(*scene).stopsScaling, `^cluster_hold .*volume.home would be replaced.*07:55.*https://tf/run-9.*next: apply a plain run`},
+		"that hold, without the journal": {func(s *scene) { s.stopsScaling(); s.asOrdinaryUser() },
+			`^cluster_hold .*volume.home would be replaced.*next: ask an administrator`},
+		"a drain by Slurm": {func(s *scene) { s.shows("node1", "idle+cloud+drain", "Prolog error") },
+			`^slurm_drain .*Slurm took it.*Prolog error.*recover node1`},
+		"a dead VM": {func(s *scene) { s.shows("node1", dead, "Not responding") },
+			`^not_responding node1: Slurm has set it down.*destroyed at 08:10 \(in 10 minutes\)`},
+		"a dead network":          {func(s *scene) { s.shows("node[1-3]", dead, "Not responding") }, `network is probably at fault \| no VM is replaced`},
+		"down, though it answers": {func(s *scene) { s.shows("node1", "down+cloud", "Not responding") }, `Slurm took it out of service, and has not`},
+		"off and not responding":  {func(s *scene) { s.shows("node1", "idle+cloud+powered_down+not_responding", "") }, `^unusable .*reconcile`},
+		"a request in its first second": {func(s *scene) {
+			s.shows("node1", "idle+cloud+powering_up", "")
+			s.Requests = []pool.Request{{Verb: pool.Resume, Nodes: set("node1")}}
+		}, `^requested `},
+		"no request": {func(s *scene) { s.shows("node1", "idle+cloud+powering_up", "") }, `^never_reached `},
+		"a ghost in the list": {func(s *scene) {
+			s.shows("node1", "idle+cloud+powering_up", "")
+			s.built("node1")
+			s.Ghosts = set("node1")
+		}, `^never_reached .*in the pool`},
+		"our own confirmation": {func(s *scene) { s.builds("node1", "planned") }, `^run_running .*once slurm-tfe has checked the plan`},
+		"an unreadable plan": {func(s *scene) { s.builds("node1", "planned").Doubt = fault.New(fault.Outage, "the log is cut") },
+			`^plan_unreadable .*the log is cut.*https://tf/run-1`},
+		"a run that we stop": {func(s *scene) { s.builds("node1", "applying").Ending = &pool.Ending{Why: pool.Hanging, Cause: noQuota} },
+			`^run_stopping .*Quota exceeded`},
+		"no worker": {func(s *scene) {
+			s.builds("node1", "plan_queued").Blocker = terraform.Blocker{Kind: terraform.NoWorker, By: "run-1"}
+		}, `^run_queued .*waits for a worker.*agents are online`},
+		"a destroy run": {func(s *scene) {
+			s.builds("node1", "pending").Blocker = terraform.Blocker{Kind: terraform.DestroyRun, By: "run-0"}
+		}, `has a destroy run, run-0`},
+		"lost runs": {func(s *scene) {
+			s.builds("node1", "")
+			s.Runs = nil
+			s.works("node1", func(w *pool.Work) { w.Attempt, w.LastError = pool.Attempt{Lost: 3}, fault.New(fault.Outage, "lost") })
+		}, `3 runs for it did not reach the workspace`},
+		"a suspect": {func(s *scene) {
+			s.builds("node1", "planning")
+			s.works("node1", func(w *pool.Work) { w.Suspect, w.LastError = "m/1", noQuota })
+		}, `apart from other nodes: Quota exceeded`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene()
+			c.set(s)
+			wantMatch(t, lines(s.why(t, "node1").Nodes), c.want)
+		})
+	}
+}
+
+func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
+	requeued := func(s *scene) *cluster.JobRecord {
+		job := s.job("7", cluster.Pending, "BeginTime", "")
+		job.Restarts, job.Eligible = 1, minute(2)
+		return job
+	}
+	held := func(s *scene) *cluster.JobRecord {
+		s.holds("node[1-2]", pool.Hold{Reason: pool.Reason{Cause: noQuota, Until: minute(10)}})
+		s.holds("node[3-4]", pool.Hold{Reason: pool.Reason{Cause: noQuota, Until: minute(20)}})
+		s.hasHistory()
+		return s.job("7", cluster.Pending, "ReqNodeNotAvail, UnavailableNodes:node[1-4]", "")
+	}
+	building := func(s *scene) *pool.Run {
+		s.job("7", cluster.Configuring, "None", "node1")
+		return s.builds("node1", "applying")
+	}
+	for name, c := range map[string]struct {
+		set         func(*scene)
+		want, start string
+	}{
+		"requeued for a failure": {func(s *scene) {
+			requeued(s)
+			s.hasHistory()
+			s.happened(pool.Event{At: eight, Kind: pool.Failed, Nodes: set("node2"), Text: "the token was rejected", Run: "run-3"},
+				pool.Event{At: minute(-9), Kind: pool.Failed, Nodes: set("node3"), Text: "an older failure"})
+		}, `^begin_time .*requeued.* until 08:02 \(in 2 minutes\) \| the cause: node2 could not start: the token was rejected \| see https://tf/run-3`, `at about 08:11`},
+		"requeued, with only its comment to tell": {func(s *scene) { requeued(s).Comment = "slurm-tfe: node1 could not start: no room" },
+			`node1 could not start: no room`, `after 08:02.*no history`},
+		"told to begin later": {func(s *scene) { requeued(s).Restarts = 0 }, `submitted to start no earlier than 08:02`, `after 08:02`},
+		"held nodes":          {func(s *scene) { held(s) }, `held node\[1-2\]`, `at about 08:19`},
+		"three held nodes":    {func(s *scene) { held(s).NodeCount = 3 }, `held node\[3-4\]`, `at about 08:29`},
+		"more nodes than the cloud gives": {func(s *scene) { held(s); s.Shortfalls["7"] = pool.Shortfall{Needed: 8, Got: 5} },
+			`too_few_nodes .*needs 8 nodes, but the cloud gave only 5`, `at about`},
+		"scaling has stopped": {func(s *scene) { s.stopsScaling(); s.job("7", cluster.Pending, "Resources", "") },
+			`^cluster_hold node\[1-4\]`, `not known, because no time is set`},
+		"behind other jobs": {func(s *scene) { s.job("7", cluster.Pending, "Priority", "").Start = minute(30) },
+			`^scheduling .*higher priority`, `at 08:30 \(in 30 minutes\), by Slurm's estimate`},
+		"a limit":           {func(s *scene) { s.stopsScaling(); s.job("7", cluster.Pending, "QOSMaxJobsPerUserLimit", "") }, `^slurm_wait .*QOS.*nothing to do with scaling.*\n$`, `^$`},
+		"a reason of later": {func(s *scene) { s.job("7", cluster.Pending, "Novel", "") }, `^slurm_wait .*man squeue`, `^$`},
+		"being built":       {func(s *scene) { building(s); s.hasHistory() }, `^run_running`, `at about 08:07 \(in 7 minutes\); .* usually takes 9 minutes`},
+		"with no history":   {func(s *scene) { building(s) }, `^run_running`, `no history for this kind`},
+		"of another kind": {func(s *scene) { building(s); s.hasHistory(); s.policy.Kinds = cluster.Kinds{"node1": "big"} },
+			`^run_running`, `no history for this kind`},
+		"behind a lock": {func(s *scene) { building(s).Blocker = terraform.Blocker{Kind: terraform.Locked}; s.hasHistory() }, `locked`, `^not known`},
+		"slow to boot": {func(s *scene) {
+			building(s)
+			s.hasHistory()
+			s.works("node1", func(w *pool.Work) { w.Step, w.Booting.Built.Ended = pool.Boot, minute(-6) })
+		}, `^booting`, `^overdue`},
+		"on a dead VM": {func(s *scene) {
+			s.shows("node1", "allocated+cloud+not_responding", "")
+			s.job("7", "RUNNING", "None", "node[1-2]")
+		},
+			`^dead_node node1:.*recover --force node1`, `^$`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene()
+			c.set(s)
+			jobs := s.why(t).Jobs
+			if len(jobs) != 1 {
+				t.Fatalf("why explains %+v", jobs)
+			}
+			wantMatch(t, lines(jobs[0].Findings), c.want)
+			wantMatch(t, jobs[0].Start.Text, c.start)
+		})
+	}
+}
+
+func TestJobsThatShareACauseAreGrouped(t *testing.T) {
+	s := newScene()
+	s.builds("node[1-3]", "applying")
+	for i := 1; i <= 3; i++ {
+		s.job(cluster.JobID(fmt.Sprint("7_", i)), cluster.Configuring, "None", fmt.Sprint("node", i))
+	}
+	s.job("8", cluster.Pending, "JobHeldUser", "")
+	s.job("9", cluster.Pending, "JobHeldUser", "")
+	why, got := s.why(t), ""
+	for _, g := range why.Groups {
+		got += JobList(g.IDs) + " " + lines(g.Findings)
+	}
+	wantMatch(t, got, `^7_\[1-3\] run_running node\[1-3\]:.*\n8,9 job_held .*release 8,9\n$`)
+	wantMatch(t, lines(why.Jobs[0].Findings)+lines(why.Jobs[3].Findings), `^run_running node1:.*\n.*release 8\n$`)
+}
+
+func TestAJobIsFoundByAnyOfItsNames(t *testing.T) {
+	s := newScene()
+	s.job("7_1", "COMPLETED", "None", "node1").Number = "8"
+	s.job("7_[2-9]", cluster.Pending, "Resources", "")
+	s.job("70", cluster.Pending, "Resources", "")
+	for typed, want := range map[string]string{"7": "7_[2-9],7_1", "7_1": "7_1", "8": "7_1", "7_5": "7_[2-9]", "7_[2-9]": "7_[2-9],7_1"} {
+		var ids []cluster.JobID
+		for _, job := range s.why(t, typed).Jobs {
+			ids = append(ids, job.ID)
+		}
+		if got := JobList(ids); got != want {
+			t.Errorf("%s names %s, want %s", typed, got, want)
+		}
+	}
+}
+
+func TestANodeIsReadyAfterTheRunsThatItNeeds(t *testing.T) {
+	usual := KindTimes{Count: 1, Queue: Spread{Median: 60}, Apply: Spread{Median: 180}, Boot: Spread{Median: 300}}
+	inFlight := func(started int) pool.State {
+		return pool.State{Runs: []pool.Run{{Run: terraform.Run{Mark: "m", Status: "applying"}, Started: minute(started)}}}
+	}
+	carried := pool.Attempt{Mark: "m"}
+	for name, c := range map[string]struct {
+		state pool.State
+		step  pool.Progress
+		want  int
+	}{
+		"not requested yet":      {pool.State{}, pool.Progress{}, 9},
+		"in the run":             {inFlight(-1), pool.Progress{Step: pool.Build, Attempt: carried}, 7},
+		"in a run that is late":  {inFlight(-30), pool.Progress{Step: pool.Build, Attempt: carried}, 5},
+		"behind the run":         {inFlight(-1), pool.Progress{Step: pool.Build}, 10},
+		"its old VM goes first":  {inFlight(-1), pool.Progress{Step: pool.Replace, Attempt: carried}, 10},
+		"waiting for a next try": {pool.State{}, pool.Progress{Step: pool.Build, Attempt: pool.Attempt{NotBefore: minute(4)}}, 12},
+		"booting":                {inFlight(-1), pool.Progress{Step: pool.Boot, Booting: pool.Booting{Built: pool.BuildTimes{Ended: minute(-2)}}}, 3},
+	} {
+		if at, ok := ReadyAt(usual, c.state, pool.Work{Progress: c.step}, eight); !ok || !at.Equal(minute(c.want)) {
+			t.Errorf("%s: ready at %v, want in %d minutes", name, at, c.want)
+		}
+	}
+}
+
+func TestATimeIsToldWithItsDistance(t *testing.T) {
+	for distance, want := range map[time.Duration]string{
+		20 * time.Second: "08:00 (in less than a minute)", time.Minute: "08:01 (in 1 minute)",
+		-9 * time.Hour: "23:00 on Jan 11 (9 hours ago)", 72 * time.Hour: "08:00 on Jan 15 (in 3 days)",
+	} {
+		if got := When(eight.Add(distance), eight); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package diagnose
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
+)
+
+// Span writes a duration for a table: 45s, 3m10s, 2h5m.
+func Span(d time.Duration) string {
+	d = max(d, 0).Round(time.Second)
+	if d >= time.Hour {
+		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return d.String()
+}
+
+// Clock writes a time for a table: with its date only if that is not today's.
+func Clock(t time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
+	}
+	return t.Format("Jan 2 15:04")
+}
+
+// When writes a time for a sentence: "08:59 (in 58 minutes)", "23:10 on Dec 24 (9 hours ago)".
+func When(t, now time.Time) string {
+	layout := "15:04"
+	if t = t.In(now.Location()); t.Format(time.DateOnly) != now.Format(time.DateOnly) {
+		layout = "15:04 on Jan 2"
+	}
+	if t.After(now) {
+		return fmt.Sprintf("%s (in %s)", t.Format(layout), length(t.Sub(now)))
+	}
+	return fmt.Sprintf("%s (%s ago)", t.Format(layout), length(now.Sub(t)))
+}
+
+// length writes a duration for a sentence.
+func length(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d < time.Minute:
+		return "less than a minute"
+	case d < 2*time.Hour:
+		return text.Count(int(d.Round(time.Minute)/time.Minute), "minute")
+	case d < 2*day:
+		return text.Count(int(d.Round(time.Hour)/time.Hour), "hour")
+	}
+	return text.Count(int(d.Round(day)/day), "day")
+}
+
+// counted writes a number with its noun and verb: "1 node is", "2 nodes are".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return text.Count(n, noun) + " is"
+	}
+	return text.Count(n, noun) + " are"
+}
+
+var taskID = regexp.MustCompile(`^\d+_\d+$`)
+
+// JobList writes job ids as Slurm's commands read them: 7,12_[1-4].
+func JobList(ids []cluster.JobID) string {
+	var parts []string
+	tasks := hostlist.Set{}
+	for _, id := range ids {
+		if taskID.MatchString(string(id)) {
+			tasks.Add(hostlist.Name(id))
+		} else {
+			parts = append(parts, string(id))
+		}
+	}
+	return strings.Join(slices.DeleteFunc(append(parts, tasks.String()), func(part string) bool { return part == "" }), ",")
+}
