@@ -66,7 +66,7 @@ func (s *session) submit(r pool.Request) (*watcher, error) {
 func (w *watcher) watch(ctx context.Context, toEnd bool) error {
 	if w.unsaved != nil {
 		if toEnd {
-			return fault.New(fault.Unknown, "cannot watch the request without the journal").WithNext("sinfo shows its nodes")
+			return fault.New(fault.Unknown, "cannot watch the request without the journal").WithNext("run sinfo to see its nodes")
 		}
 		return nil
 	}

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -67,15 +68,18 @@ func (v view) countVMs() *VMs {
 }
 
 func whatIsWrong(status Status) string {
-	closed := 0
+	closed := hostlist.Set{}
+	for _, h := range status.Holds {
+		maps.Copy(closed, h.Nodes)
+	}
 	for _, g := range status.Groups {
-		if g.Phase == pool.PhaseHeld || g.Phase == pool.PhaseDown {
-			closed += len(g.Nodes)
+		if g.Phase == pool.PhaseDown {
+			maps.Copy(closed, g.Nodes)
 		}
 	}
 	var parts []string
-	if closed > 0 {
-		parts = append(parts, counted(closed, "node")+" out of service.")
+	if len(closed) > 0 {
+		parts = append(parts, counted(len(closed), "node")+" out of service.")
 	}
 	if n := len(status.Problems); n > 0 {
 		parts = append(parts, "Found "+text.Count(n, "problem")+".")

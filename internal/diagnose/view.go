@@ -107,7 +107,7 @@ func (v view) seeRun(id terraform.RunID) string {
 	if id == "" {
 		return ""
 	}
-	return "see " + cmp.Or(v.link(id), string(id))
+	return cmp.Or(v.link(id), "see "+string(id))
 }
 
 func (v view) gaps() []Gap {

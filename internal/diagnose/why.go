@@ -61,7 +61,7 @@ type inquiry struct {
 }
 
 // Why explains the subjects, which are job ids and hostlists. With none, it explains
-// every job that waits, or else every node that is out of service.
+// every job that waits, and every node that is out of service.
 func (c *Cluster) Why(ctx context.Context, subjects []string) (Why, error) {
 	q, jobs, nodes, err := c.inquire(ctx, subjects)
 	if err != nil {
@@ -81,11 +81,19 @@ func (c *Cluster) Why(ctx context.Context, subjects []string) (Why, error) {
 
 func (q *inquiry) explain(jobs []cluster.JobRecord, nodes hostlist.Set) Why {
 	q.unserved, q.candidates, q.networkIsDown = hostlist.Set{}, map[string]candidates{}, pool.NetworkIsDown(q.nodes.Value)
-	why := Why{Jobs: []JobWhy{}, Nodes: filled(q.explainNodes(nodes, true))}
+	why := Why{Jobs: []JobWhy{}}
 	for _, job := range jobs {
 		why.Jobs = append(why.Jobs, JobWhy{job.ID, q.explainJob(job)})
 	}
 	why.Groups = groupJobs(why.Jobs)
+	for _, g := range why.Groups {
+		for _, f := range g.Findings {
+			if f.Level != OK {
+				nodes = nodes.Without(f.Nodes) // they have been explained
+			}
+		}
+	}
+	why.Nodes = filled(q.explainNodes(nodes, true))
 	for i, job := range why.Jobs {
 		why.Jobs[i].Findings = filled(job.Findings, job.ID)
 	}
@@ -138,10 +146,7 @@ func (v view) choose(subjects []string, jobs []cluster.JobRecord) (chosen []clus
 		chosen = slices.DeleteFunc(slices.Clone(jobs), func(job cluster.JobRecord) bool {
 			return job.Ended() || job.Started() && len(job.Nodes.Filter(v.notResponding)) == 0
 		})
-		if !slices.ContainsFunc(chosen, func(job cluster.JobRecord) bool { return job.State == cluster.Configuring || waitsForNodes(job) }) {
-			nodes = pool.Stranded(v.state(), v.nodes.Value)
-		}
-		return chosen, nodes, nil
+		return chosen, pool.Stranded(v.state(), v.nodes.Value), nil
 	}
 	var lists []string
 	for _, subject := range subjects {

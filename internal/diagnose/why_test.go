@@ -97,7 +97,7 @@ func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
 			s.hasHistory()
 			s.happened(pool.Event{At: eight, Kind: pool.Failed, Nodes: set("node2"), Text: "the token was rejected", Run: "run-3"},
 				pool.Event{At: minute(-9), Kind: pool.Failed, Nodes: set("node3"), Text: "an older failure"})
-		}, `^begin_time .*requeued.* until 08:02 \(in 2 minutes\) \| the cause: node2 could not start: the token was rejected \| see https://tf/run-3`, `at about 08:11`},
+		}, `^begin_time .*requeued.* until 08:02 \(in 2 minutes\) \| the cause: node2 could not start: the token was rejected \| https://tf/run-3`, `at about 08:11`},
 		"requeued, with only its comment to tell": {func(s *scene) { requeued(s).Comment = "slurm-tfe: node1 could not start: no room" },
 			`node1 could not start: no room`, `after 08:02.*no history`},
 		"told to begin later": {func(s *scene) { requeued(s).Restarts = 0 }, `submitted to start no earlier than 08:02`, `after 08:02`},
@@ -154,6 +154,14 @@ func TestJobsThatShareACauseAreGrouped(t *testing.T) {
 	}
 	wantMatch(t, got, `^7_\[1-3\] run_running node\[1-3\]:.*\n8,9 job_held .*release 8,9\n$`)
 	wantMatch(t, lines(why.Jobs[0].Findings)+lines(why.Jobs[3].Findings), `^run_running node1:.*\n.*release 8\n$`)
+}
+
+func TestNodesThatAreOutOfServiceAreToldOnce(t *testing.T) {
+	s := newScene()
+	s.stopsScaling()
+	wantMatch(t, lines(s.why(t).Nodes), `^cluster_hold node\[1-4\]`)
+	s.job("7", cluster.Pending, "None", "").Required = set("node1")
+	wantMatch(t, lines(s.why(t).Nodes), `^cluster_hold node\[2-4\]`)
 }
 
 func TestAJobIsFoundByAnyOfItsNames(t *testing.T) {

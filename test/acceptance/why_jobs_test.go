@@ -77,12 +77,8 @@ func TestARefusedPlanIsExplainedByEveryReport(t *testing.T) {
 	c.awaitNode("node4", "held until this is fixed")
 	c.awaitWhy("scaling has stopped", job)
 	for _, command := range []string{"why " + job, "status", "history node4"} {
-		r := c.run("slurm-tfe "+command).exits(0, "volume.* would be replaced", "http.*/runs/run-Lab0001$", "next: review and apply a plain run")
-		t.Log(r.all) // SHOW
+		c.run("slurm-tfe "+command).exits(0, "volume.* would be replaced", "http.*/runs/run-Lab0001$", "next: review and apply a plain run")
 	}
-	for _, command := range []string{"why", "status", "history"} { // SHOW
-		t.Log(c.onTerminal("slurm-tfe " + command).wait().all) // SHOW
-	} // SHOW
 }
 
 func TestStatusSeesALockBeforeAnyRunDoes(t *testing.T) {
