@@ -123,35 +123,41 @@ func underWay(state pool.State, w pool.Work, giveUpAfter time.Duration) standing
 		s.reached = inFlight != nil && inFlight.ID != ""
 	}
 
-	// A suspend is never given up, so a watcher would wait for ever for what does not pass.
-	obstacle, mayPass := w.LastError, true
-	passes := func(since time.Time) bool { return obstacle.Kind.Passes() && time.Since(since) < giveUpAfter }
-	switch hold := state.ClusterHold; {
-	case w.Step == pool.Boot || w.Step == pool.Release:
-	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
-		obstacle = state.Trouble.Cause
-		mayPass = passes(state.Trouble.Since)
-	case hold != nil && own == nil && (w.Step == pool.Destroy || hold.Cause.Kind == fault.Blocked):
-		stopped := *hold.Cause
-		stopped.Text = "scaling has stopped: " + stopped.Text
-		obstacle, s.run = &stopped, hold.Run
-		mayPass = passes(hold.Since)
-	case diagnose.RunObstacle(inFlight) != nil:
-		obstacle = diagnose.RunObstacle(inFlight)
-		mayPass = inFlight.Ending != nil || passes(inFlight.Sent)
-	case obstacle != nil:
-		setback := *obstacle
-		setback.Text = diagnose.Setback(w)
-		obstacle = &setback
-		mayPass = passes(cmp.Or(w.Stalled, time.Now())) || w.Attempt.Lost == 0 && w.Attempt.Failures < pool.MaxTries
-	}
+	obstacle, mayPass := obstacleTo(state, w, giveUpAfter)
 	if obstacle == nil {
 		return s
 	}
+	if hold := state.ClusterHold; hold != nil && hold.Cause.Kind == obstacle.Kind {
+		s.run = cmp.Or(s.run, hold.Run)
+	}
 	s.note = obstacle.Text
+	// A suspend is never given up, so a watcher would wait for ever.
 	if w.Step.Goal() == pool.Down && !mayPass {
 		s.note, s.reached, s.ended = "", true, true
 		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "run slurm-tfe status")}
 	}
 	return s
+}
+
+// obstacleTo returns what keeps the work from going on, and whether that may soon pass by itself.
+func obstacleTo(state pool.State, w pool.Work, giveUpAfter time.Duration) (_ *fault.Cause, mayPass bool) {
+	passes := func(c *fault.Cause, since time.Time) bool { return c.Kind.Passes() && time.Since(since) < giveUpAfter }
+	hold, inFlight := state.ClusterHold, state.InFlight()
+	switch blocker := diagnose.RunObstacle(inFlight); {
+	case w.Step == pool.Boot || w.Step == pool.Release:
+		return w.LastError, true
+	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
+		return state.Trouble.Cause, passes(state.Trouble.Cause, state.Trouble.Since)
+	case hold != nil && state.RunOf(w) == nil && (w.Step == pool.Destroy || hold.Cause.Kind == fault.Blocked):
+		stopped := *hold.Cause
+		stopped.Text = "scaling has stopped: " + stopped.Text
+		return &stopped, passes(hold.Cause, hold.Since)
+	case blocker != nil:
+		return blocker, inFlight.Ending != nil || passes(blocker, inFlight.Sent)
+	case w.LastError != nil:
+		setback := *w.LastError
+		setback.Text = diagnose.Setback(w)
+		return &setback, passes(w.LastError, cmp.Or(w.Stalled, time.Now())) || w.Attempt.Lost == 0 && w.Attempt.Failures < pool.MaxTries
+	}
+	return nil, true
 }

@@ -101,17 +101,24 @@ func (q *inquiry) explain(jobs []cluster.JobRecord, nodes hostlist.Set) Why {
 	return why
 }
 
+// causes returns a text that is the same for jobs that differ only in their nodes and times.
+func (e Explanation) causes() string {
+	var key strings.Builder
+	fmt.Fprintln(&key, e.State, e.Reason)
+	if e.Start.At.IsZero() {
+		fmt.Fprintln(&key, e.Start.Text)
+	}
+	for _, f := range e.Findings {
+		fmt.Fprintln(&key, f.Code, f.Text, f.Next)
+	}
+	return key.String()
+}
+
 func groupJobs(jobs []JobWhy) []JobGroup {
 	groups, index := []JobGroup{}, map[string]int{}
 	var staggered []bool
 	for _, job := range jobs {
-		key := fmt.Sprintln(job.State, job.Reason)
-		if job.Start.At.IsZero() {
-			key += job.Start.Text
-		}
-		for _, f := range job.Findings {
-			key += fmt.Sprintln(f.Code, f.Text, f.Next)
-		}
+		key := job.causes()
 		i, seen := index[key]
 		if !seen {
 			first := JobGroup{Explanation: job.Explanation}
