@@ -116,8 +116,9 @@ func TestSIGTERMQueuesWhatIsWaiting(t *testing.T) {
 	c.run("slurm-tfe status").exits(0, "no follower is running")
 
 	c.pause(false)
-	c.awaitNode("node2", up)
+	c.awaitRun(2, "planned") // only a follower confirms it
 	c.run("slurm-tfe reconcile").exits(0)
+	c.awaitNode("node2", up)
 	c.settled("node1", "node2")
 	c.wantRuns(2)
 }

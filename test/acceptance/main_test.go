@@ -50,6 +50,12 @@ type settings = map[string]string
 func start(t *testing.T, opts lab.Options) *cluster {
 	t.Helper()
 	t.Parallel()
+	return startAnother(t, opts)
+}
+
+// startAnother is start for a test that is parallel already.
+func startAnother(t *testing.T, opts lab.Options) *cluster {
+	t.Helper()
 	need.Programs(t, "slurmctld", "slurmd", "sinfo")
 	if opts.Tofu {
 		need.Programs(t, "tofu")
@@ -286,6 +292,11 @@ func (c *cluster) untouched() {
 	if writes := c.ws.Requests("^(POST|PATCH)"); len(writes) > 0 {
 		c.t.Errorf("the workspace was written to: %v", writes)
 	}
+}
+
+// claimed gives the workspace the claim that the first reconcile would write.
+func (c *cluster) claimed() {
+	c.ws.Edit(func(s *workspace.Settings) { s.Pool().Description = "slurm-tfe cluster: lab" })
 }
 
 func (c *cluster) withinRateLimits() {

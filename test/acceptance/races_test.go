@@ -132,6 +132,7 @@ func TestThePoolIsEditedByHandMeanwhile(t *testing.T) {
 func TestARebootingNodeIsLeftAlone(t *testing.T) {
 	c := start(t, lab.Options{Conf: []string{"RebootProgram=/bin/true"}, Workspace: workspace.Options{Pool: []string{"node1"}}})
 	c.awaitNode("node1", up)
+	c.claimed()
 	c.run("scontrol reboot node1").exits(0)
 	c.awaitNode("node1", "reboot")
 	c.run("slurm-tfe-suspend --wait --force node1").exits(1, "it is rebooting")

@@ -24,6 +24,7 @@ func TestReconcileWithNothingToMendWritesNothing(t *testing.T) {
 	eachRoute(t, lab.Options{Static: "static1", Workspace: workspace.Options{Pool: []string{"node1"}}}, func(c *cluster) {
 		c.awaitNode("node1", up)
 		c.awaitNode("static1", up)
+		c.claimed()
 		c.update("node2", "drain", "mine")
 		c.must(c.Configure(settings{"log_level": "info"}))
 		c.run("slurm-tfe reconcile").exits(0).lacks(".")
@@ -36,6 +37,7 @@ func TestReconcileWithNothingToMendWritesNothing(t *testing.T) {
 
 func TestReconcileDestroysOrphansAfterTheirGrace(t *testing.T) {
 	eachEngine(t, lab.Options{Static: "static1", Settings: settings{"keep": "node3"}}, func(c *cluster) {
+		c.claimed()
 		c.buildByHand("node[1-3]", `["node1","node2","node3"]`)
 		c.ws.SetPool(`["node1","node3","builder1"]`)
 		c.run("slurm-tfe status").exits(0, `^problem +node\[1-2\]: Slurm does not want it`, `^unknown +builder1 +yes +no +not a node`)
@@ -82,6 +84,7 @@ func TestReconcileLiftsHoldsThatAreOver(t *testing.T) {
 func TestReconcileTakesSilenceForUnknown(t *testing.T) {
 	c := start(t, lab.Options{Settings: settings{"orphan_grace": "0s"}, Workspace: workspace.Options{Pool: []string{"node1"}}})
 	c.awaitNode("node1", up)
+	c.claimed()
 	for _, fault := range []workspace.Fault{{Status: 404}, {Status: 200, Body: `{"data":[]}`}} {
 		fault.Match, fault.Times = "resources", 1
 		c.ws.Inject(fault)

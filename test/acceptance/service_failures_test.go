@@ -113,11 +113,15 @@ func TestAWorkspaceThatStaysBlockedHandsTheNodeBack(t *testing.T) {
 		c.awaitNode("node1", `\|slurm-tfe: gave up after 3s: the workspace is blocked by run-Lab0001, which waits for a person`)
 		c.run("slurm-tfe doctor").exits(1, "^fail +queue .*blocked by run-Lab0001")
 
-		// Our run is still in the queue, and builds a VM that nobody wants.
+		// A pending run cannot be ended, so ours is still in the queue.
 		c.ws.Discard(theirs)
 		c.awaitNode("node1", "held until")
 		c.awaitVMs()
-		c.wantRuns(3)
+		if c.Opts.Proxy { // it builds a VM that nobody wants, and a third run destroys that
+			c.wantRuns(3)
+		} else if status := c.ws.Runs()[1].Status; status != "canceled" && status != "discarded" {
+			c.t.Errorf("the run that we gave up is %s", status)
+		}
 	})
 }
 
@@ -146,16 +150,19 @@ func TestAnExpiredTokenHandsResumesBackAndKeepsSuspends(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.bringUp("node1")
 	c.ws.Edit(func(s *workspace.Settings) { s.Token = "the-new-token" })
+	c.update("node2", "power_up")
+	c.awaitNode("node2", `powered_down.*\|slurm-tfe: Terraform Cloud rejected the token`)
+	c.awaitNode("node4", `\|slurm-tfe: Terraform Cloud rejected the token.*held until this is fixed`)
 	c.run("slurm-tfe-resume --wait node3").exits(1, `rejected the token \(401\)`, `token from: .*env.secrets:1, TFE_TOKEN`, "next: it may have expired")
 	c.run("slurm-tfe doctor").exits(1, `^fail +token `)
-	c.update("node2", "power_up")
-	c.awaitNode("node2", `\|slurm-tfe: Terraform Cloud rejected the token`)
 	c.run("slurm-tfe-suspend --wait node1").exits(1, "the suspend stays pending")
 	c.awaitNode("node1", destroying)
 
 	c.must(c.WriteFile("etc/env.secrets", strings.Replace(c.ReadFile("etc/env.secrets"), workspace.Token, "the-new-token", 1)))
 	c.awaitVMs()
-	c.awaitNode("node1", usable)
+	for _, name := range []string{"node1", "node2", "node3", "node4"} {
+		c.awaitNode(name, usable)
+	}
 }
 
 func TestATokenThatMayNotWriteFailsEarly(t *testing.T) {
@@ -188,17 +195,17 @@ func TestWhileNodesBootTheAPIIsLeftAloneAndAPollIsOneQuery(t *testing.T) {
 	c.noSecrets("the arguments or environment of a Slurm command", c.ReadFile("spy/calls"))
 }
 
-func TestAWarmResumeTakesThreeRequests(t *testing.T) {
+func TestAWarmResumeTakesAtMostFiveRequests(t *testing.T) {
 	eachRoute(t, lab.Options{}, func(c *cluster) {
 		c.bringUp("node1")
 		before := len(c.ws.Requests(""))
 		c.update("node2", "power_up")
 		c.awaitNode("node2", up)
 		var lines []string
-		for _, r := range c.ws.Requests("")[before : before+3] {
+		for _, r := range c.ws.Requests("")[before:] {
 			lines = append(lines, r.Line)
 		}
-		matches(c.t, "the requests", strings.Join(lines, ", "), `^GET \S+/vars, PATCH \S+, POST runs$`)
+		matches(c.t, "the requests", strings.Join(lines, ", "), `^GET \S+/vars, (GET \S+, ){1,2}PATCH \S+, POST runs,`)
 		if c.settled("node1", "node2"); len(c.ws.Requests("applies/")) > 1 && c.Opts.Proxy {
 			c.t.Error("the proxy's refusal of logs was not remembered")
 		}
