@@ -70,7 +70,7 @@ func TestQuotaHoldsTheKindAndTheJobMovesToAnother(t *testing.T) {
 	c.run("scontrol show job", job).exits(0, "AdminComment=slurm-tfe: big[23] could not start: Quota exceeded")
 	c.awaitVMs("small1")
 	c.awaitNode("big3", "held until")
-	c.run("slurm-tfe status").exits(0, `^held +big\S+ +no +no`, `^held +big\[2-3\] until .*: Quota exceeded`)
+	c.run("slurm-tfe status").exits(0, `^held +big\S+ +no +no`, `^held +big\[2-3\]: drained .*back in service at .*\n +the cause: Quota exceeded`)
 }
 
 func TestAJobWithANodeThatWasUpKeepsSlurmsWait(t *testing.T) {
@@ -79,7 +79,7 @@ func TestAJobWithANodeThatWasUpKeepsSlurmsWait(t *testing.T) {
 	c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: noQuota})
 	job := c.submit("true", "-N2", "-w", "node[1-2]")
 	c.awaitNode("node2", "held until")
-	c.awaitText("why", "a requeued job waits two minutes", func() string { return c.run("slurm-tfe why", job).all })
+	c.awaitText("why", "it was requeued, and Slurm makes it wait until", func() string { return c.run("slurm-tfe why", job).all })
 	if strings.Contains(c.Log(), "release_job") {
 		t.Error("the wait was skipped")
 	}
@@ -103,7 +103,7 @@ func TestAResumeByHandEndsOnlyThatNodesHold(t *testing.T) {
 	c.awaitText("status", `held +node\[1-4\] +no +no`, func() string { return c.run("slurm-tfe status").all })
 	c.run("slurm-tfe-resume --wait node2").exits(0, `^node2 +ready`)
 	matches(t, "node2", c.node("node2"), `^idle\+cloud\|`)
-	c.run("slurm-tfe status").exits(0, `^held +node\[1,3-4\] until`)
+	c.run("slurm-tfe status").exits(0, `^held +node\[1,3-4\]: drained`)
 }
 
 func TestNodesThatKeepTimingOutAreHeldLongerAndLonger(t *testing.T) {

@@ -49,7 +49,7 @@ func TestRecoverLiftsHolds(t *testing.T) {
 	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: noQuota, Times: 1})
 	job := c.submit("true", "-w", "node1")
 	c.awaitNode("node1", "held until")
-	c.run("slurm-tfe why", job).exits(0, "slurm-tfe holds it until .*Quota exceeded", "to cure it: raise the quota", "in run-Lab0001")
+	c.run("slurm-tfe why", job).exits(0, "back in service at", "the cause: Quota exceeded", "to fix it: raise the quota", "runs/run-Lab0001")
 	c.run("slurm-tfe recover --yes")
 	c.awaitNode("node1", up)
 	c.awaitNode("node4", usable)

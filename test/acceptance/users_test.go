@@ -101,7 +101,7 @@ func TestAnOrdinaryUserGetsAllThatSlurmCanTell(t *testing.T) {
 	job := c.submit("true", "-w", "node1")
 	c.awaitNode("node1", "held until")
 	c.must(os.Chmod(c.Path("state"), 0o700))
-	c.runAs("nobody", "slurm-tfe why "+job).exits(0, "^unknown +workspace: no API token", "^unknown +journal", "node1: slurm-tfe holds it until .*: Quota exceeded")
-	c.runAs("nobody", "slurm-tfe status").exits(0, `^held +node\S+ +unknown +unknown`, `^held +node\[1-4\] until`)
+	c.runAs("nobody", "slurm-tfe why "+job).exits(0, "^unknown +journal: only an administrator", `node1: drained .*\n +the cause: Quota exceeded`).lacks("token")
+	c.runAs("nobody", "slurm-tfe status").exits(0, `^held +node\S+ +unknown +unknown`, `^held +node\[1-4\]: drained`)
 	c.runAs("nobody", "slurm-tfe-suspend node1").exits(2, "run as root or as the Slurm user")
 }
