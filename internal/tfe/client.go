@@ -170,10 +170,10 @@ func (c *Client) workspacePath(rest string) string {
 	return "workspaces/" + url.PathEscape(c.opts.Workspace) + rest
 }
 
-// optional makes a call that may be refused, unless it was refused before.
+// optional makes a call that may be refused, unless it was refused before. The proxy refuses them all.
 func optional[T any](c *Client, feature Feature, call func() (T, error)) (T, error) {
 	var none T
-	if time.Since(c.Memory.Refused[feature]) < refusalLasts {
+	if c.opts.Strict || time.Since(c.Memory.Refused[feature]) < refusalLasts {
 		return none, ErrHidden
 	}
 	value, err := call()

@@ -173,8 +173,11 @@ func TestBehindTheProxyTheGuardsCallsSendNothingThatIsRefused(t *testing.T) {
 	destroy := terraform.Run{ID: terraform.RunID(s.ws.PushDestroy())}
 	s.reach(destroy, "planned")
 	wantEqual(t, must(s.Queue(ctx)).Destroying, destroy.ID)
+	_, _ = s.RecentRuns(ctx)
+	_, _ = s.Variables(ctx)
+	_, _ = s.Report(ctx, run)
 	wantEqual(t, len(s.ws.Refused()), 0)
 
-	_, _ = s.RecentRuns(ctx)
+	_, _ = connect(t, Options{BaseURL: s.ws.ProxyURL()}).RecentRuns(ctx)
 	wantEqual(t, len(s.ws.Refused()), 1)
 }
