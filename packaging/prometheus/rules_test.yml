@@ -103,6 +103,10 @@ tests:
         values: 0x180
       - series: slurm_tfe_orphans{job="node",instance="mgmt2"}
         values: 2x180
+      - series: slurm_tfe_stray_vms{job="node",instance="mgmt2"}
+        values: 2x180
+      - series: slurm_tfe_cluster_held{job="node",instance="mgmt2",cause="token"}
+        values: 1x180
       - series: slurm_tfe_oldest_pending_request_age_seconds{job="node",instance="mgmt2",goal="up"}
         values: 9000x180
       - series: slurm_tfe_oldest_pending_request_age_seconds{job="node",instance="mgmt2",goal="down"}
@@ -203,6 +207,98 @@ tests:
         exp_samples:
           - labels: ALERTS{alertstate="firing",alertname="SlurmTfeOrphanVM",severity="warning",job="node",instance="mgmt1"}
             value: 1
+
+  - name: an unsafe plan shows at once, and its hold until it ends
+    interval: 1m
+    input_series:
+      - series: slurm_tfe_last_api_success_timestamp_seconds{job="node",instance="mgmt1"}
+        values: 0+60x180
+      - series: slurm_tfe_unsafe_plans_total{job="node",instance="mgmt1"}
+        values: 0x9 1x100
+      - series: slurm_tfe_cluster_held{job="node",instance="mgmt1",cause="unsafe_plan"}
+        values: _x10 1x30 stale
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 9m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 11m
+        exp_samples:
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfeUnsafePlan",severity="warning",job="node",instance="mgmt1"}
+            value: 1
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 16m
+        exp_samples:
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfeUnsafePlan",severity="warning",job="node",instance="mgmt1"}
+            value: 1
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfeClusterHeld",severity="critical",job="node",instance="mgmt1",cause="unsafe_plan"}
+            value: 1
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 35m
+        exp_samples:
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfeClusterHeld",severity="critical",job="node",instance="mgmt1",cause="unsafe_plan"}
+            value: 1
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 43m
+        exp_samples: []
+
+  - name: a short hold on the cluster is quiet
+    interval: 1m
+    input_series:
+      - series: slurm_tfe_last_api_success_timestamp_seconds{job="node",instance="mgmt1"}
+        values: 0+60x180
+      - series: slurm_tfe_cluster_held{job="node",instance="mgmt1",cause="blocked"}
+        values: _x10 1x3 stale
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 13m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 16m
+        exp_samples: []
+
+  - name: a refusal by the audit shows for an hour, and a lost journal is none
+    interval: 1m
+    input_series:
+      - series: slurm_tfe_last_api_success_timestamp_seconds{job="node",instance="mgmt1"}
+        values: 0+60x180
+      - series: slurm_tfe_audit_refusals_total{job="node",instance="mgmt1"}
+        values: 0x9 1x80 0x60
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 9m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 11m
+        exp_samples:
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfeAuditRefusal",severity="warning",job="node",instance="mgmt1"}
+            value: 1
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 75m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 95m
+        exp_samples: []
+
+  - name: a stray VM shows once it has stayed
+    interval: 1m
+    input_series:
+      - series: slurm_tfe_last_api_success_timestamp_seconds{job="node",instance="mgmt1"}
+        values: 0+60x180
+      - series: slurm_tfe_stray_vms{job="node",instance="mgmt1"}
+        values: 1x120 0x30
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 85m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 95m
+        exp_samples:
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfeStrayVM",severity="warning",job="node",instance="mgmt1"}
+            value: 1
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 125m
+        exp_samples: []
 
   - name: metrics that vanish show
     interval: 1m

@@ -33,6 +33,32 @@ groups:
           summary: "{{ $labels.instance }} cannot use the workspace"
           description: The token, the pool variable or the workspace is at fault. Run slurm-tfe doctor.
 
+      - alert: SlurmTfeClusterHeld
+        expr: slurm_tfe_cluster_held == 1 and ignoring (cause) instance:slurm_tfe_in_charge
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Every powered-down node is held, and jobs wait ({{ $labels.cause }})"
+          description: Scaling starts again by itself once the cause is gone. Run slurm-tfe doctor on {{ $labels.instance }}.
+
+      # The hold may end before SlurmTfeClusterHeld fires, and someone should still read the plan.
+      - alert: SlurmTfeUnsafePlan
+        expr: increase(slurm_tfe_unsafe_plans_total[15m]) > 0 and instance:slurm_tfe_in_charge
+        labels:
+          severity: warning
+        annotations:
+          summary: A plan was refused, because it did more than resume or suspend nodes
+          description: Run slurm-tfe history on {{ $labels.instance }}. Then review and apply a plain run, or revert the change.
+
+      - alert: SlurmTfeAuditRefusal
+        expr: increase(slurm_tfe_audit_refusals_total[1h]) > 0 and instance:slurm_tfe_in_charge
+        labels:
+          severity: warning
+        annotations:
+          summary: A safety check stopped a step of slurm-tfe
+          description: This is a bug. Please report it, with the output of slurm-tfe history on {{ $labels.instance }}.
+
       - alert: SlurmTfeResumeStuck
         expr: slurm_tfe_oldest_pending_request_age_seconds{goal="up"} > 20 * 60 and ignoring (goal) instance:slurm_tfe_in_charge
         for: 2m
@@ -61,6 +87,15 @@ groups:
           severity: warning
         annotations:
           summary: A VM that Slurm does not want has outlived its grace
+          description: Run slurm-tfe status on {{ $labels.instance }}.
+
+      - alert: SlurmTfeStrayVM
+        expr: slurm_tfe_stray_vms > 0 and instance:slurm_tfe_in_charge
+        for: 90m
+        labels:
+          severity: warning
+        annotations:
+          summary: A VM in the pool is not a Slurm node, so nothing will destroy it
           description: Run slurm-tfe status on {{ $labels.instance }}.
 
       - alert: SlurmTfeSuspendStuck

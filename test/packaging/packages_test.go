@@ -110,7 +110,8 @@ func TestTheInstalledProgramsRunAJobAndWriteWhatTheAlertsRead(t *testing.T) {
 	output(t, l.Command(t.Context(), command[0], command[1:]...))
 	metrics := read(t, metricsFile)
 	for _, series := range all(`[\s(](slurm_tfe_\w+(\{.*?\})?)`, read(t, root, "usr/share/slurm-tfe/slurm-tfe.rules.yml")) {
-		if !strings.Contains(metrics, "\n"+series+" ") {
+		const onlyWhileHeld = "slurm_tfe_cluster_held" // an acceptance test sees it
+		if series != onlyWhileHeld && !strings.Contains(metrics, "\n"+series+" ") {
 			t.Errorf("the alerts read %s, which is not among:\n%s", series, metrics)
 		}
 	}
