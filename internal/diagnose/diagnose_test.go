@@ -5,8 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 func TestTimesAreTheMedianAndThe95thPercentileOfEachKind(t *testing.T) {
@@ -34,7 +36,7 @@ func TestDoctorFindsTheTimerOrACronJob(t *testing.T) {
 		if err := os.WriteFile(path, []byte("* * * * * slurm /usr/bin/slurm-tfe reconcile\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		var e exam
+		e := examWith(config.Config{}, terraform.Protect)
 		if e.checkTimer(root); e.findings[0].Level != want {
 			t.Errorf("%s: got %+v", file, e.findings)
 		}

@@ -33,6 +33,7 @@ func (c *Cluster) Doctor(ctx context.Context) Checkup {
 	e := &exam{Cluster: c, book: c.journal()}
 	e.checkSettings()
 	e.checkWorkspace(ctx)
+	e.checkClusterHold()
 	e.checkSlurm(ctx)
 	e.add(c.followerProblems(e.book.Value)...)
 	e.checkTimer("/")

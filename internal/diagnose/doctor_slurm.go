@@ -105,6 +105,10 @@ func (e *exam) checkTimer(root string) {
 			}
 		}
 	}
-	e.add(finding("timer", Warn, "no timer runs slurm-tfe reconcile, so interrupted work is not restarted and forgotten VMs are not destroyed").
+	f := finding("timer", Warn, "no timer runs slurm-tfe reconcile, so interrupted work is not restarted and forgotten VMs are not destroyed")
+	if e.guarded() {
+		f = f.with("if the follower dies while a run is planning, nothing confirms that run, and it blocks the workspace until Slurm next calls a hook")
+	}
+	e.add(f.with("if the follower dies while every node is held, jobs wait until someone runs slurm-tfe reconcile").
 		next("run systemctl enable --now " + timer))
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -62,9 +63,23 @@ func TestAWrapperIsFollowedToTheHook(t *testing.T) {
 func TestACronJobInACommentIsNoTimer(t *testing.T) {
 	root := t.TempDir()
 	writeScript(t, root+"/etc/crontab", "#* * * * * slurm slurm-tfe reconcile\n")
-	var e exam
+	e := examWith(config.Config{}, terraform.Protect)
 	if e.checkTimer(root); e.findings[0].Level != Warn {
 		t.Errorf("got %+v", e.findings)
+	}
+}
+
+func examWith(cfg config.Config, mode terraform.GuardMode) *exam {
+	return &exam{Cluster: &Cluster{cfg: &cfg, policy: pool.Policy{Guard: terraform.Guard{Mode: mode}}}}
+}
+
+func TestWithoutTheTimerOnlyAGuardedRunIsAtStake(t *testing.T) {
+	for mode, want := range map[terraform.GuardMode]bool{terraform.Protect: true, terraform.Strict: true, terraform.Off: false} {
+		e := examWith(config.Config{}, mode)
+		e.checkTimer(t.TempDir())
+		if got := fmt.Sprint(e.findings); strings.Contains(got, "nothing confirms that run") != want {
+			t.Errorf("%s: got %s", mode, got)
+		}
 	}
 }
 

@@ -37,7 +37,9 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 		e.add(failure("pool", Fail, err))
 	} else {
 		e.add(finding("pool", OK, "the variable %s contains %s", e.cfg.PoolVariable, text.Count(len(names), "name")))
+		e.checkClaim()
 	}
+	e.checkGuard(ctx)
 	inventory, err := e.cloud.Inventory(ctx)
 	if err != nil {
 		e.add(failure("addresses", Fail, err))
@@ -85,34 +87,6 @@ func (e *exam) checkPermissions(ws tfe.Workspace) {
 		return
 	}
 	e.add(finding("permissions", OK, "the token has permission to change variables and apply runs"))
-}
-
-func (e *exam) checkQueue(ctx context.Context, ws tfe.Workspace) {
-	unlock, confirm := "unlock it in the workspace's settings", "confirm or discard that run"
-	if e.behindProxy() {
-		unlock, confirm = "ask the hub's operators to unlock it", "confirm or cancel the change in the hub"
-	}
-	switch occupant, err := e.cloud.Occupant(ctx, ws, ""); {
-	case ws.Locker != "":
-		e.add(finding("queue", Fail, "the workspace is locked by %s", ws.Locker).next("%s", unlock))
-	case err != nil:
-		e.add(unknown("queue", "the current run", err))
-	case occupant.NeedsPerson():
-		e.add(finding("queue", Fail, "%s", occupant.Blocker).with(e.link(e.book.Value, occupant.Run.ID)).next("%s", confirm))
-	case occupant.Kind == terraform.OtherRun:
-		e.add(finding("queue", OK, "%s is in progress, and new runs will start after it", occupant.Run.ID))
-	case ws.Locked && e.staysLocked(ctx, ws):
-		e.add(finding("queue", Fail, "the workspace is locked, but no run is in progress and no user or team is named as the holder").
-			next("run doctor again in a minute; if the workspace is still locked, %s", unlock))
-	default:
-		e.add(finding("queue", OK, "nothing blocks new runs"))
-	}
-}
-
-// staysLocked looks again, as the lock may be that of a run that has just ended.
-func (e *exam) staysLocked(ctx context.Context, before tfe.Workspace) bool {
-	now, err := e.cloud.Workspace(ctx)
-	return err != nil || now.Locked && now.CurrentRun == before.CurrentRun
 }
 
 func (e *exam) checkAddresses(addresses terraform.Addresses) {
@@ -185,7 +159,7 @@ func (e *exam) checkRuns(runs []tfe.Run) {
 		}
 		if r.FromGit && r.Status.Final() {
 			e.add(finding("unapplied", Warn, "a commit was never applied: %s ended as %s (%q)", r.ID, r.Status, text.Clip(r.Message, 50)).
-				with("the next resume will also plan its changes to ports, volumes and data.yaml").
+				with("the next resume or suspend will also plan its changes to ports, volumes and data.yaml", e.unaskedChanges()).
 				next("apply the commit or revert it"))
 			return
 		}

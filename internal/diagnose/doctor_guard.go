@@ -1,0 +1,77 @@
+package diagnose
+
+import (
+	"context"
+	"errors"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+)
+
+func (e *exam) guarded() bool { return e.policy.Guard.Mode != terraform.Off && !e.behindProxy() }
+
+// unaskedChanges says what becomes of a plan that does more than its run is for.
+func (e *exam) unaskedChanges() string {
+	switch {
+	case !e.guarded():
+		return "a resume or a suspend applies all that its plan holds, even the replacement of a volume"
+	case e.policy.Guard.Mode == terraform.Strict:
+		return "a plan that changes anything unexpected is refused, and scaling stops"
+	}
+	return "a plan that deletes or replaces anything unexpected is refused, and scaling stops; other changes are applied"
+}
+
+func (e *exam) checkGuard(ctx context.Context) {
+	switch {
+	case e.behindProxy():
+		e.add(finding("guard", Warn, "plans are not guarded, because the proxy allows neither reading nor confirming them").
+			with(e.unaskedChanges()).next("apply or revert each change to the cluster before a job needs a node"))
+	case !e.guarded():
+		e.add(finding("guard", Warn, "plans are not guarded, because plan_guard is off").
+			with(e.unaskedChanges()).next("remove plan_guard from the settings"))
+	default:
+		e.add(finding("guard", OK, "each plan is checked before it applies").with(e.unaskedChanges()))
+		e.checkPlanLog(ctx)
+	}
+}
+
+// checkPlanLog tries a log, as logs come from another host than the API's.
+func (e *exam) checkPlanLog(ctx context.Context) {
+	switch err := e.cloud.CheckLog(ctx); {
+	case err == nil:
+		e.add(finding("plan_log", OK, "this host can read the log of a recent plan"))
+	case errors.Is(err, tfe.ErrNoRun), errors.Is(err, tfe.ErrHidden):
+		e.add(unknown("plan_log", "that a plan's log can be read", err))
+	default:
+		effect := "until logs can be read, no plan that deletes or replaces anything is confirmed, so scaling stops"
+		e.add(failure("plan_log", Fail, err).with(effect))
+	}
+}
+
+// checkClaim follows a reading of the pool, which fails if another cluster has the claim.
+func (e *exam) checkClaim() {
+	switch cluster := e.cfg.Service().Cluster; {
+	case e.behindProxy(): // a token is for one cluster already
+	case cluster == "":
+		e.add(finding("claim", Unknown, "cannot check which cluster the workspace belongs to, because slurm.conf gives no ClusterName"))
+	case e.cloud.Claimed():
+		e.add(finding("claim", OK, "the workspace belongs to this cluster, %s", cluster))
+	default:
+		e.add(finding("claim", Warn, "no cluster has claimed the workspace, so another cluster with these settings could destroy this one's VMs").
+			next("run slurm-tfe init --claim; the first resume or reconcile also claims it"))
+	}
+}
+
+func (e *exam) checkClusterHold() {
+	hold := e.book.Value.State.ClusterHold
+	if hold == nil {
+		return
+	}
+	f := failure("cluster_hold", Fail, hold.Cause)
+	f.Text = "scaling has stopped since " + Clock(hold.Since) + ": " + f.Text
+	f = f.with(e.link(e.book.Value, hold.Run), "every powered-down node is held, and jobs wait in the queue")
+	if e.cloud != nil && !e.store.Followed() {
+		f = f.with("no follower is running, so the hold will not end until slurm-tfe reconcile runs")
+	}
+	e.add(f)
+}

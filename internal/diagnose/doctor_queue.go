@@ -1,0 +1,90 @@
+package diagnose
+
+import (
+	"context"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+)
+
+func (e *exam) checkQueue(ctx context.Context, ws tfe.Workspace) {
+	unlock, confirm := "unlock it in the workspace's settings", "confirm or discard that run"
+	if e.behindProxy() {
+		unlock, confirm = "ask the hub's operators to unlock it", "confirm or cancel the change in the hub"
+	}
+	occupant, err := e.cloud.Occupant(ctx, ws, "")
+	var queue terraform.Queue
+	if err == nil && occupant.Blocks() { // the service allows few listings of runs
+		queue, err = e.cloud.Queue(ctx)
+	}
+	link := e.link(e.book.Value, occupant.Run.ID)
+	switch {
+	case ws.Locker != "":
+		e.add(finding("queue", Fail, "the workspace is locked by %s", ws.Locker).next("%s", unlock))
+	case err != nil:
+		e.add(unknown("queue", "the current run", err))
+	case queue.Destroying != "":
+		destroy := terraform.Blocker{Kind: terraform.DestroyRun, By: string(queue.Destroying)}
+		e.add(failure("queue", Fail, destroy.Cause()).with(e.link(e.book.Value, queue.Destroying), "slurm-tfe queues no run behind it"))
+	case occupant.Kind == terraform.OtherWaits && e.awaitsOurConfirmation(ctx, occupant.Run, queue):
+		e.add(e.unconfirmedRun(occupant.Run.ID).with(link))
+	case occupant.NeedsPerson():
+		e.add(finding("queue", Fail, "%s", occupant.Blocker).with(link).next("%s", confirm))
+	case occupant.Kind == terraform.NoWorker:
+		e.add(e.runWithoutWorker(occupant).with(link))
+	case occupant.Kind == terraform.OtherRun:
+		e.add(inProgress(occupant.Run.ID))
+	case ws.Locked && e.staysLocked(ctx, ws):
+		e.add(finding("queue", Fail, "the workspace is locked, but no run is in progress and no user or team is named as the holder").
+			next("run doctor again in a minute; if the workspace is still locked, %s", unlock))
+	default:
+		e.add(finding("queue", OK, "nothing blocks new runs"))
+	}
+}
+
+func inProgress(id terraform.RunID) Finding {
+	return finding("queue", OK, "%s is in progress, and new runs will start after it", id)
+}
+
+// awaitsOurConfirmation is false for a run of ours that a policy has stopped. The
+// follower may have confirmed the run since it was read, so any other change counts.
+func (e *exam) awaitsOurConfirmation(ctx context.Context, run tfe.Run, queue terraform.Queue) bool {
+	if !run.Ours() || queue.Waiting == run.ID {
+		return run.Ours()
+	}
+	now, err := e.cloud.Run(ctx, run.ID)
+	return err == nil && !now.NeedsPerson
+}
+
+func (e *exam) unconfirmedRun(id terraform.RunID) Finding {
+	switch run := e.book.Value.State.InFlight(); {
+	case !e.store.Followed():
+		return finding("queue", Fail, "%s waits for slurm-tfe to check its plan, but no follower is running", id).
+			next("run slurm-tfe reconcile; if you confirm the run yourself, its plan is not checked")
+	case run != nil && run.ID == id && run.Doubt != nil:
+		return failure("queue", Fail, run.Doubt).with(string(id) + " blocks the workspace until its plan is checked")
+	}
+	return finding("queue", OK, "%s waits for slurm-tfe to check its plan", id)
+}
+
+// runWithoutWorker goes by the journal, which knows how long only our own run has waited.
+func (e *exam) runWithoutWorker(occupant tfe.Occupant) Finding {
+	f := failure("queue", Warn, occupant.Cause())
+	run := e.book.Value.State.InFlight()
+	if run == nil || run.ID != occupant.Run.ID || run.Status != occupant.Run.Status || run.Moved.IsZero() {
+		return f.next("every run does so for a moment; if it lasts, %s", f.Next)
+	}
+	waited := time.Since(run.Moved)
+	if waited < e.policy.GiveUpAfter/10 {
+		return inProgress(run.ID)
+	}
+	f.Level, f.Text = Fail, string(run.ID)+" has waited "+Span(waited)+" for a worker"
+	return f
+}
+
+// staysLocked looks again, as the lock may be that of a run that has just ended.
+func (e *exam) staysLocked(ctx context.Context, before tfe.Workspace) bool {
+	now, err := e.cloud.Workspace(ctx)
+	return err != nil || now.Locked && now.CurrentRun == before.CurrentRun
+}
