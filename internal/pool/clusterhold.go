@@ -76,11 +76,15 @@ func (s *State) TryAgain() {
 	}
 }
 
-// keepClusterHold begins the hold for a rejected token, and looks whether the cause of any hold is gone.
-func (d *decider) keepClusterHold() {
+// holdForToken comes before any node fails for the token, which would earn it a hold of its own.
+func (d *decider) holdForToken() {
 	if t := d.state.Trouble; d.state.ClusterHold == nil && t != nil && t.Cause.Kind == fault.Token && t.Tried.Equal(d.now) && d.seen.Nodes.Known() {
 		d.holdCluster(t.Cause, "")
 	}
+}
+
+// keepClusterHold looks whether the cause of the hold is gone.
+func (d *decider) keepClusterHold() {
 	h := d.state.ClusterHold
 	if h == nil {
 		return

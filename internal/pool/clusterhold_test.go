@@ -42,6 +42,16 @@ func TestJobsWaitInTheQueueUntilTheCauseThatStopsAllIsGone(t *testing.T) {
 	}
 }
 
+func TestTheNodeThatMetARejectedTokenReturnsWithTheOthers(t *testing.T) {
+	w := tell(t)
+	w.Cloud.Err = fault.New(fault.Token, "401")
+	w.Slurm.Submit(1, "cpu1")
+	w.Until("cpu1 is held", func() bool { return w.Journal.State.Holds["cpu1"].Placed })
+	if h := w.Journal.State.Holds["cpu1"]; h.Ends != pool.WhenFixed {
+		t.Errorf("it has a hold of its own: %+v", h)
+	}
+}
+
 func TestAnUnsafePlanStopsSuspendsToo(t *testing.T) {
 	w := suspended(t)
 	w.Cloud.Pending = terraform.Replace

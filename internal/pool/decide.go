@@ -34,6 +34,7 @@ func Decide(state State, seen Snapshot, policy Policy, now time.Time) Plan {
 		d.plan.Events = d.state.called(nil, err, now)
 	}
 	d.restoreReasons(wiped)
+	d.holdForToken()
 	d.followRuns()
 	d.admitRequests()
 	for _, t := range d.sortedTasks() {
