@@ -13,7 +13,8 @@ import (
 )
 
 // burst calls the hook for one more node each second, and finds the longest that
-// a node waits for its VM.
+// a node waits for its VM. Its runs are no longer than a poll, so the guard is off, as
+// the plain method has none: see guard.
 func (b *bench) burst(nodes int, proxy bool) error {
 	var waits [2]float64
 	var runs [2]int
@@ -21,30 +22,14 @@ func (b *bench) burst(nodes int, proxy bool) error {
 	list := fmt.Sprintf("node[1-%d]", nodes)
 	for i, plain := range []bool{false, true} {
 		opts := lab.Options{Nodes: list, Stuck: list, Proxy: proxy, Workspace: workspace.Options{RunTime: runTime, Latency: latency}}
+		opts.Settings = map[string]string{"plan_guard": "off"}
 		if err := b.inLab(opts, func(l *lab.Lab) error {
 			if err := b.powerUp(l, list); err != nil {
 				return err
 			}
-			var hooks sync.WaitGroup
-			asked, errs := make([]time.Time, nodes), make([]error, nodes)
-			for n := range nodes {
-				asked[n] = time.Now()
-				hooks.Go(func() { errs[n] = output(b.hook(l, plain, fmt.Sprint("node", n+1))) })
-				time.Sleep(time.Second)
-			}
-			hooks.Wait()
-			if err := errors.Join(errs...); err != nil {
-				return err
-			}
-			err := b.await("the VMs", func() bool { return len(l.Workspace.PoolVMs()) == nodes && l.Workspace.Idle() })
-			all := l.Workspace.Runs()
-			for n, at := range asked {
-				target := l.Workspace.Shape().Instance(fmt.Sprint("node", n+1))
-				if r := slices.IndexFunc(all, func(r workspace.Run) bool { return slices.Contains(r.Targets, target) }); r >= 0 {
-					waits[i] = max(waits[i], all[r].Ended.Sub(at).Seconds()/runTime.Seconds())
-				}
-			}
-			if runs[i] = len(all); !plain {
+			var err error
+			waits[i], err = b.longestWait(l, plain, nodes, time.Second)
+			if runs[i] = len(l.Workspace.Runs()); !plain {
 				peak = busiestSecond(l.Workspace.Requests(""))
 			}
 			return err
@@ -58,6 +43,32 @@ func (b *bench) burst(nodes int, proxy bool) error {
 		row{name + "runs", strconv.Itoa(runs[0]), strconv.Itoa(runs[1]), "", false},
 		row{name + "API requests in the busiest second", strconv.Itoa(peak), "", "well under 30", peak > 20})
 	return nil
+}
+
+// longestWait calls the hook for node1, node2 and so on, and returns the longest that
+// one waits for its VM, in run times.
+func (b *bench) longestWait(l *lab.Lab, plain bool, nodes int, every time.Duration) (longest float64, err error) {
+	var hooks sync.WaitGroup
+	want := len(l.Workspace.PoolVMs()) + nodes
+	asked, errs := make([]time.Time, nodes), make([]error, nodes)
+	for n := range nodes {
+		asked[n] = time.Now()
+		hooks.Go(func() { errs[n] = output(b.hook(l, plain, fmt.Sprint("node", n+1))) })
+		time.Sleep(every)
+	}
+	hooks.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return 0, err
+	}
+	err = b.await("the VMs", func() bool { return len(l.Workspace.PoolVMs()) == want && l.Workspace.Idle() })
+	runs := l.Workspace.Runs()
+	for n, at := range asked {
+		target := l.Workspace.Shape().Instance(fmt.Sprint("node", n+1))
+		if r := slices.IndexFunc(runs, func(r workspace.Run) bool { return slices.Contains(r.Targets, target) }); r >= 0 {
+			longest = max(longest, runs[r].Ended.Sub(at).Seconds()/l.Opts.Workspace.RunTime.Seconds())
+		}
+	}
+	return longest, err
 }
 
 func busiestSecond(requests []workspace.Request) (most int) {

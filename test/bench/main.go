@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -32,7 +33,7 @@ type bench struct {
 
 func main() {
 	bin := flag.String("bin", "bin", "folder of the built programs")
-	only := flag.String("only", "", "measure only the parts whose names hold this text, such as burst, hooks or deciding")
+	only := flag.String("only", "", "measure only the parts whose names hold this text, such as burst, guard, hooks or deciding")
 	plain := flag.String("plain", "", "act as the plain method's hook, for the API at this URL")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -61,6 +62,7 @@ func run(ctx context.Context, bin, only string) error {
 	}{
 		{"a burst of 12", func() error { return b.burst(12, false) }},
 		{"a burst of 24, through the proxy", func() error { return b.burst(24, true) }},
+		{"the plan guard", b.guard},
 		{"hooks at 10 nodes", func() error { return b.hooks(10) }},
 		{"hooks at 1,000 nodes", func() error { return b.hooks(1000) }},
 		{"hooks that are held up", b.heldUp},
@@ -75,7 +77,7 @@ func run(ctx context.Context, bin, only string) error {
 		}
 	}
 	if len(b.rows) == 0 {
-		return fmt.Errorf("no part has %q in its name; try burst, hooks or deciding", only)
+		return fmt.Errorf("no part has %q in its name; try burst, guard, hooks or deciding", only)
 	}
 	fmt.Printf("\n%s, %s/%s, %d cores\n\n| measure | slurm-tfe | plain method | target |\n| --- | --- | --- | --- |\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
@@ -89,10 +91,12 @@ func run(ctx context.Context, bin, only string) error {
 }
 
 // inLab runs a measure in a lab whose Slurm calls no hook: the measure calls them,
-// so that it can time them. The settings are the defaults.
+// so that it can time them. Other settings than its own are the defaults.
 func (b *bench) inLab(opts lab.Options, measure func(*lab.Lab) error) error {
 	opts.BinDir, opts.NoHooks = b.bin, true
-	opts.Settings = map[string]string{"poll_interval": "3s", "log_level": "info"}
+	settings := map[string]string{"poll_interval": "3s", "log_level": "info"}
+	maps.Copy(settings, opts.Settings)
+	opts.Settings = settings
 	l, err := lab.Start(b.ctx, opts)
 	if err != nil {
 		return err
