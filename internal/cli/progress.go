@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
@@ -95,7 +96,7 @@ func endings(history []pool.Event, r pool.Request) map[hostlist.Name]pool.Event 
 
 func ended(e pool.Event, verb pool.Verb) standing {
 	if e.Kind == "" {
-		e = pool.Event{Kind: pool.Dropped, Text: "a later request took its place"}
+		e = pool.Event{Kind: pool.Dropped, Text: "a later request has replaced this one"}
 	}
 	s := standing{word: string(e.Kind), note: e.Text, run: e.Run, reached: true, ended: true}
 	if e.Kind == pool.Failed || e.Kind == pool.Refused || e.Kind == pool.Dropped {
@@ -122,23 +123,41 @@ func underWay(state pool.State, w pool.Work, giveUpAfter time.Duration) standing
 		s.reached = inFlight != nil && inFlight.ID != ""
 	}
 
-	obstacle, since := w.LastError, time.Now()
-	switch {
-	case w.Step == pool.Boot || w.Step == pool.Release:
-	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
-		obstacle, since = state.Trouble.Cause, state.Trouble.Since
-	case inFlight != nil && inFlight.Blocker.Blocks():
-		obstacle, since = inFlight.Blocker.Cause(), inFlight.Sent
-	}
+	obstacle, mayPass := obstacleTo(state, w, giveUpAfter)
 	if obstacle == nil {
 		return s
 	}
+	if hold := state.ClusterHold; hold != nil && hold.Cause.Kind == obstacle.Kind {
+		s.run = cmp.Or(s.run, hold.Run)
+	}
 	s.note = obstacle.Text
 	// A suspend is never given up, so a watcher would wait for ever.
-	mayPass := obstacle.Kind.Passes() && time.Since(since) < giveUpAfter || obstacle == w.LastError && w.Attempt.Failures < pool.MaxTries
-	if w.Step.Goal() == pool.Down && w.Step != pool.Release && !mayPass {
+	if w.Step.Goal() == pool.Down && !mayPass {
 		s.note, s.reached, s.ended = "", true, true
-		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "slurm-tfe status")}
+		s.failure = failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", cmp.Or(obstacle.Next, "run slurm-tfe status")}
 	}
 	return s
+}
+
+// obstacleTo returns what keeps the work from going on, and whether that may soon pass by itself.
+func obstacleTo(state pool.State, w pool.Work, giveUpAfter time.Duration) (_ *fault.Cause, mayPass bool) {
+	passes := func(c *fault.Cause, since time.Time) bool { return c.Kind.Passes() && time.Since(since) < giveUpAfter }
+	hold, inFlight := state.ClusterHold, state.InFlight()
+	switch blocker := diagnose.RunObstacle(inFlight); {
+	case w.Step == pool.Boot || w.Step == pool.Release:
+		return w.LastError, true
+	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
+		return state.Trouble.Cause, passes(state.Trouble.Cause, state.Trouble.Since)
+	case hold != nil && state.RunOf(w) == nil && (w.Step == pool.Destroy || hold.Cause.Kind == fault.Blocked):
+		stopped := *hold.Cause
+		stopped.Text = "scaling has stopped: " + stopped.Text
+		return &stopped, passes(hold.Cause, hold.Since)
+	case blocker != nil:
+		return blocker, inFlight.Ending != nil || passes(blocker, inFlight.Sent)
+	case w.LastError != nil:
+		setback := *w.LastError
+		setback.Text = diagnose.Setback(w)
+		return &setback, passes(w.LastError, cmp.Or(w.Stalled, time.Now())) || w.Attempt.Lost == 0 && w.Attempt.Failures < pool.MaxTries
+	}
+	return nil, true
 }
