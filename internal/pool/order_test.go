@@ -30,8 +30,8 @@ func TestWarmNodesOutlastSuspendTimeAndGoWhenTheOrderEnds(t *testing.T) {
 	warm(w, 0, 4*time.Hour, "cpu1", "cpu2")
 	pass(w, 4*time.Hour-time.Minute)
 	job := w.Slurm.Land("cpu1")
-	if w.WantRuns(1); job.State != "RUNNING" || w.Slurm.Undrains > 2*8 {
-		t.Errorf("after %d restarts of an idle clock, the job is %s", w.Slurm.Undrains, job.State)
+	if w.WantRuns(1); job.State != "RUNNING" || w.Slurm.ClockRestarts > 2*8 {
+		t.Errorf("after %d restarts of an idle clock, the job is %s", w.Slurm.ClockRestarts, job.State)
 	}
 	w.UntilIdle()
 	w.WantVM("cpu1", true)

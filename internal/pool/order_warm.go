@@ -202,7 +202,8 @@ func (t *task) warm() {
 	case !suspends || t.policy.Excluded.Has(t.name) || t.goal() == Down:
 	case t.due(last.Add(max(suspendTime/2, t.policy.PollInterval))):
 		if n.Registered() && t.jobless() && !n.Is(cluster.PowerDownAsked|cluster.Drain) {
-			t.update(cluster.SetUndrain, "to restart its idle clock, for a warm order")
+			// UNDRAIN would leave it NOT_RESPONDING until the next ping, which stalls an srun.
+			t.update(cluster.SetIdle, "to restart its idle clock, for a warm order")
 		}
 		t.state.Warmed[t.name] = t.now
 		t.wakeIn(max(suspendTime/2, t.policy.PollInterval))

@@ -23,7 +23,7 @@ type Slurm struct {
 	Refuses              hostlist.Set // an update that names one of these fails
 	Hidden               hostlist.Set // sinfo does not show these
 	SuspendsIdle         bool         // each round suspends the nodes that have been idle for SuspendTime
-	Undrains             int          // so far
+	ClockRestarts        int          // of idle nodes, so far
 	IgnoresDrains        bool
 	Queue                []*Job
 
@@ -199,11 +199,12 @@ func (s *Slurm) Scontrol(update cluster.Update, name hostlist.Name, reason strin
 		s.requeue(n.Job)
 		n.Flags, n.Reason = n.Flags|cluster.Down, reason
 	case cluster.SetUndrain, cluster.SetIdle, cluster.SetResume:
-		if n.clear(cluster.Drain); update == cluster.SetUndrain {
-			n.idleSince = s.w.Now
-			s.Undrains++
-		} else {
+		if n.clear(cluster.Drain); update != cluster.SetUndrain {
 			n.clear(cluster.Down)
+		}
+		if n.On() && n.Job == nil {
+			n.idleSince = s.w.Now
+			s.ClockRestarts++
 		}
 		if n.Off() && update != cluster.SetIdle {
 			n.Flags = n.Flags&^cluster.PoweringDown | cluster.PoweredDown | cluster.NotResponding
