@@ -184,7 +184,6 @@ func (t *task) refuseIfStuck(r Request) bool {
 }
 
 func (t *task) admitSuspend(r Request) bool {
-	_, held := t.state.Holds[t.name]
 	switch n := t.node; {
 	case !n.Unwanted() && r.Ask.Has(t.name):
 		return t.askPowerDown(r)
@@ -195,12 +194,22 @@ func (t *task) admitSuspend(r Request) bool {
 			t.state.TryAgain()
 			t.Attempt.NotBefore = time.Time{}
 		}
-	case held && n.Is(cluster.PoweringDown): // Slurm's echo of our own powering down
+	case t.echoesOurPowerDown():
 		t.note(Off, "already has no VM")
 	default:
 		t.stop()
 	}
 	return true
+}
+
+// echoesOurPowerDown reports whether a suspend is for a node that we have already finished with.
+// A hold alone does not show that: one for the whole cluster or kind can reach a node before its hook does.
+func (t *task) echoesOurPowerDown() bool {
+	if _, held := t.state.Holds[t.name]; !held || !t.node.Is(cluster.PoweringDown) || t.state.Pause() != nil {
+		return false
+	}
+	pool, _ := t.pool() // if it cannot be read, reconcile finds any VM as an orphan
+	return !pool.Has(t.name)
 }
 
 // lateSuspend handles a suspend that Slurm has gone back on since.

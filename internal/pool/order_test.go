@@ -215,3 +215,24 @@ func TestWhenIdleWaitsForJobsAndGivesTheNodeAFreshVM(t *testing.T) {
 		t.Error("it has the old VM")
 	}
 }
+
+func TestASuspendWhoseHookComesAfterAHoldIsNotLost(t *testing.T) {
+	for name, hold := range map[string]func(sim.Story){
+		"a pause": func(w sim.Story) { w.Order(pool.Order{Kind: pool.PauseOrder}, time.Minute) },
+		"its kind's": func(w sim.Story) {
+			w.Journal.State.Holds["cpu1"] = pool.Hold{Kind: "cpu", Reason: pool.Reason{Cause: fault.New(fault.Capacity, "no quota"), Until: w.Now.Add(time.Minute)}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := tell(t)
+			w.BringUp("cpu1")
+			w.Slurm.Node("cpu1").Flags |= cluster.PoweringDown
+			hold(w)
+			w.Steps(2)
+			w.Request(pool.Request{Verb: pool.Suspend, Nodes: hostlist.Of("cpu1"), FromSlurm: true})
+			w.Steps(1)
+			pass(w, 3*time.Minute)
+			w.WantVM("cpu1", false)
+		})
+	}
+}
