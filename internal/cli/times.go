@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
@@ -31,21 +32,23 @@ func parseLength(flag, typed string) (time.Duration, error) {
 	return time.Duration(min(sum, float64(longest))), nil
 }
 
-// parseMoment reads a time in the controller's zone. One with no date is the next such time.
+// parseMoment reads a time in the controller's zone, as a schedule does. One with no date is the next such time.
 func parseMoment(typed string, now time.Time) (time.Time, error) {
 	typed = strings.Join(strings.Fields(typed), " ")
-	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04", time.DateTime, "2006-01-02T15:04", "2006-01-02T15:04:05"} {
-		if at, err := time.ParseInLocation(layout, typed, now.Location()); err == nil {
-			return at, nil
+	if at, err := time.Parse(time.RFC3339, typed); err == nil {
+		return at.In(now.Location()), nil
+	}
+	for _, layout := range []string{"2006-01-02 15:04", time.DateTime, "2006-01-02T15:04", "2006-01-02T15:04:05"} {
+		if clock, err := time.Parse(layout, typed); err == nil {
+			return schedule.Reach(clock, now.Location()), nil
 		}
 	}
 	for _, layout := range []string{"15:04", time.TimeOnly} {
-		if clock, err := time.Parse(layout, typed); err == nil {
-			at := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), clock.Second(), 0, now.Location())
-			if now.Sub(at) >= time.Minute {
-				at = at.AddDate(0, 0, 1)
+		if clock, err := time.Parse(time.DateOnly+" "+layout, now.Format(time.DateOnly)+" "+typed); err == nil {
+			if now.Sub(schedule.Reach(clock, now.Location())) >= time.Minute {
+				clock = clock.Add(day)
 			}
-			return at, nil
+			return schedule.Reach(clock, now.Location()), nil
 		}
 	}
 	return now, fault.New(fault.Usage, "--at %q is not a time", text.Clip(typed, 40)).WithNext("write it as 09:00 or '2027-01-12 09:00'")

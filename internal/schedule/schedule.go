@@ -52,7 +52,7 @@ func (s Schedule) Next(after time.Time) (start, end time.Time, ok bool) {
 		if s.skip.has(date.Weekday()) {
 			continue
 		}
-		start, end = reach(date.Add(s.from), zone), reach(s.lastDay(date).Add(s.to), zone)
+		start, end = Reach(date.Add(s.from), zone), Reach(s.lastDay(date).Add(s.to), zone)
 		if end.After(after) && end.After(start) {
 			return start, end, true
 		}
@@ -74,9 +74,9 @@ func (s Schedule) lastDay(date time.Time) time.Time {
 
 func (s Schedule) wholeDays() bool { return s.from == s.to }
 
-// reach returns when the zone's clock first shows what a clock in UTC does at reading,
+// Reach returns when the zone's clock first shows what a clock in UTC does at reading,
 // or jumps past that. time.Date makes no promise about a time that is skipped or repeated.
-func reach(reading time.Time, zone *time.Location) time.Time {
+func Reach(reading time.Time, zone *time.Location) time.Time {
 	offset := func(t time.Time) time.Duration {
 		_, seconds := t.In(zone).Zone()
 		return time.Duration(seconds) * time.Second
