@@ -36,6 +36,7 @@ func (c *Cluster) Doctor(ctx context.Context) Checkup {
 	e.checkSlurm(ctx)
 	e.add(c.followerProblems(e.book.Value)...)
 	e.checkTimer("/")
+	e.checkOrders(time.Now())
 	e.checkNotifications("/")
 	failed := slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Level == Fail })
 	return Checkup{Healthy: !failed, Findings: e.findings, Settings: c.cfg.Show()}

@@ -46,7 +46,7 @@ type Problem struct {
 }
 
 // finders has one function for each sort of problem.
-var finders = []func(View) []Problem{scalingStopped, kindsHeld, billedVMs}
+var finders = []func(View) []Problem{scalingStopped, kindsHeld, billedVMs, unmetOrders, forgottenPause}
 
 // Problems returns all that is wrong in the view.
 func Problems(v View) []Problem {
@@ -114,14 +114,15 @@ const (
 
 func billedVMs(v View) []Problem {
 	nodes, survivors := hostlist.Set{}, survivors(v.History)
+	waited := waitClock(v)
 	var failure *fault.Cause
 	for _, name := range hostlist.Keys(v.State.Work).Union(hostlist.Keys(v.State.Orphans)).Sorted() {
 		w := v.State.Work[name]
 		since, orphan := v.State.Orphans[name]
 		switch {
-		case w.Step == pool.Destroy && (w.Attempt.Failures >= failedDestroys || v.Now.Sub(w.Since) >= overdue):
+		case losesVM(w) && (w.Attempt.Failures >= failedDestroys || waited(w.Since) >= overdue):
 			failure = cmp.Or(failure, w.LastError)
-		case orphan && (survivors[name] != nil || v.Now.Sub(since) >= v.Policy.OrphanGrace+overdue):
+		case orphan && (survivors[name] != nil || waited(since) >= v.Policy.OrphanGrace+overdue):
 			failure = cmp.Or(failure, survivors[name])
 		default:
 			continue
@@ -137,6 +138,8 @@ func billedVMs(v View) []Problem {
 		Cause: withCommand(failure, "slurm-tfe status"),
 	}}
 }
+
+func losesVM(w pool.Work) bool { return w.Step == pool.Destroy && !w.Destroying.Trial }
 
 // survivors returns the nodes whose VM outlived a run that succeeded, and why. Such a
 // node becomes a new orphan each time, so it is never past its grace.

@@ -1,6 +1,10 @@
 package pool
 
-import "github.com/slurm-tfe/slurm-tfe/internal/fault"
+import (
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+)
 
 // During a pause no run is queued, and no name leaves or joins the pool but to protect a VM.
 // Every node that is off is held, so that jobs wait in the queue.
@@ -16,6 +20,11 @@ func (s State) Pause() *fault.Cause {
 		cause.Text += ": " + o.Why
 	}
 	return cause
+}
+
+// Forgotten reports whether the order is a pause with no end that has lasted longer than an upgrade does.
+func (o Order) Forgotten(now time.Time) bool {
+	return o.Kind == PauseOrder && o.Until.IsZero() && now.Sub(o.From) >= 2*time.Hour
 }
 
 // stopCause returns why every node that is off is held, if it is.

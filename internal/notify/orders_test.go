@@ -1,0 +1,53 @@
+package notify
+
+import (
+	"testing"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+func (s *site) order(verb pool.Verb, o pool.Order) {
+	o.From, o.Who = s.Now, "alice"
+	s.History = append(s.History, s.State.Accept(pool.Request{Verb: verb, At: s.Now, Order: &o}))
+}
+
+func (s *site) suspend(name hostlist.Name, how pool.Destroying) {
+	s.State.Work = map[hostlist.Name]pool.Work{name: {Intent: pool.Intent{Since: s.Now}, Progress: pool.Progress{Step: pool.Destroy, Destroying: how}}}
+}
+
+func TestOrdersThatStayUnmetAreOneProblem(t *testing.T) {
+	s := newSite(t)
+	for _, name := range []hostlist.Name{"gpu1", "gpu2"} {
+		s.order(pool.GiveOrder, pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of(name), Why: "class", Unmet: noQuota, UnmetSince: s.Now})
+	}
+	s.pass(4 * time.Minute).got(Mail)
+	s.pass(time.Hour).got(Mail, "a warm order cannot be met | gpu[1-2] | no quota | by alice: class | slurm-tfe status")
+	s.State.Orders[0].Unmet, s.State.Orders[1].Unmet = nil, nil
+	s.pass(time.Hour).got(Mail, "Ended")
+}
+
+func TestAForgottenPauseIsOneProblemWithTheVMsThatWaitForIt(t *testing.T) {
+	s := newSite(t)
+	s.order(pool.GiveOrder, pool.Order{Kind: pool.PauseOrder, Why: "upgrade"})
+	s.suspend("node1", pool.Destroying{})
+	s.State.Orphans = map[hostlist.Name]time.Time{"node2": s.Now}
+	s.pass(2 * time.Hour).got(Mail)
+	s.pass(time.Hour).got(Mail, "may have been forgotten | alice has paused scaling: upgrade | Nodes: node1 | billed | slurm-tfe unpause")
+	s.order(pool.CancelOrder, pool.Order{Kind: pool.PauseOrder})
+	s.pass(overdue).got(Mail, "Ended")
+	s.pass(time.Minute).got(Mail, "may still be billed | node1")
+}
+
+func TestAPauseWithAnEndIsNotForgotten(t *testing.T) {
+	s := newSite(t)
+	s.order(pool.GiveOrder, pool.Order{Kind: pool.PauseOrder, Until: s.Now.Add(day)})
+	s.pass(3 * time.Hour).got(Mail)
+}
+
+func TestATrialPlanIsNoBilledVM(t *testing.T) {
+	s := newSite(t)
+	s.suspend("node1", pool.Destroying{Trial: true})
+	s.pass(time.Hour).got(Mail)
+}
