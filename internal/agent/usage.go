@@ -21,7 +21,7 @@ func (c *Connection) RecordUsage(ctx context.Context, j journal.Journal, seen po
 	lastBusy, _ := c.slurm.LastBusy(ctx, cluster.Idle(seen.Nodes.Value)) // without it, very short jobs are missed
 	err := journal.NewStore(c.cfg.StateDir).Create()
 	if err == nil {
-		err = usage.Store(c.cfg.StateDir).Record(cluster, usage.Look{At: at, Seen: seen, History: j.History, LastBusy: lastBusy})
+		err = usage.Store(c.cfg.StateDir).Record(cluster, usage.Look{At: at, Seen: seen, State: j.State, History: j.History, LastBusy: lastBusy})
 	}
 	if err != nil {
 		c.Log.Warn().Err(err).Msg("cannot record the usage")
@@ -31,7 +31,7 @@ func (c *Connection) RecordUsage(ctx context.Context, j journal.Journal, seen po
 // recordUsage enters what a step saw. It asks nothing, and leaves it to reconcile to report a failure.
 func (f *follower) recordUsage(seen pool.Snapshot) {
 	if seen.Nodes.Known() {
-		look := usage.Look{At: f.conn.Now(), Seen: seen, History: f.journal.History}
+		look := usage.Look{At: f.conn.Now(), Seen: seen, State: f.journal.State, History: f.journal.History}
 		_ = usage.Store(f.conn.cfg.StateDir).Record(usage.NewCluster(f.conn.Policy, f.conn.cfg.Slurm), look)
 	}
 }

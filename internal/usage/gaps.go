@@ -63,14 +63,18 @@ type move struct {
 // noteMoves notes what a node's new activity means for its kind, and returns when that began.
 func (o *observation) noteMoves(name hostlist.Name, n node, doing activity, changed time.Time) time.Time {
 	limit, suspends := o.SuspendTime(name)
+	// No SuspendTime would change what a warm node does, and its LastBusyTime is our own doing.
+	warm := o.At.Sub(o.State.Warmed[name]) < limit
 	note := func(at time.Time, freed bool) {
-		if suspends {
+		if suspends && !warm {
 			o.moves = append(o.moves, move{o.Policy.Kinds.Of(name), at, freed, secondsOf(limit)})
 		}
 	}
 	needed := func(a activity) bool { return a == booting || a == busy }
 	lastBusy := earlier(o.LastBusy[name], o.step.To)
 	switch {
+	case doing == idle && warm:
+		return o.step.To
 	case doing == idle && n.Doing == idle && lastBusy.After(n.Since): // a job came and went between two looks
 		note(lastBusy.Add(-time.Second), false)
 		note(lastBusy, true)

@@ -32,6 +32,7 @@ type scene struct {
 	now       time.Time
 	states    map[hostlist.Name]string
 	vms, pool hostlist.Set // with no vms, the workspace does not answer
+	state     pool.State
 	history   []pool.Event
 	lastBusy  map[hostlist.Name]time.Time
 }
@@ -60,7 +61,7 @@ func (s *scene) look() usage.Look {
 	if s.vms != nil {
 		seen.Pool, seen.Inventory = pool.Learn(s.pool, nil), pool.Learn(terraform.Inventory{VMs: s.vms}, nil)
 	}
-	return usage.Look{At: s.now, Seen: seen, History: s.history, LastBusy: s.lastBusy}
+	return usage.Look{At: s.now, Seen: seen, State: s.state, History: s.history, LastBusy: s.lastBusy}
 }
 
 func (s *scene) watch(d time.Duration) {
@@ -228,4 +229,28 @@ func TestKindsBeyondTheBoundAreAddedUp(t *testing.T) {
 	s.watch(time.Hour)
 	r := s.report(7 * day)
 	same(t, "kinds and hours", []float64{float64(len(r.Kinds)), r.Hours.Total}, []float64{33, 100})
+}
+
+func TestAGhostInTheResourceListIsNoVM(t *testing.T) {
+	s := newScene(noon, off)
+	s.state.Ghosts = hostlist.Of("cpu1")
+	s.Observe(site10m, s.look())
+	s.watch(time.Hour)
+	same(t, "hours", s.report(day).Hours, usage.Hours{})
+}
+
+func TestAWarmNodeHasIdleGapsOnlyOnceItIsLeftToSlurm(t *testing.T) {
+	s := newScene(noon, off)
+	s.states["cpu1"] = idle
+	for range 36 {
+		s.state.Warmed = map[hostlist.Name]time.Time{"cpu1": s.now}
+		s.lastBusy = map[hostlist.Name]time.Time{"cpu1": s.now.Add(time.Second)}
+		s.watch(5 * time.Minute)
+	}
+	s.watch(3 * time.Hour) // it is still listed, as a node is that has once been a spare
+	same(t, "idle gaps", s.report(day).Kinds[0].IdleGaps, 0)
+
+	s.lastBusy["cpu1"] = s.now.Add(time.Second)
+	s.watch(3 * time.Hour)
+	same(t, "idle gaps after a job", s.report(day).Kinds[0].IdleGaps, 1)
 }

@@ -35,6 +35,7 @@ func NewCluster(policy pool.Policy, conf *slurm.Conf) Cluster {
 type Look struct {
 	At       time.Time
 	Seen     pool.Snapshot               // without Slurm's nodes it is no look
+	State    pool.State                  // the journal's
 	History  []pool.Event                // the journal's; each event is counted once
 	LastBusy map[hostlist.Name]time.Time // Slurm's LastBusyTime of idle nodes, if it was asked
 }
@@ -82,6 +83,7 @@ func (l *Ledger) Observe(c Cluster, look Look) {
 		return
 	}
 	now := look.At.Truncate(time.Second)
+	look.Seen.Inventory.Value.VMs = look.State.VMs(look.Seen.Inventory.Value)
 	o := observation{Ledger: l, Cluster: c, Look: look, step: Span{l.LastLook.In(now.Location()), now}}
 	passed := now.Sub(l.LastLook)
 	broken := passed.Abs() > LongestStep
