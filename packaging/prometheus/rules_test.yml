@@ -218,3 +218,44 @@ tests:
         exp_samples:
           - labels: ALERTS{alertstate="firing",alertname="SlurmTfeMetricsMissing",severity="warning"}
             value: 1
+
+  - name: a long pause shows until it ends
+    interval: 1m
+    input_series:
+      - series: slurm_tfe_last_api_success_timestamp_seconds{job="node",instance="mgmt1"}
+        values: 0+60x180
+      - series: slurm_tfe_pause_age_seconds{job="node",instance="mgmt1"}
+        values: 0+60x150 0x29
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 115m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 130m
+        exp_samples:
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfePauseForgotten",severity="warning",job="node",instance="mgmt1"}
+            value: 1
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 155m
+        exp_samples: []
+
+  - name: an order that stays unmet shows, but not for a moment, nor on a standby
+    interval: 1m
+    input_series:
+      - series: slurm_tfe_last_api_success_timestamp_seconds{job="node",instance="mgmt1"}
+        values: 60+60x40
+      - series: slurm_tfe_unmet_orders{job="node",instance="mgmt1"}
+        values: 1x3 0x9 1x26
+      - series: slurm_tfe_last_api_success_timestamp_seconds{job="node",instance="mgmt2"}
+        values: 0x40
+      - series: slurm_tfe_unmet_orders{job="node",instance="mgmt2"}
+        values: 1x40
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 3m
+        exp_samples: []
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 25m
+        exp_samples:
+          - labels: ALERTS{alertstate="firing",alertname="SlurmTfeOrderUnmet",severity="warning",job="node",instance="mgmt1"}
+            value: 1

@@ -71,3 +71,23 @@ groups:
         annotations:
           summary: A suspended node has kept its VM for over 30 minutes
           description: Run slurm-tfe status on {{ $labels.instance }}.
+
+  - name: slurm-tfe-orders
+    rules:
+      - alert: SlurmTfePauseForgotten
+        expr: slurm_tfe_pause_age_seconds > 2 * 60 * 60 and instance:slurm_tfe_in_charge
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Scaling has been paused for over 2 hours
+          description: Jobs wait, and idle VMs are billed. If the work is done, run slurm-tfe unpause on {{ $labels.instance }}.
+
+      - alert: SlurmTfeOrderUnmet
+        expr: slurm_tfe_unmet_orders > 0 and instance:slurm_tfe_in_charge
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nodes that should be warm are not
+          description: Run slurm-tfe status on {{ $labels.instance }}.

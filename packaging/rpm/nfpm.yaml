@@ -31,6 +31,8 @@ contents:
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-doctor.1.gz", dst: /usr/share/man/man1/slurm-tfe-doctor.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-history.1.gz", dst: /usr/share/man/man1/slurm-tfe-history.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-init.1.gz", dst: /usr/share/man/man1/slurm-tfe-init.1.gz, type: doc, expand: true}
+  - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-keep.1.gz", dst: /usr/share/man/man1/slurm-tfe-keep.1.gz, type: doc, expand: true}
+  - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-pause.1.gz", dst: /usr/share/man/man1/slurm-tfe-pause.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-probe.1.gz", dst: /usr/share/man/man1/slurm-tfe-probe.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-reconcile.1.gz", dst: /usr/share/man/man1/slurm-tfe-reconcile.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-recover.1.gz", dst: /usr/share/man/man1/slurm-tfe-recover.1.gz, type: doc, expand: true}
@@ -38,8 +40,10 @@ contents:
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-resume.1.gz", dst: /usr/share/man/man1/slurm-tfe-resume.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-status.1.gz", dst: /usr/share/man/man1/slurm-tfe-status.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-suspend.1.gz", dst: /usr/share/man/man1/slurm-tfe-suspend.1.gz, type: doc, expand: true}
+  - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-unpause.1.gz", dst: /usr/share/man/man1/slurm-tfe-unpause.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-usage.1.gz", dst: /usr/share/man/man1/slurm-tfe-usage.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-version.1.gz", dst: /usr/share/man/man1/slurm-tfe-version.1.gz, type: doc, expand: true}
+  - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-warm.1.gz", dst: /usr/share/man/man1/slurm-tfe-warm.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe-why.1.gz", dst: /usr/share/man/man1/slurm-tfe-why.1.gz, type: doc, expand: true}
   - {src: "${ROOT}/usr/share/man/man1/slurm-tfe.1.gz", dst: /usr/share/man/man1/slurm-tfe.1.gz, type: doc, expand: true}
 scripts:

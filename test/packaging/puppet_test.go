@@ -128,6 +128,7 @@ slurm_tfe::package_source: /dist/%s
 slurm_tfe::token: hush%d.atlasv1.token
 slurm_tfe::https_proxy: http://user:hush%[2]d@localhost:3128
 slurm_tfe::notify_url: https://localhost/hooks/hush%[2]d?a=b
+slurm_tfe::timer: false
 slurm_tfe::slurm_user: daemon
 slurm_tfe::config_dir: /opt/slurm/etc
 slurm_tfe::settings:
@@ -151,6 +152,7 @@ slurm_tfe::settings:
 	// Puppet's reports and its bucket of replaced files are in /srv/var.
 	equal(t, "what shows a secret", sorted(all(`^(.*hush.*)`, out))+m.sh("grep -rl hush /srv/var || :"), "")
 
+	m.timerIs("enabled, running") // for the standing orders
 	equal(t, "the package", m.sh("rpm -q slurm-tfe")+".rpm", rpmFile(2))
 	equal(t, "the files", m.sh("cd /opt/slurm/etc; stat -c '%U %a %n' *; cat slurm-tfe.token"),
 		"daemon 600 slurm-tfe.token\ndaemon 600 slurm-tfe.yaml\nhush2.atlasv1.token")

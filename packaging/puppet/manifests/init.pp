@@ -29,7 +29,8 @@
 # @param settings
 #   The other keys of slurm-tfe.yaml.
 # @param timer
-#   Whether reconcile runs every minute.
+#   Whether reconcile runs every minute. With settings.warm it always does, as
+#   only reconcile starts a standing order.
 # @param metrics
 #   Whether to write metrics, and link them into textfile_dir.
 # @param textfile_dir

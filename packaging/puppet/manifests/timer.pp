@@ -2,7 +2,7 @@
 # @api private
 class slurm_tfe::timer {
   $present = $slurm_tfe::ensure == 'present'
-  $running = $present and $slurm_tfe::timer
+  $running = $present and ($slurm_tfe::timer or !$slurm_tfe::settings['warm'].empty)
   $drop_ins = '/etc/systemd/system/slurm-tfe-reconcile.service.d'
   $drop_in = "${drop_ins}/puppet.conf"
   $mail_drop_in = "${drop_ins}/puppet-sendmail.conf"
