@@ -65,6 +65,7 @@ func run(ctx context.Context, bin, only string) error {
 		{"hooks at 1,000 nodes", func() error { return b.hooks(1000) }},
 		{"hooks that are held up", b.heldUp},
 		{"deciding", b.deciding},
+		{"warm nodes", b.warm},
 	} {
 		if !strings.Contains(part.name, only) {
 			continue
