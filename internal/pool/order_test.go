@@ -30,8 +30,8 @@ func TestWarmNodesOutlastSuspendTimeAndGoWhenTheOrderEnds(t *testing.T) {
 	warm(w, 0, 4*time.Hour, "cpu1", "cpu2")
 	pass(w, 4*time.Hour-time.Minute)
 	job := w.Slurm.Land("cpu1")
-	if w.WantRuns(1); job.State != "RUNNING" || w.Slurm.Undrains > 2*8 {
-		t.Errorf("after %d restarts of an idle clock, the job is %s", w.Slurm.Undrains, job.State)
+	if w.WantRuns(1); job.State != "RUNNING" || w.Slurm.ClockRestarts > 2*8 {
+		t.Errorf("after %d restarts of an idle clock, the job is %s", w.Slurm.ClockRestarts, job.State)
 	}
 	w.UntilIdle()
 	w.WantVM("cpu1", true)
@@ -224,4 +224,25 @@ func TestAJobThatLandsOnAKeptVMMovesOn(t *testing.T) {
 	job := w.Slurm.Submit(1, "cpu1", "cpu2")
 	w.Until("the job starts", running(job))
 	w.WantVM("cpu1", true)
+}
+
+func TestASuspendWhoseHookComesAfterAHoldIsNotLost(t *testing.T) {
+	for name, hold := range map[string]func(sim.Story){
+		"a pause": func(w sim.Story) { w.Order(pool.Order{Kind: pool.PauseOrder}, time.Minute) },
+		"its kind's": func(w sim.Story) {
+			w.Journal.State.Holds["cpu1"] = pool.Hold{Kind: "cpu", Reason: pool.Reason{Cause: fault.New(fault.Capacity, "no quota"), Until: w.Now.Add(time.Minute)}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := tell(t)
+			w.BringUp("cpu1")
+			w.Slurm.Node("cpu1").Flags |= cluster.PoweringDown
+			hold(w)
+			w.Steps(2)
+			w.Request(pool.Request{Verb: pool.Suspend, Nodes: hostlist.Of("cpu1"), FromSlurm: true})
+			w.Steps(1)
+			pass(w, 3*time.Minute)
+			w.WantVM("cpu1", false)
+		})
+	}
 }
