@@ -146,6 +146,8 @@ func obstacleTo(state pool.State, w pool.Work, giveUpAfter time.Duration) (_ *fa
 	switch blocker := diagnose.RunObstacle(inFlight); {
 	case w.Step == pool.Boot || w.Step == pool.Release:
 		return w.LastError, true
+	case state.Pause() != nil && state.RunOf(w) == nil:
+		return state.Pause(), false
 	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
 		return state.Trouble.Cause, passes(state.Trouble.Cause, state.Trouble.Since)
 	case hold != nil && state.RunOf(w) == nil && (w.Step == pool.Destroy || hold.Cause.Kind == fault.Blocked):

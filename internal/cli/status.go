@@ -21,7 +21,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show whether scaling works, and the state of nodes and runs",
 		Long: `Say whether scaling works, how many VMs are billed, and whether anything is wrong.
 Then show the nodes as Slurm and the workspace see them, the run in progress, the
-nodes that are drained after a failure, and each problem with its next step.`,
+orders, the nodes that are drained, and each problem with its next step.`,
 		Args: cobra.NoArgs,
 	}
 	asJSON, watch := jsonFlag(cmd), cmd.Flags().Bool("watch", false, "keep updating the output, until you press Ctrl-C")
@@ -61,7 +61,7 @@ var phaseColours = map[pool.Phase]colour{
 	pool.PhaseReady: green, pool.PhaseOff: plain, pool.PhaseHeld: red, pool.PhaseDown: red,
 }
 
-var scalingColours = map[diagnose.Scaling]colour{diagnose.Working: green, diagnose.Delayed: yellow, diagnose.Stopped: red}
+var scalingColours = map[diagnose.Scaling]colour{diagnose.Working: green, diagnose.Delayed: yellow, diagnose.Paused: yellow, diagnose.Stopped: red}
 
 // sectionIndent is the width of the labels below the table.
 const sectionIndent = 9
@@ -76,6 +76,7 @@ func printStatus(out *screen, status diagnose.Status) {
 	below := *out
 	below.Writer = &sections
 	printRuns(&below, status.Runs)
+	printOrders(&below, status.Orders, status.Kept)
 	printHolds(&below, status.Holds)
 	for _, f := range status.Problems {
 		printFinding(&below, pad(out.paint(yellow, "problem"), sectionIndent), sectionIndent, f)
@@ -130,10 +131,22 @@ func printRuns(out *screen, runs []diagnose.RunState) {
 	}
 }
 
+func printOrders(out *screen, orders []diagnose.Order, kept []diagnose.KeptVM) {
+	for _, o := range orders {
+		out.item(pad("order", sectionIndent), sectionIndent, o.Text, nil, "")
+	}
+	ages, nodes := joinAlike(kept, func(k diagnose.KeptVM) (string, hostlist.Set) {
+		return diagnose.When(k.Since, time.Now()), hostlist.Of(k.Node)
+	})
+	for _, age := range ages {
+		out.item(pad(out.paint(yellow, "kept"), sectionIndent), sectionIndent, nodes[age].String()+": its VM is billed, and has taken no job since "+age, nil, "")
+	}
+}
+
 func printHolds(out *screen, holds []diagnose.Hold) {
 	type line struct{ text, cause, next string }
 	lines, nodes := joinAlike(holds, func(h diagnose.Hold) (line, hostlist.Set) {
-		if h.Ends == pool.WhenFixed { // the cause is among the problems
+		if h.Ends == pool.WhenFixed { // the cause is among the problems or the orders
 			return line{text: h.Text}, h.Nodes
 		}
 		return line{h.Text, "the cause: " + h.Cause, h.Next}, h.Nodes

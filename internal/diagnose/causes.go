@@ -25,9 +25,17 @@ func (v view) clusterHold() *pool.ClusterHold {
 	if v.book.Known() {
 		return v.state().ClusterHold
 	}
+	if cause := v.heldForAll(func(r pool.Reason) bool { return r.Ends == pool.WhenFixed && !r.Paused() }); cause != nil {
+		return &pool.ClusterHold{Cause: cause}
+	}
+	return nil
+}
+
+// heldForAll returns the cause of the first node whose reason matches.
+func (v view) heldForAll(match func(pool.Reason) bool) *fault.Cause {
 	for _, name := range hostlist.Keys(v.nodes.Value).Sorted() {
-		if r := v.reason(name); r.Ends == pool.WhenFixed {
-			return &pool.ClusterHold{Cause: r.Cause}
+		if r := v.reason(name); match(r) {
+			return r.Cause
 		}
 	}
 	return nil
@@ -45,6 +53,8 @@ func (v view) scalingStopped(h *pool.ClusterHold) Finding {
 // holdEnd says what returns a held node to service.
 func (v view) holdEnd(r pool.Reason, job cluster.JobID) string {
 	switch {
+	case r.Paused():
+		return "back in service when the pause ends"
 	case r.Ends == pool.WhenFixed:
 		return "back in service when scaling works again"
 	case r.Ends == pool.ByHand:
@@ -69,7 +79,7 @@ func (v view) deadNode(code Code, name hostlist.Name, networkIsDown bool) Findin
 	case networkIsDown:
 		f = finding(code, Fail, "Slurm has set it down; many nodes stopped answering together, so the network is probably at fault").
 			with("no VM is replaced while that lasts").next("check the network; slurm-tfe probe {nodes} shows how far a connection gets")
-	case wait == 0 || since.IsZero() || v.policy.Keep.Has(name) || v.policy.Excluded.Has(name):
+	case wait == 0 || since.IsZero() || v.policy.Keeps(name) || v.policy.Excluded.Has(name):
 	case since.Add(wait).After(v.now):
 		f = f.with("its VM will be destroyed at " + v.when(since.Add(wait)) + ", and the node will return to service")
 	default:

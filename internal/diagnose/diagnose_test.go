@@ -17,7 +17,7 @@ func TestTimesAreTheMedianAndThe95thPercentileOfEachKind(t *testing.T) {
 		events = append(events, pool.Event{Kind: pool.Ready, Nodes: hostlist.Of("cpu1"), Timing: pool.Timing{Queue: 1, Apply: 2, Boot: float64(20 - i)}})
 	}
 	events = append(events, pool.Event{Kind: pool.Ready, Nodes: hostlist.Of("gpu1", "gpu2"), Timing: pool.Timing{Boot: 300}})
-	kinds := kindTimes(events)
+	kinds := timesByKind(events, nil)
 	want := KindTimes{Kind: "cpu", Count: 20, Queue: Spread{1, 1}, Apply: Spread{2, 2}, Boot: Spread{10.5, 19}, Total: Spread{13.5, 22}}
 	if len(kinds) != 2 || kinds[0] != want || kinds[1].Count != 2 || kinds[1].Total.P95 != 300 {
 		t.Errorf("got %+v", kinds)

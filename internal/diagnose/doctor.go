@@ -66,7 +66,7 @@ func (e *exam) checkSettings() {
 func (e *exam) checkTimeouts() {
 	const jupyterHubDefault = 300 * time.Second
 	var slowest KindTimes
-	for _, k := range kindTimes(e.book.Value.History) {
+	for _, k := range timesByKind(e.book.Value.History, e.policy.Kinds) {
 		if k.Total.P95 > slowest.Total.P95 {
 			slowest = k
 		}

@@ -49,6 +49,8 @@ func (v view) obstacle(w pool.Work) *fault.Cause {
 	switch hold := state.ClusterHold; {
 	case state.PhaseOfWork(w) == pool.PhaseBooting:
 		return nil
+	case state.Pause() != nil && state.RunOf(w) == nil:
+		return state.Pause()
 	case state.Trouble != nil:
 		return state.Trouble.Cause
 	case hold != nil:

@@ -74,9 +74,6 @@ func (v view) history(nodes hostlist.Set, limit int) History {
 	return h
 }
 
-// kindTimes tells the kinds apart by the nodes' names alone.
-func kindTimes(events []pool.Event) []KindTimes { return timesByKind(events, nil) }
-
 func timesByKind(events []pool.Event, kindOf cluster.Kinds) []KindTimes {
 	timings := map[hostlist.Kind][]pool.Timing{}
 	for _, e := range events {

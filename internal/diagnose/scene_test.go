@@ -70,6 +70,18 @@ func (s *scene) stopsScaling() {
 	s.holds("node[1-4]", pool.Hold{Reason: pool.Reason{Cause: unsafe, Ends: pool.WhenFixed}})
 }
 
+func (s *scene) pauses(from, until time.Time) {
+	s.Orders = append(s.Orders, pool.Order{Kind: pool.PauseOrder, From: from, Until: until, Who: "ana", Why: "an upgrade"})
+	s.holds("node[1-4]", pool.Hold{Reason: pool.Reason{Cause: s.Pause(), Ends: pool.WhenFixed}})
+}
+
+func (s *scene) keeps(name hostlist.Name) {
+	s.built(string(name))
+	s.Orders = append(s.Orders, pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of(name), Until: minute(60), Who: "ana"})
+	s.Kept[name], s.policy = pool.KeptVM{Since: minute(-30), Ordered: true}, s.policy.WithOrders(*s.State)
+	s.shows(string(name), "idle+cloud+drain+powered_down", pool.Reason{Cause: fault.New(fault.Usage, "kept"), Ends: pool.WhileKept}.String())
+}
+
 // builds puts the nodes in a run that started a minute ago.
 func (s *scene) builds(nodes string, status terraform.Status) *pool.Run {
 	s.shows(nodes, "allocated+cloud+powering_up", "")

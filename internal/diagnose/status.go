@@ -33,6 +33,8 @@ type Status struct {
 	Groups   []Group    `json:"groups"`
 	Runs     []RunState `json:"runs"`
 	Holds    []Hold     `json:"holds"`
+	Orders   []Order    `json:"orders"`
+	Kept     []KeptVM   `json:"kept"`
 	Problems []Finding  `json:"problems"` // drift, and work that does not move
 	Unknown  []Gap      `json:"unknown"`
 }
@@ -117,7 +119,7 @@ func (c *Cluster) occupant(ctx context.Context) (tfe.Occupant, error) {
 
 func (s survey) status() Status {
 	status := Status{
-		Groups: s.groups(), Runs: s.runs(), Holds: s.holds(), Problems: s.problems(),
+		Groups: s.groups(), Runs: s.runs(), Holds: s.holds(), Orders: s.orders(), Kept: s.keptVMs(), Problems: s.problems(),
 		Unknown: gaps(append(s.gaps(), s.gap("queue", s.occupant.Err))...),
 	}
 	status.Summary = s.summary(status)
@@ -182,7 +184,7 @@ func (v view) runs() []RunState {
 func (v view) holds() []Hold {
 	holds, index := []Hold{}, map[HoldTerms]int{}
 	for _, name := range slices.SortedFunc(maps.Keys(v.state().Phases(v.nodes.Value)), hostlist.Compare) {
-		if !v.reason(name).Held() {
+		if r := v.reason(name); !r.Held() || v.book.Known() && (r.Ends == pool.WhileKept || r.Ends == pool.WhenIdle) { // those have their orders
 			continue
 		}
 		terms := v.holdTerms(name)
@@ -203,6 +205,8 @@ func (v view) holdTerms(name hostlist.Name) HoldTerms {
 	switch end := v.holdEnd(r, h.Job); {
 	case r.Ends == pool.WhenFixed:
 		t.Text, t.Next = "drained so that jobs wait; "+end, "" // the cluster's problem has the cause and the step
+	case r.Ends == pool.WhileKept, r.Ends == pool.WhenIdle:
+		t.Text = "drained at an administrator's request"
 	case h.Kind != "":
 		t.Text = "drained after a failure of this kind of node; " + end
 	default:

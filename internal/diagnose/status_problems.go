@@ -14,7 +14,7 @@ import (
 
 // problems returns all that an administrator should look at.
 func (s survey) problems() []Finding {
-	return filled(merge(slices.Concat(s.stoppages(), s.delays(), s.retries(), s.shortfalls(), s.slurmDrains(), s.drift(), s.strays())))
+	return filled(merge(slices.Concat(s.stoppages(), s.delays(), s.orderProblems(), s.retries(), s.shortfalls(), s.slurmDrains(), s.drift(), s.strays())))
 }
 
 // stoppages returns what keeps every node from being built, until a person acts.

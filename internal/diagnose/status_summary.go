@@ -19,11 +19,13 @@ const (
 	Working   Scaling = "working"
 	Delayed   Scaling = "delayed"
 	Stopped   Scaling = "stopped"
+	Paused    Scaling = "paused"
 	Unchecked Scaling = "unknown"
 )
 
 var scalingTexts = map[Scaling]string{
-	Working: "Scaling is working.", Delayed: "Scaling is delayed.", Stopped: "Scaling has stopped.", Unchecked: "Scaling could not be checked.",
+	Working: "Scaling is working.", Delayed: "Scaling is delayed.", Stopped: "Scaling has stopped.", Paused: "Scaling is paused.",
+	Unchecked: "Scaling could not be checked.",
 }
 
 // Summary is the first line of status.
@@ -44,6 +46,8 @@ func (s survey) summary(status Status) Summary {
 	switch {
 	case slices.ContainsFunc(s.stoppages(), func(f Finding) bool { return len(f.Nodes) == 0 }):
 		sum.Scaling = Stopped
+	case s.pause() != nil:
+		sum.Scaling = Paused
 	case len(s.delays()) > 0:
 		sum.Scaling = Delayed
 	case len(status.Unknown) > 0:

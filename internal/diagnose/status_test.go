@@ -2,11 +2,14 @@ package diagnose
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -42,6 +45,13 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 		"an unusable node": {func(s *scene) { s.shows("node1", "idle+cloud+powered_down+not_responding", "") }, `Found 1`, `^unusable node1`},
 		"a drain by Slurm": {func(s *scene) { s.built("node1"); s.shows("node1", "idle+cloud+drain", "Kill task failed") },
 			`1 node is out`, `^slurm_drain node1.*recover node1`},
+		"a pause":                       {func(s *scene) { s.pauses(minute(-5), time.Time{}) }, `^Scaling is paused.*out of service.$`, `^$`},
+		"a pause, for an ordinary user": {func(s *scene) { s.pauses(minute(-5), time.Time{}); s.asOrdinaryUser() }, `^Scaling is paused`, `^$`},
+		"a forgotten pause":             {func(s *scene) { s.pauses(minute(-180), time.Time{}) }, `^Scaling is paused`, `^pause .*3 hours ago.*unpause`},
+		"a kept VM is no orphan":        {func(s *scene) { s.keeps("node1") }, `1 pool`, `^$`},
+		"an order that cannot be met": {func(s *scene) {
+			s.Orders = []pool.Order{{Kind: pool.WarmOrder, Nodes: set("node1"), Who: "ana", Unmet: noQuota}}
+		}, `Found 1 problem`, `^unmet_order .*Quota exceeded.*keep node1 up, by ana.*raise the quota`},
 		"an orphan": {func(s *scene) { s.built("node1"); s.Orphans["node1"] = minute(-2) }, `1 pool`, `destroyed at 08:58 \(in 58 minutes\)`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -51,6 +61,21 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 			wantMatch(t, status.Summary.Text, c.summary)
 			wantMatch(t, lines(status.Problems), c.problems)
 		})
+	}
+}
+
+func TestStatusListsOrdersToComeAndKeptVMs(t *testing.T) {
+	s := newScene()
+	s.keeps("node1")
+	when, _ := schedule.Parse("2027-01-20 09:00-17:00")
+	s.policy.Warm = []pool.Standing{{Nodes: set("node[2-4]"), Spare: 2, When: when, Where: "slurm-tfe.yaml:3"}}
+	status, got := survey{view: s.view}.status(), ""
+	for _, o := range status.Orders {
+		got += o.Text + "\n"
+	}
+	wantMatch(t, got, `^keep the VM of node1 until 09:00 \(in 60 minutes\), by ana\nkeep 2 of node\[2-4\] idle from .* on Jan 2.* until .*, by slurm-tfe.yaml:3\n$`)
+	if !slices.Equal(status.Kept, []KeptVM{{"node1", minute(-30)}}) || len(status.Holds) > 0 {
+		t.Errorf("kept: %v; held: %v", status.Kept, status.Holds)
 	}
 }
 

@@ -32,7 +32,7 @@ type view struct {
 
 func (c *Cluster) viewOf(book pool.Fact[journal.Journal]) view {
 	return view{
-		now: time.Now(), policy: c.policy, book: book, ordinaryUser: c.forOrdinaryUser(),
+		now: time.Now(), policy: c.policy.WithOrders(book.Value.State), book: book, ordinaryUser: c.forOrdinaryUser(),
 		link: func(id terraform.RunID) string { return c.link(book.Value, id) },
 	}
 }

@@ -49,16 +49,24 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 	case n.Off() && n.Is(cluster.NotResponding):
 		return unusable().with(q.lastFailure(name, peers)...)
 	case n.Off():
-		return finding("off", OK, "it is powered down, and Slurm can give it to a job").with(q.lastFailure(name, peers)...)
+		return finding("off", OK, "it is powered down, and Slurm can give it to a job").
+			with(q.orderFor(pool.WarmOrder, name)).with(q.lastFailure(name, peers)...)
 	default:
-		return finding("ready", OK, "it is up, and Slurm shows it as %s", n.State)
+		return finding("ready", OK, "it is up, and Slurm shows it as %s", n.State).with(q.orderFor(pool.WarmOrder, name))
 	}
 }
 
 func (q *inquiry) explainOurDrain(name hostlist.Name, peers hostlist.Set) Finding {
 	state, reason := q.state(), q.reason(name)
-	if hold := state.ClusterHold; reason.Ends == pool.WhenFixed {
-		return q.scalingStopped(cmp.Or(hold, &pool.ClusterHold{Cause: reason.Cause}))
+	switch {
+	case reason.Paused():
+		return q.explainPause(reason.Cause)
+	case reason.Ends == pool.WhenFixed:
+		return q.scalingStopped(cmp.Or(state.ClusterHold, &pool.ClusterHold{Cause: reason.Cause}))
+	case reason.Ends == pool.WhileKept:
+		return q.explainKept(name, reason)
+	case reason.Ends == pool.WhenIdle:
+		return finding("when_idle", Warn, "it takes no new job, and will be suspended when its jobs have ended").with(q.orderFor(pool.WhenIdleOrder, name))
 	}
 	f := finding("destroying", Warn, "it is drained until its VM is destroyed").next(watchStatus)
 	cause := cmp.Or(reason.Cause, &fault.Cause{})

@@ -24,7 +24,7 @@ func (q *inquiry) explainPoweringUp(name hostlist.Name) Finding {
 	var f Finding
 	switch {
 	case working && w.Step.Goal() == pool.Up:
-		f = q.explainResume(w).with("it was requested at " + q.when(w.Since))
+		f = q.explainResume(w).with("it was requested at "+q.when(w.Since), q.orderFor(pool.WarmOrder, name))
 	case working || q.requested(name):
 		f = finding("requested", Warn, "its request has arrived, and slurm-tfe has not started on it yet").next(watchStatus)
 	default:
@@ -53,6 +53,8 @@ func (v view) explainResume(w pool.Work) Finding {
 			f = f.with(w.LastError.Text)
 		}
 		return f
+	case state.Pause() != nil && own == nil:
+		return v.explainPause(state.Pause())
 	case state.Trouble != nil:
 		return finding("api_trouble", Fail, "its request cannot go on: %s", state.Trouble.Cause.Text).
 			next("%s", cmp.Or(state.Trouble.Cause.Next, runDoctor))

@@ -26,6 +26,14 @@ func TestWhyExplainsANode(t *testing.T) {
 		"a hold on the cluster": {(*scene).stopsScaling, `^cluster_hold .*volume.home would be replaced.*07:55.*https://tf/run-9.*next: apply a plain run`},
 		"that hold, without the journal": {func(s *scene) { s.stopsScaling(); s.asOrdinaryUser() },
 			`^cluster_hold .*volume.home would be replaced.*next: ask an administrator`},
+		"a pause":                      {func(s *scene) { s.pauses(minute(-5), minute(20)) }, `^paused .*ana has paused scaling: an upgrade.*until 08:20.*unpause`},
+		"a pause, without the journal": {func(s *scene) { s.pauses(minute(-5), minute(20)); s.asOrdinaryUser() }, `^paused .*an upgrade \| .*ask an administrator`},
+		"a resume as a pause began":    {func(s *scene) { s.pauses(minute(-5), minute(20)); s.builds("node1", ""); s.Runs = nil }, `^paused `},
+		"a kept VM":                    {func(s *scene) { s.keeps("node1") }, `^kept .*since 07:30.*until 09:00.*by ana.*keep --cancel node1`},
+		"a warm node": {func(s *scene) {
+			s.shows("node1", "idle+cloud", "")
+			s.Orders = []pool.Order{{Kind: pool.WarmOrder, Nodes: set("node1"), Until: minute(30), Who: "ana", Why: "a class"}}
+		}, `^ready .*keep node1 up until 08:30.*by ana: a class`},
 		"a drain by Slurm": {func(s *scene) { s.shows("node1", "idle+cloud+drain", "Prolog error") },
 			`^slurm_drain .*Slurm took it.*Prolog error.*recover node1`},
 		"a dead VM": {func(s *scene) { s.shows("node1", dead, "Not responding") },

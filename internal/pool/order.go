@@ -36,21 +36,28 @@ type Order struct {
 }
 
 func (o Order) String() string {
-	const layout = "Jan 2 15:04"
-	words := map[OrderKind]string{
-		WarmOrder: "keep %s up", KeepOrder: "keep the VM of %s", PauseOrder: "pause scaling%s", WhenIdleOrder: "suspend %s when idle",
-	}[o.Kind]
-	words = fmt.Sprintf(words, o.Nodes)
+	if o.Until.IsZero() {
+		return o.Wish() + ", " + o.Origin()
+	}
+	return o.Wish() + " until " + o.Until.Format("Jan 2 15:04") + ", " + o.Origin()
+}
+
+// Wish says what the order asks for.
+func (o Order) Wish() string {
 	if o.Spare > 0 {
-		words = fmt.Sprintf("keep %d of %s idle", o.Spare, o.Nodes)
+		return fmt.Sprintf("keep %d of %s idle", o.Spare, o.Nodes)
 	}
-	if !o.Until.IsZero() {
-		words += " until " + o.Until.Format(layout)
+	return fmt.Sprintf(map[OrderKind]string{
+		WarmOrder: "keep %s up", KeepOrder: "keep the VM of %s", PauseOrder: "pause scaling%s", WhenIdleOrder: "suspend %s when idle",
+	}[o.Kind], o.Nodes)
+}
+
+// Origin says who gave the order, and why.
+func (o Order) Origin() string {
+	if o.Why == "" {
+		return "by " + o.Who
 	}
-	if words += ", by " + o.Who; o.Why != "" {
-		words += ": " + o.Why
-	}
-	return words
+	return "by " + o.Who + ": " + o.Why
 }
 
 func (o Order) over(now time.Time) bool {

@@ -32,7 +32,11 @@ const (
 // Held reports whether the reason is that of a hold.
 func (r Reason) Held() bool { return r.Ends != "" || !r.Until.IsZero() }
 
+// Paused reports whether the reason is a pause, which holds the whole cluster as a fault does.
+func (r Reason) Paused() bool { return r.Ends == WhenFixed && r.Cause.Kind == fault.Paused }
+
 const (
+	pauseWords      = "the pause ends"
 	destroyingWords = "waiting for its VM to be destroyed"
 	untilWords      = " (held until "
 )
@@ -47,6 +51,8 @@ func (r Reason) String() string {
 		return cluster.ReasonPrefix + destroyingWords
 	case !r.Held():
 		return cluster.ReasonPrefix + brief(r.Cause)
+	case r.Paused():
+		return cluster.ReasonPrefix + brief(r.Cause) + untilWords + pauseWords + ")"
 	}
 	return cluster.ReasonPrefix + brief(r.Cause) + untilWords + cmp.Or(endWords[r.Ends], r.Until.UTC().Format(time.RFC3339)) + ")"
 }
@@ -59,6 +65,9 @@ func ParseReason(reason string) (r Reason, ours bool) {
 	}
 	if i := strings.LastIndex(words, untilWords); i >= 0 {
 		end := strings.TrimSuffix(words[i+len(untilWords):], ")")
+		if end == pauseWords {
+			return Reason{Cause: fault.New(fault.Paused, "%s", words[:i]), Ends: WhenFixed}, true
+		}
 		r.Until, _ = time.Parse(time.RFC3339, end) // zero if it is no time
 		for ends, phrase := range endWords {
 			if end == phrase {

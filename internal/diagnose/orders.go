@@ -1,0 +1,124 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+)
+
+// Order is an order that is in force, or that will be.
+type Order struct {
+	Kind     pool.OrderKind `json:"kind"`
+	Nodes    hostlist.Set   `json:"nodes,omitempty"`
+	Spare    int            `json:"spare,omitempty"`
+	From     time.Time      `json:"from,omitzero"`
+	Until    time.Time      `json:"until,omitzero"`
+	Who      string         `json:"who"`
+	Why      string         `json:"why,omitempty"`
+	Standing bool           `json:"standing"`
+	Unmet    string         `json:"unmet,omitempty"`
+	Text     string         `json:"text"`
+}
+
+// KeptVM is a VM that is billed, though its node takes no job.
+type KeptVM struct {
+	Node  hostlist.Name `json:"node"`
+	Since time.Time     `json:"since"`
+}
+
+// orders returns those of the journal, and the next period of each standing order that it lacks.
+func (v view) orders() []Order {
+	all := slices.Clone(v.state().Orders)
+	for _, s := range v.policy.Warm {
+		if next, ok := s.Next(v.now); ok && !slices.ContainsFunc(all, func(o pool.Order) bool { return o.Who == next.Who }) {
+			all = append(all, next)
+		}
+	}
+	orders := []Order{}
+	for _, o := range all {
+		orders = append(orders, Order{
+			Kind: o.Kind, Nodes: o.Nodes, Spare: o.Spare, From: o.From, Until: o.Until, Who: o.Who, Why: o.Why, Standing: o.Standing,
+			Unmet: cmp.Or(o.Unmet, &fault.Cause{}).Text, Text: v.describe(o),
+		})
+	}
+	return orders
+}
+
+func (v view) describe(o pool.Order) string {
+	words := o.Wish()
+	if o.From.After(v.now) {
+		words += " from " + v.when(o.From)
+	}
+	if !o.Until.IsZero() {
+		words += " until " + v.when(o.Until)
+	}
+	return words + ", " + o.Origin()
+}
+
+func (v view) keptVMs() []KeptVM {
+	kept, vms := []KeptVM{}, v.vms()
+	for _, name := range hostlist.Keys(v.state().Kept).Sorted() {
+		if since := v.state().Kept[name].Since; !since.IsZero() && (vms.Has(name) || !v.listing.Known()) {
+			kept = append(kept, KeptVM{name, since})
+		}
+	}
+	return kept
+}
+
+func (v view) orderProblems() (found []Finding) {
+	for _, o := range v.state().Orders {
+		switch {
+		case o.Unmet != nil:
+			f := failure("unmet_order", Warn, o.Unmet).with("the order: " + v.describe(o))
+			f.Text = "an order cannot be met: " + f.Text
+			found = append(found, f)
+		case o.Forgotten(v.now):
+			found = append(found, finding("pause", Warn, "scaling was paused at %s, with no end", v.when(o.From)).
+				next("if the work is done, run slurm-tfe unpause"))
+		}
+	}
+	return found
+}
+
+// pause returns the pause, if there is one. Without the journal, the nodes' reasons tell of it.
+func (v view) pause() *fault.Cause {
+	if v.book.Known() {
+		return v.state().Pause()
+	}
+	return v.heldForAll(pool.Reason.Paused)
+}
+
+func (v view) explainPause(cause *fault.Cause) Finding {
+	f := finding("paused", Fail, "%s", cause.Text).next("if the work is done, run slurm-tfe unpause")
+	if o := v.state().OrderFor(pool.PauseOrder, ""); o != nil && !o.Until.IsZero() {
+		return f.with("jobs that need a new node wait until " + v.when(o.Until))
+	}
+	return f.with("jobs that need a new node wait until the pause ends")
+}
+
+func (v view) explainKept(name hostlist.Name, reason pool.Reason) Finding {
+	f := finding("kept", Warn, "its VM is kept as it is, so it takes no job")
+	if since := v.state().Kept[name].Since; !since.IsZero() {
+		f = f.with(fmt.Sprintf("%s has been kept since %s", name, v.when(since)))
+	}
+	switch order := v.orderFor(pool.KeepOrder, name); {
+	case order != "":
+		return f.with(order).next("to end that now, run slurm-tfe keep --cancel {nodes}")
+	case v.book.Known():
+		return f.with(reason.Cause.Text).next("to end that, take {nodes} out of the keep setting, and " + runReconcile)
+	}
+	return f.with(reason.Cause.Text)
+}
+
+// orderFor returns a line of evidence for the node's order of that kind, if it has one.
+func (v view) orderFor(kind pool.OrderKind, name hostlist.Name) string {
+	if o := v.state().OrderFor(kind, name); o != nil {
+		return "the order: " + v.describe(*o)
+	}
+	return ""
+}
