@@ -33,7 +33,8 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 			next("turn on auto apply in the workspace's settings"))
 	}
 
-	if names, err := e.cloud.ReadPool(ctx); err != nil {
+	names, err := e.cloud.ReadPool(ctx)
+	if err != nil {
 		e.add(failure("pool", Fail, err))
 	} else {
 		e.add(finding("pool", OK, "the variable %s contains %s", e.cfg.PoolVariable, text.Count(len(names), "name")))
@@ -43,6 +44,7 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 		e.add(failure("addresses", Fail, err))
 	} else {
 		e.checkAddresses(inventory.Addresses)
+		e.checkNodes(ctx, names, inventory)
 	}
 	if variables, err := e.cloud.Variables(ctx); err != nil {
 		e.add(unknown("variables", "variable sets and cloud credentials", err))

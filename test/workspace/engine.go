@@ -29,17 +29,23 @@ func (s Shape) Provisioner() string {
 // HomeVolume is the key of the volume that holds the home folders.
 const HomeVolume = "home"
 
+// A volume is known by its type, so these have OpenStack's.
+const (
+	volumes     = "openstack_blockstorage_volume_v3.volumes"
+	attachments = "openstack_compute_volume_attach_v2.attachments"
+)
+
 // Volume returns the address of a volume.
-func (s Shape) Volume(key string) string { return s.data("volumes", key) }
+func (s Shape) Volume(key string) string { return s.resource(volumes, key) }
 
 // Attachment returns the address of what attaches a node's volume.
-func (s Shape) Attachment(key string) string { return s.data("attachments", key) }
+func (s Shape) Attachment(key string) string { return s.resource(attachments, key) }
 
 // Port returns the address of an instance's network port.
-func (s Shape) Port(name string) string { return s.data("ports", name) }
+func (s Shape) Port(name string) string { return s.resource("terraform_data.ports", name) }
 
-func (s Shape) data(resource, key string) string {
-	return fmt.Sprintf("module.%s.terraform_data.%s[%q]", s.Module, resource, key)
+func (s Shape) resource(resource, key string) string {
+	return fmt.Sprintf("module.%s.%s[%q]", s.Module, resource, key)
 }
 
 // instanceName returns the name in an instance's address.

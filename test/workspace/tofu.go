@@ -20,24 +20,36 @@ var module embed.FS
 
 // Tofu is an engine that runs OpenTofu on the lab's module, in Dir.
 //
-// The module's instances are terraform_data, as no cloud is at hand. Tofu gives
-// them the shape's instance type in all that passes in and out.
+// The module's instances and volumes are terraform_data, as no cloud is at hand. Tofu
+// gives them a cloud's types in all that passes in and out.
 type Tofu struct {
 	Dir   string
 	ready bool
 }
 
-const (
-	standInType = ".terraform_data.instances"
-	planFile    = "saved.tfplan"
-)
+const planFile = "saved.tfplan"
+
+// realTypes gives, for each of the module's resources, its name outside.
+func realTypes(shape Shape) map[string]string {
+	return map[string]string{
+		".terraform_data.instances":   "." + shape.InstanceType + ".instances",
+		".terraform_data.volumes":     "." + volumes,
+		".terraform_data.attachments": "." + attachments,
+	}
+}
 
 func inward(shape Shape, s string) string {
-	return strings.ReplaceAll(s, "."+shape.InstanceType+".instances", standInType)
+	for inside, outside := range realTypes(shape) {
+		s = strings.ReplaceAll(s, outside, inside)
+	}
+	return s
 }
 
 func outward(shape Shape, s string) string {
-	return strings.ReplaceAll(s, standInType, "."+shape.InstanceType+".instances")
+	for inside, outside := range realTypes(shape) {
+		s = strings.ReplaceAll(s, inside, outside)
+	}
+	return s
 }
 
 // Plan implements Engine.
