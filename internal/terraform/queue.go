@@ -7,7 +7,7 @@ import "github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 type Queue struct {
 	Destroying RunID // a destroy run that has yet to end
 	Waiting    RunID // a run of ours that waits to be confirmed
-	Applied    RunID // the newest run that applied and is not ours
+	Applied    RunID // the newest run that applied, or had nothing to apply, and is not ours
 	Destroyed  RunID // a destroy run that has ended, if no run has applied since
 }
 

@@ -65,7 +65,9 @@ func withRuns(q terraform.Queue, runs ...Run) terraform.Queue {
 		if r.Ours() && r.confirmable && r.NeedsPerson {
 			q.Waiting = r.ID
 		}
-		if applied && !r.Ours() {
+		// A commit that fixes or reverts a mistake often leaves nothing to apply.
+		nothingToApply := r.Status == terraform.NoChanges && !r.Speculative
+		if (applied || nothingToApply) && !r.Ours() {
 			q.Applied = r.ID
 		}
 	}

@@ -113,6 +113,7 @@ func TestTheQueueGoesByTheNewestRunsThatChangedSomething(t *testing.T) {
 		"built again":     {[]Run{{ID: "a", Status: terraform.Applied}, destroyed}, terraform.Queue{Applied: "a"}},
 		"not built again": {[]Run{{ID: "a", Status: terraform.Errored}, destroyed}, terraform.Queue{Applied: "d", Destroyed: "d"}},
 		"ours":            {[]Run{{ID: "o", Status: terraform.Applied, Message: "Slurm resume n1 [slurm-tfe m]"}, {ID: "a", Status: terraform.Applied}}, terraform.Queue{Applied: "a"}},
+		"no changes":      {[]Run{{ID: "p", Speculative: true, Status: terraform.NoChanges}, {ID: "n", Status: terraform.NoChanges}}, terraform.Queue{Applied: "n"}},
 		"half destroyed":  {[]Run{{ID: "d", Destroy: true, Status: terraform.Errored}}, terraform.Queue{Destroyed: "d"}},
 		"discarded":       {[]Run{{ID: "d", Destroy: true, Status: "discarded"}}, terraform.Queue{}},
 		"only a plan":     {[]Run{{ID: "d", Destroy: true, Speculative: true, Status: "planning"}}, terraform.Queue{}},
