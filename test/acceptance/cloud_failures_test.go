@@ -164,21 +164,33 @@ func TestAProvisionerThatIsDeniedCostsNoVM(t *testing.T) {
 	})
 }
 
-func TestBadCredentialsAreNotRetried(t *testing.T) {
+func TestBadCredentialsHoldEveryNodeAndAreNotRetried(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: "Error creating OpenStack compute client: Authentication failed"})
 	c.run("slurm-tfe-resume --wait node1").exits(1, "Authentication failed", "next: check the cloud's credentials")
-	c.awaitNode("node1", "held until")
-	c.wantRuns(2)
+	c.awaitNode("node4", `Authentication failed \(held until this is fixed\)`)
+	c.awaitNode("node1", `drain.*powered_down.*Authentication failed`)
+	c.wantRuns(1)
 }
 
-func TestABrokenConfigurationIsNotRetried(t *testing.T) {
+func TestABrokenConfigurationHoldsEveryNodeUntilItIsFixed(t *testing.T) {
 	eachEngine(t, lab.Options{}, func(c *cluster) {
 		c.ws.Edit(func(s *workspace.Settings) { s.Broken = true })
 		c.run("slurm-tfe-resume --wait node1").exits(1, c.cause("Unsupported argument"))
-		c.awaitNode("node1", "held until")
+		if c.Opts.Proxy { // it hides that every node would fail alike
+			c.awaitNode("node1", "held until")
+			c.awaitVMs()
+			c.wantRuns(2)
+			return
+		}
+		c.awaitNode("node4", `Unsupported argument.*\(held until this is fixed\)`)
 		c.awaitVMs()
-		c.wantRuns(2)
+		c.wantRuns(1)
+
+		c.ws.Edit(func(s *workspace.Settings) { s.Broken = false })
+		c.ws.Push("Fix the code")
+		c.awaitNode("node4", usable)
+		c.awaitNode("node1", usable)
 	})
 }
 
@@ -202,7 +214,7 @@ func TestALaggingResourceListCostsNoVM(t *testing.T) {
 }
 
 func TestALogThatCannotBeReadFallsBackOnTheResourceList(t *testing.T) {
-	c := start(t, lab.Options{})
+	c := start(t, lab.Options{Settings: settings{"plan_guard": "off"}}) // else the unread plan would not apply
 	c.ws.Inject(workspace.Fault{Match: "GET log"})
 	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: noQuota})
 	c.run("slurm-tfe-resume --wait node1").exits(1, "run run-Lab0001 errored")
@@ -213,7 +225,7 @@ func TestASuspendWhoseRunFailsStaysPendingAndVisible(t *testing.T) {
 	eachEngine(t, lab.Options{}, func(c *cluster) {
 		const message = "Error waiting for instance (11111111-2222-4333-8444-555555555555) to Delete: unexpected state 'ERROR', wanted target 'DELETED, SOFT_DELETED'"
 		c.bringUp("node1")
-		c.ws.Fail(workspace.Destroy("node1"), workspace.Failure{Message: message})
+		c.ws.Fail(workspace.Destroy("node1"), workspace.Failure{Message: message, NoAddress: true})
 		c.run("slurm-tfe-suspend --wait node1").exits(1, c.cause(message), "the suspend stays pending")
 		c.awaitNode("node1", destroying)
 		c.run("slurm-tfe status").exits(0, `^destroying +node1 +no +yes`, "its VM is still there")

@@ -21,6 +21,7 @@ type VMs struct {
 type vm struct {
 	id     string
 	slurmd *process
+	old    bool // its slurmd reports this machine's boot, which is older than any request
 }
 
 func newVMs(l *Lab) *VMs { return &VMs{lab: l, vms: map[string]*vm{}, stuck: map[string]bool{}} }
@@ -45,6 +46,14 @@ func (v *VMs) Boot(list string) {
 			v.boot(name, machine)
 		}
 	}
+}
+
+// Age makes a node's VM one that booted long ago, whenever its slurmd starts. Other
+// VMs report a fresh boot each time, as those on Incus do.
+func (v *VMs) Age(name string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.vms[name].old = true
 }
 
 // untilNextSecond is the least time that a boot takes. Slurm counts in whole seconds,
@@ -73,12 +82,14 @@ func (v *VMs) boot(name string, machine *vm) {
 	if v.lab.Version != "22.05" { // later versions forget a cloud node's address as they power it down
 		_, _ = v.lab.Slurm(context.Background(), "scontrol", "update", "nodename="+name, "nodeaddr="+v.lab.Addr)
 	}
-	// -b makes it report a fresh boot. A failure shows as a node that never joins.
-	args := []string{"-D", "-b", "-f", v.lab.Path("etc/slurm.conf"), "-N", name}
+	args := []string{"-D", "-f", v.lab.Path("etc/slurm.conf"), "-N", name}
+	if !machine.old {
+		args = append(args, "-b")
+	}
 	if stepd := unpacked("bin/slurmstepd"); stepd != "" {
 		args = append(args, "-d", stepd)
 	}
-	machine.slurmd, _ = v.lab.daemon("slurmd", args...)
+	machine.slurmd, _ = v.lab.daemon("slurmd", args...) // a failure shows as a node that never joins
 }
 
 // start boots the VMs that existed before Slurm did.
