@@ -10,9 +10,9 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/test/workspace"
 )
 
-// runsSince counts the runs after the first n, and those of them that errored.
-func (c *cluster) runsSince(n int) (all, errored int) {
-	for _, run := range c.ws.Runs()[n:] {
+// countRuns counts the runs, and those of them that errored.
+func (c *cluster) countRuns() (all, errored int) {
+	for _, run := range c.ws.Runs() {
 		if all++; run.Status == "errored" {
 			errored++
 		}
@@ -34,7 +34,7 @@ func TestAnErrorThatWeDoNotKnowHoldsItsKindAfterTwoRuns(t *testing.T) {
 	c.awaitJob(c.submit("true"), `\|small1`)
 	c.awaitNode("big4", `\|slurm-tfe: the hypervisor declined the guest \(held until`)
 	c.awaitVMs("small1")
-	if _, errored := c.runsSince(0); errored != 2 {
+	if _, errored := c.countRuns(); errored != 2 {
 		t.Errorf("%d runs failed, want 2", errored)
 	}
 }
@@ -50,7 +50,7 @@ func TestAFullCloudHoldsOneKindAndNotAnotherWithTheSamePrefix(t *testing.T) {
 	c.awaitNode("gpu-a1002", `\|slurm-tfe: .*unexpected state 'ERROR'.*held until`)
 	c.awaitVMs()
 	matches(t, "gpu-a101", c.node("gpu-a101"), usable)
-	if _, errored := c.runsSince(0); errored != 1 {
+	if _, errored := c.countRuns(); errored != 1 {
 		t.Errorf("%d runs failed, want 1", errored)
 	}
 }
@@ -103,7 +103,7 @@ func TestALaggingListCostsTheGoodVMsOfAFailedRunNothing(t *testing.T) {
 	if c.awaitVMs("node1", "node2"); c.vm("node1") != first || c.vm("node2") != second {
 		t.Error("a good VM was rebuilt")
 	}
-	c.runsSince(0)
+	c.countRuns()
 }
 
 func TestARunThatSucceedsIsNoProofThatAVMIsGone(t *testing.T) {

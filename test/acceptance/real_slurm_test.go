@@ -100,7 +100,7 @@ func TestForceTakesADeadNodeWhoseJobIsStuckCompleting(t *testing.T) {
 	c.awaitJob(jobs[0], "COMPLETING")
 	c.run("slurm-tfe-suspend --wait node1").exits(1, "it has a job")
 	c.run("slurm-tfe-suspend --wait --force node1,node3").exits(0) // node3's job still seems to run
-	c.awaitNode("node2", "not_responding") // until then, recover takes it to be healthy
+	c.awaitNode("node2", "not_responding")                         // until then, recover takes it to be healthy
 	c.run("slurm-tfe recover --yes --force node2").exits(0)
 	c.settled()
 	c.awaitNode("node1", usable)
@@ -120,7 +120,7 @@ func TestAJobThatCannotFitIsTriedOnceAndSmallerOnesRun(t *testing.T) {
 	c.awaitNode("node2", up)
 	c.awaitVMs("node1", "node2")
 	c.run("scontrol show job", big).exits(0, "JobState=PENDING", "Restarts=1 ")
-	if all, errored := c.runsSince(0); all > 4 || errored != 1 {
+	if all, errored := c.countRuns(); all > 4 || errored != 1 {
 		t.Errorf("%d runs, of which %d failed; want at most 4, and 1", all, errored)
 	}
 	c.run("scancel", big).exits(0)
