@@ -79,6 +79,7 @@ type order struct {
 	Who        string         `json:"who"`
 	Why        string         `json:"why,omitempty"`
 	Standing   bool           `json:"standing,omitempty"`
+	Begun      hostlist.Set   `json:"begun,omitempty"`
 	Unmet      *fault.Cause   `json:"unmet,omitempty"`
 	UnmetSince time.Time      `json:"unmet_since,omitzero"`
 }

@@ -31,6 +31,7 @@ type Order struct {
 	Who, Why    string
 	Standing    bool // it comes from the settings, whose file and line are in Who
 
+	Begun      hostlist.Set // the nodes whose time has come; it stays so, even if the lead gets shorter
 	Unmet      *fault.Cause // why it cannot be met now
 	UnmetSince time.Time
 }

@@ -54,6 +54,37 @@ func TestWarmNodesAreReadyByTheStartAndNotLongBefore(t *testing.T) {
 	}
 }
 
+func TestANodeThatIsReadySoonerThanExpectedStaysUpForTheStart(t *testing.T) {
+	for name, give := range map[string]func(sim.Story){
+		"by command": func(w sim.Story) {
+			w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of("gpu1"), From: w.Now.Add(20 * time.Minute)}, time.Hour)
+		},
+		"standing": func(w sim.Story) {
+			when, _ := schedule.Parse("00:20-02:00")
+			w.Policy.Warm = []pool.Standing{{Nodes: hostlist.Of("gpu1"), When: when, Where: "slurm-tfe.yaml:3"}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := tell(t)
+			give(w)
+			pass(w, 21*time.Minute)
+			w.WantVM("gpu1", true)
+			w.WantRuns(1)
+		})
+	}
+}
+
+func TestAnOrderIsUnmetWhileSlurmWillNotPowerItsNodeUp(t *testing.T) {
+	w := tell(t)
+	w.Slurm.Refuses = hostlist.Of("cpu1")
+	warm(w, 0, 3*time.Hour, "cpu1")
+	if pass(w, 3*time.Minute); w.Journal.State.Orders[0].Unmet == nil {
+		t.Error("the order counts as met")
+	}
+	w.Slurm.Refuses = nil
+	w.Until("it is up", func() bool { return w.Slurm.Node("cpu1").Registered() })
+}
+
 func TestASpareThatAJobTakesIsReplaced(t *testing.T) {
 	w := tell(t)
 	warm(w, 1, time.Hour, "cpu1", "cpu2")

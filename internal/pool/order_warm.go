@@ -63,7 +63,7 @@ func (t *task) noteTimeToReady(took time.Duration) {
 func (d *decider) standingOrders() (orders []Order) {
 	for _, s := range d.policy.Warm {
 		o, ok := s.Next(d.now)
-		if ok && len(o.Nodes.Filter(func(name hostlist.Name) bool { return d.begun(o, name, timerGap) })) > 0 {
+		if ok && (slices.ContainsFunc(d.state.Orders, o.sameAs) || len(o.Nodes.Filter(func(name hostlist.Name) bool { return d.begun(o, name, timerGap) })) > 0) {
 			orders = append(orders, o)
 		}
 	}
@@ -72,7 +72,7 @@ func (d *decider) standingOrders() (orders []Order) {
 
 // begun reports whether it is time to power the node up for the order, or will be soon.
 func (d *decider) begun(o Order, name hostlist.Name, soon time.Duration) bool {
-	return d.due(o.From.Add(-d.state.Lead(d.policy.Kinds.Of(name), d.policy) - soon))
+	return o.Begun.Has(name) || d.due(o.From.Add(-d.state.Lead(d.policy.Kinds.Of(name), d.policy)-soon))
 }
 
 func (d *decider) keepWarm() {
@@ -83,7 +83,7 @@ func (d *decider) keepWarm() {
 			continue
 		}
 		nodes := o.Nodes.Filter(func(name hostlist.Name) bool { return d.begun(*o, name, 0) })
-		wanted = wanted.Union(nodes)
+		o.Begun, wanted = nodes, wanted.Union(nodes)
 		unmet := d.meet(*o, nodes)
 		if unmet != nil && o.Unmet == nil {
 			o.UnmetSince = d.now
@@ -160,6 +160,18 @@ func (d *decider) restAfterFailures(nodes hostlist.Set) map[hostlist.Kind]bool {
 		rest[kind] = s.Count > 1 && !d.due(s.At.Add(doubling(max(d.policy.HoldOff, slowest*d.policy.PollInterval), s.Count-1, maxHold)))
 	}
 	return rest
+}
+
+// warmingDeclined counts it as a failure that Slurm will not power a warm node up, as at
+// max_powered_nodes. So the order shows as unmet, and Slurm is asked ever less often.
+func (s *State) warmingDeclined(nodes hostlist.Set, now time.Time) {
+	for name := range nodes.Filter(hostlist.Keys(s.Warmed).Has) {
+		old := s.Strikes[StrikeKey(name)]
+		if now.Sub(old.At) > forgiveAfter {
+			old = Strike{}
+		}
+		s.Strikes[StrikeKey(name)] = Strike{Count: old.Count + 1, At: now}
+	}
 }
 
 // notForWarming returns why the node cannot be warm now, if it cannot.

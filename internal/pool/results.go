@@ -66,6 +66,7 @@ func (s *State) Declined(change NodeChange, nodes cluster.Nodes, cause *fault.Ca
 	ended := hostlist.Set{}
 	switch change.Update {
 	case cluster.SetPowerUp:
+		s.warmingDeclined(change.Nodes, now)
 		ended, s.Requests = change.Nodes, slices.Clone(s.Requests)
 		for i, r := range s.Requests {
 			s.Requests[i].Nodes = r.Nodes.Without(r.Ask.Filter(ended.Has))
