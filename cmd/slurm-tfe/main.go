@@ -1,4 +1,4 @@
-// Command slurm-tfe is for people: it shows and mends how the cluster scales.
+// Command slurm-tfe is for people: it shows and controls how the cluster scales.
 package main
 
 import (

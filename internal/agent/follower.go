@@ -123,12 +123,12 @@ func (f *follower) loop(ctx context.Context, stop <-chan struct{}, post *journal
 		case closing, f.journal.State.Idle():
 			return !closing, nil
 		case silence > max(f.conn.cfg.GiveUpAfter, leastPatience):
-			return false, fault.New(fault.Slurm, "Slurm has not answered for a long time").WithNext("the next hook or reconcile takes the work up again")
+			return false, fault.New(fault.Slurm, "Slurm has not answered for a long time").WithNext("the next hook or reconcile continues the work")
 		}
 		post.Promise(sleep)
 		select {
 		case <-stop:
-			f.log.Info().Msg("told to stop: queueing what is waiting")
+			f.log.Info().Msg("asked to stop, so queueing the work that is waiting")
 			closing = true
 		case message := <-post.Rings:
 			_ = f.receive(message) // a bare ring has none
@@ -282,7 +282,7 @@ func (f *follower) save() {
 	f.journal.Service = f.conn.cloud.Memory
 	changed, err := f.store.Save(f.journal)
 	if err != nil && !f.cannotSave {
-		f.log.Error().Msg(err.Error() + "; going on from memory")
+		f.log.Error().Msg(err.Error() + "; the work continues without it")
 	}
 	if f.changed, f.cannotSave = f.changed || changed, err != nil; err == nil {
 		// Only now that the journal has them may the requests' own files go.

@@ -35,13 +35,13 @@ type hookOptions struct {
 }
 
 var hookHelp = map[pool.Verb][2]string{
-	pool.Resume: {"Give nodes their VMs", `Slurm's ResumeProgram. It adds the nodes to the pool, queues a run, and sees
-them through until slurmd has registered. By hand, it first asks Slurm to power
+	pool.Resume: {"Give nodes their VMs", `Slurm's ResumeProgram. It adds the nodes to the pool, queues a run, and follows
+them until slurmd has registered. By hand, it first asks Slurm to power
 the nodes up.`},
 	pool.Suspend: {"Destroy the VMs of nodes", `Slurm's SuspendProgram. It takes the nodes out of the pool, queues a run, and
 keeps them drained until their VMs are gone. By hand, it first asks Slurm to
 power the nodes down, and refuses a node that has a job.`},
-	pool.ResumeFail: {"Clear away nodes that did not come up", `Slurm's ResumeFailProgram. It probes and destroys the VMs of nodes that reached
+	pool.ResumeFail: {"Destroy the VMs of nodes that did not come up", `Slurm's ResumeFailProgram. It probes and destroys the VMs of nodes that reached
 ResumeTimeout, then returns the nodes to service.`},
 }
 
@@ -52,7 +52,7 @@ func (a *app) hookCommand(verb pool.Verb) *cobra.Command {
 		Short: hookHelp[verb][0],
 		Long: hookHelp[verb][1] + `
 
-The work is done by a follower in the background, so it goes on when this
+A background process (the follower) does the work, so it continues when this
 program ends. Exit status: 0 done, 1 failed, 2 bad usage or settings.`,
 		Example:           "  " + string(a.program) + " 'node[1-3]' gpu1",
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -77,7 +77,7 @@ program ends. Exit status: 0 done, 1 failed, 2 bad usage or settings.`,
 	flags.BoolVar(&opts.noSlurm, "no-slurm", false, "change the workspace alone, when slurmctld is down or absent")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print the pool change and the targets, and change nothing")
 	if verb != pool.Resume {
-		flags.BoolVar(&opts.force, "force", false, "take a node even if it has a job, which Slurm requeues")
+		flags.BoolVar(&opts.force, "force", false, "suspend a node even if it has a job, which Slurm requeues")
 	}
 	if verb == pool.Suspend {
 		flags.BoolVar(&opts.whenIdle, "when-idle", false, "give the nodes no new job, and suspend each once its jobs have ended")
@@ -157,7 +157,7 @@ func (s *session) vet(ctx context.Context, conn *agent.Connection, r *pool.Reque
 	underWay := names.Filter(func(name hostlist.Name) bool { return r.Verb.UnderWay(nodes[name]) })
 	if err := cmp.Or(badName, slurm.CheckKnown(names, nodes, s.cfg.Slurm)); err != nil {
 		if r.Nodes = underWay; len(underWay) > 0 {
-			return fault.Of(err).WithEvidence("going on with %s, which Slurm is already powering", underWay)
+			return fault.Of(err).WithEvidence("continuing with %s, which Slurm is already powering", underWay)
 		}
 		return err
 	}

@@ -94,7 +94,7 @@ func (a *app) command() *cobra.Command {
 	case Tool:
 		cmd = &cobra.Command{
 			Use:   string(Tool),
-			Short: "See and mend how Slurm's cloud nodes scale through Terraform Cloud",
+			Short: "Check and control how Slurm's cloud nodes scale through Terraform Cloud",
 		}
 		cmd.AddCommand(a.statusCommand(), a.doctorCommand(), a.whyCommand(), a.probeCommand(), a.historyCommand(), a.usageCommand(),
 			a.recoverCommand(), a.reconcileCommand(), a.initCommand(), a.versionCommand(),

@@ -20,10 +20,10 @@ import (
 func (a *app) reconcileCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reconcile",
-		Short: "Restart stalled work, and mend drift",
+		Short: "Restart stalled work, and bring Slurm, the pool and the VMs into agreement",
 		Long: `Compare Slurm, the pool and the VMs. Build the nodes that Slurm is waiting for,
-destroy VMs that it has not wanted for orphan_grace, and lift holds that are over.
-With nothing to mend, it queues no run, and writes only the usage and the metrics.
+destroy VMs that it has not wanted for orphan_grace, and return nodes to service.
+With nothing to repair, it queues no run, and writes only the usage and the metrics.
 A timer runs it every minute.`,
 		Args: cobra.NoArgs,
 	}
@@ -144,6 +144,6 @@ func (s *session) printGrace(r agent.Rehearsal) {
 		byEnd[end] = append(byEnd[end], name)
 	}
 	for _, end := range slices.Sorted(maps.Keys(byEnd)) {
-		s.out.say("In grace until %s: %s", end, hostlist.Of(byEnd[end]...))
+		s.out.say("VMs that will be destroyed at %s: %s", end, hostlist.Of(byEnd[end]...))
 	}
 }

@@ -26,8 +26,8 @@ func (a *app) recoverCommand() *cobra.Command {
 		Use:   "recover [HOSTLIST]...",
 		Short: "Return nodes that are down, drained or stuck to service",
 		Long: `Return to service the nodes that power saving left down, drained or stuck, after
-destroying any VM left behind. With no hostlist, take all such nodes. It shows
-its plan and asks first. A node with a person's reason needs its name and --force.`,
+destroying any VM left behind. With no hostlist, recover all such nodes. It shows
+its plan and asks first. A node that an administrator drained needs its name and --force.`,
 		Example: "  slurm-tfe recover\n  slurm-tfe recover --rebuild node3",
 		RunE: a.withSession(func(s *session, cmd *cobra.Command, args []string) error {
 			return s.recover(cmd.Context(), opts, args)
@@ -35,7 +35,7 @@ its plan and asks first. A node with a person's reason needs its name and --forc
 	}
 	flags := cmd.Flags()
 	flags.BoolVarP(&opts.yes, "yes", "y", false, "do not ask")
-	flags.BoolVar(&opts.force, "force", false, "lift a person's drain or down too")
+	flags.BoolVar(&opts.force, "force", false, "also recover a node that an administrator drained or set down")
 	flags.BoolVar(&opts.rebuild, "rebuild", false, "give the nodes fresh VMs")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print the plan, and change nothing")
 	flags.BoolVar(&opts.wait, "wait", true, "watch until the end")
@@ -57,7 +57,7 @@ func (s *session) recover(ctx context.Context, opts recoverOptions, args []strin
 		return err
 	}
 	if len(r.Nodes) == 0 {
-		s.out.say("No node needs recovering.")
+		s.out.say("No node needs to be recovered.")
 		return nil
 	}
 	if opts.dryRun {

@@ -54,8 +54,8 @@ func (s *session) submit(r pool.Request) (*watcher, error) {
 		if !s.store.Usable() {
 			return nil, err
 		}
-		s.log.Warn().Msg(err.Error() + "; handing the request straight to the follower")
-		s.errOut.item(string(s.program)+": ", 2, err.Error(), []string{"the request goes on, from the follower's memory"}, fault.Of(err).Next)
+		s.log.Warn().Msg(err.Error() + "; the request is sent directly to the follower")
+		s.errOut.item(string(s.program)+": ", 2, err.Error(), []string{"the request is carried out, but is not saved on disk"}, fault.Of(err).Next)
 		w.unsaved = &stored
 	}
 	return w, cmp.Or(s.wake(r.Nodes, w.unsaved), obstacle)

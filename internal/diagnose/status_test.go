@@ -51,7 +51,7 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 		"a kept VM is no orphan":        {func(s *scene) { s.keeps("node1") }, `1 pool`, `^$`},
 		"an order that cannot be met": {func(s *scene) {
 			s.Orders = []pool.Order{{Kind: pool.WarmOrder, Nodes: set("node1"), Who: "ana", Unmet: noQuota}}
-		}, `Found 1 problem`, `^unmet_order .*Quota exceeded.*keep node1 up, by ana.*raise the quota`},
+		}, `Found 1 problem`, `^unmet_order .*Quota exceeded.*warm node1, by ana.*raise the quota`},
 		"an orphan": {func(s *scene) { s.built("node1"); s.Orphans["node1"] = minute(-2) }, `1 pool`, `destroyed at 08:58 \(in 58 minutes\)`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -73,7 +73,7 @@ func TestStatusListsOrdersToComeAndKeptVMs(t *testing.T) {
 	for _, o := range status.Orders {
 		got += o.Text + "\n"
 	}
-	wantMatch(t, got, `^keep the VM of node1 until 09:00 \(in 60 minutes\), by ana\nkeep 2 of node\[2-4\] idle from .* on Jan 2.* until .*, by slurm-tfe.yaml:3\n$`)
+	wantMatch(t, got, `^keep the VM of node1 until 09:00 \(in 60 minutes\), by ana\n2 spare of node\[2-4\] from .* on Jan 2.* until .*, by slurm-tfe.yaml:3\n$`)
 	if !slices.Equal(status.Kept, []KeptVM{{"node1", minute(-30)}}) || len(status.Holds) > 0 {
 		t.Errorf("kept: %v; held: %v", status.Kept, status.Holds)
 	}

@@ -59,7 +59,7 @@ func (v view) notResponding(name hostlist.Name) bool {
 }
 
 func (q *inquiry) explainStarted(job cluster.JobRecord) []Finding {
-	const probeThem = "run slurm-tfe probe {nodes}; if the VM is dead, slurm-tfe recover --force {nodes} replaces it, and ends or requeues the job"
+	const probeThem = "run slurm-tfe probe {nodes}; if the VM is dead, slurm-tfe-suspend --force {nodes} destroys it, and ends or requeues the job"
 	f := finding("running", OK, "it has started")
 	f.Nodes = job.Nodes
 	if dead := job.Nodes.Filter(q.notResponding); len(dead) > 0 {

@@ -33,7 +33,7 @@ func TestWhyExplainsANode(t *testing.T) {
 		"a warm node": {func(s *scene) {
 			s.shows("node1", "idle+cloud", "")
 			s.Orders = []pool.Order{{Kind: pool.WarmOrder, Nodes: set("node1"), Until: minute(30), Who: "ana", Why: "a class"}}
-		}, `^ready .*keep node1 up until 08:30.*by ana: a class`},
+		}, `^ready .*warm node1 until 08:30.*by ana: a class`},
 		"a drain by Slurm": {func(s *scene) { s.shows("node1", "idle+cloud+drain", "Prolog error") },
 			`^slurm_drain .*Slurm took it.*Prolog error.*recover node1`},
 		"a dead VM": {func(s *scene) { s.shows("node1", dead, "Not responding") },

@@ -85,7 +85,7 @@ func (n Name) Check() error {
 	}
 	for _, c := range n {
 		if (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && !strings.ContainsRune("_.-", c) {
-			return fmt.Errorf("a name cannot hold %q", c)
+			return fmt.Errorf("a name cannot contain %q", c)
 		}
 	}
 	return nil

@@ -37,8 +37,8 @@ func TestExpandAndCompress(t *testing.T) {
 
 func TestABadTermIsRefusedAndTheGoodOnesAreKept(t *testing.T) {
 	for term, want := range map[string]string{
-		"n[1-": "not closed", "n[3-1]": "backwards", "n[a]": "not a number", "n[]": "not a number", "n]": "cannot hold ']'",
-		"ALL": "every node", "-h": "dash", `n"]`: "cannot hold", "n=1": "cannot hold", "${x}": "cannot hold", "n\x1b": "cannot hold",
+		"n[1-": "not closed", "n[3-1]": "backwards", "n[a]": "not a number", "n[]": "not a number", "n]": "cannot contain ']'",
+		"ALL": "every node", "-h": "dash", `n"]`: "cannot contain", "n=1": "cannot contain", "${x}": "cannot contain", "n\x1b": "cannot contain",
 		strings.Repeat("n", 300): "at most 255",
 	} {
 		set, err := hostlist.Expand("good1", term)

@@ -37,7 +37,7 @@ func Write(path string, s Sample) error {
 }
 
 // previousContact reads the last contact back from the file. The journal does
-// not hold it, as a reconcile with nothing to mend does not write the journal.
+// not hold it, as a reconcile with nothing to repair does not write the journal.
 func previousContact(path string) float64 {
 	old, _ := os.ReadFile(path)
 	_, rest, _ := strings.Cut(string(old), "\n"+prefix+lastContact+" ")

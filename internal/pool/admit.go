@@ -143,7 +143,7 @@ func (t *task) askPowerUp(r Request) bool {
 	case t.Step != Done || n.Is(cluster.PoweringDown|cluster.PowerDownAsked): // Slurm would drop the request
 		return false
 	case n.On():
-		t.refuse(fault.New(fault.Slurm, "Slurm has it as up, but it is not healthy").WithNext("slurm-tfe recover %s", t.name))
+		t.refuse(fault.New(fault.Slurm, "Slurm shows it as up, but it is not healthy").WithNext("slurm-tfe recover %s", t.name))
 		return true
 	}
 	static, known := t.static()
@@ -151,7 +151,7 @@ func (t *task) askPowerUp(r Request) bool {
 		return t.refuseIfStuck(r)
 	}
 	if static {
-		t.note(Spared, "static node: it has its VM")
+		t.note(Spared, "it is a static node, and already has its VM")
 		return true
 	}
 	if !t.state.Holds[t.name].Placed { // else the hold ends once Slurm shows it lifted

@@ -48,7 +48,7 @@ func (t *task) check() {
 	static := t.policy.mayBeStatic(t.name, t.NoSlurm) && listed && !inPool
 	switch listed = listed && !t.state.Ghosts.Has(t.name); {
 	case static:
-		t.end(Spared, "static: its VM does not depend on the pool")
+		t.end(Spared, "it is a static node: its VM does not depend on the pool")
 	case t.goal() == Down && (inPool || listed):
 		t.enter(Destroy)
 	case t.goal() == Down:
@@ -57,7 +57,7 @@ func (t *task) check() {
 		t.enter(Boot)
 		t.InSync, t.Booting.Adopted = true, found.Adopted
 	case listed || inPool && !asFound:
-		t.note(Rebuilt, "Slurm would reject its old VM, so that goes first")
+		t.note(Rebuilt, "Slurm would reject its old VM, so that VM is destroyed first")
 		t.enter(Replace)
 		t.NeverRegistered = t.NeverRegistered || t.state.findRun(func(r Run) bool { return r.Build.Has(t.name) }) != nil
 	default:

@@ -51,7 +51,7 @@ func (d *decider) confirmIfSafe(run *Run, plan terraform.Plan, review terraform.
 		busy, _ := d.busy()
 		switch carried := t.Attempt.Mark == run.Mark; {
 		case !carried || t.kept() && t.Step != Build || busy.Has(name) && (!t.NoSlurm || !t.Force):
-			d.end(run, Unwanted, fault.New(fault.Abandoned, "it would destroy the VM of %s, which is now to stay", name))
+			d.end(run, Unwanted, fault.New(fault.Abandoned, "it would destroy the VM of %s, which must now stay", name))
 			return
 		case t.Step == Build: // the remains of a failed try are replaced
 			ready = ready && (t.NoSlurm || t.shown && d.seen.Jobs.Known())

@@ -26,7 +26,7 @@ func (t *task) replaceDead() {
 	if wait == 0 || t.kept() || t.node.Since.IsZero() || t.now.Sub(t.node.Since) < wait {
 		return
 	}
-	t.note(Adopted, "Slurm has had it down as not responding for over "+wait.String()+", so its VM is destroyed")
+	t.note(Adopted, "it has been down and not responding for over "+wait.String()+", so its VM is destroyed")
 	t.clearOut()
 	t.Force = true // a job can be stuck completing on it
 }

@@ -99,7 +99,7 @@ func (t *task) keepHold() bool {
 		h.Placed = true
 		t.state.Holds[t.name] = h
 	case h.Placed && !ours && h.Cause.Kind != fault.Paused:
-		if t.note(Lifted, "a person lifted the hold"); h.Ends == WhenFixed {
+		if t.note(Lifted, "someone has returned it to service"); h.Ends == WhenFixed {
 			t.endClusterHold("a person has returned " + string(t.name) + " to service")
 		}
 		return false

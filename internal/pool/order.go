@@ -46,10 +46,10 @@ func (o Order) String() string {
 // Wish says what the order asks for.
 func (o Order) Wish() string {
 	if o.Spare > 0 {
-		return fmt.Sprintf("keep %d of %s idle", o.Spare, o.Nodes)
+		return fmt.Sprintf("%d spare of %s", o.Spare, o.Nodes)
 	}
 	return fmt.Sprintf(map[OrderKind]string{
-		WarmOrder: "keep %s up", KeepOrder: "keep the VM of %s", PauseOrder: "pause scaling%s", WhenIdleOrder: "suspend %s when idle",
+		WarmOrder: "warm %s", KeepOrder: "keep the VM of %s", PauseOrder: "pause scaling%s", WhenIdleOrder: "suspend %s when idle",
 	}[o.Kind], o.Nodes)
 }
 

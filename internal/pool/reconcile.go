@@ -135,12 +135,12 @@ func (t *task) adopt(oldVM bool) {
 func (t *task) orphan(since time.Time) {
 	if since.IsZero() {
 		since = t.now
-		t.note(Orphaned, "Slurm does not want it; it goes after "+t.policy.OrphanGrace.String())
+		t.note(Orphaned, "Slurm does not want it; its VM will be destroyed after "+t.policy.OrphanGrace.String())
 	}
 	if t.now.Sub(since) < t.policy.OrphanGrace {
 		t.state.Orphans[t.name] = since
 		return
 	}
-	t.note(Orphaned, "Slurm does not want it, and its grace is over")
+	t.note(Orphaned, "Slurm does not want it, and orphan_grace has passed")
 	t.begin(Destroy)
 }

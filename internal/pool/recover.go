@@ -40,7 +40,7 @@ func (t *task) admitRecover(r Request) bool {
 	var refusal *fault.Cause
 	switch healthy := n.Registered() && n.ClosedBy() != cluster.Us; {
 	case t.AdminDrain != nil && !r.Force:
-		refusal = fault.New(fault.Slurm, "a person took it out of service: %s", t.AdminDrain.Reason).WithNext("slurm-tfe recover --force %s", t.name)
+		refusal = fault.New(fault.Slurm, "an administrator took it out of service: %s", t.AdminDrain.Reason).WithNext("slurm-tfe recover --force %s", t.name)
 	case n.Is(cluster.Rebooting):
 		refusal = errRebooting
 	case protected && r.Rebuild:

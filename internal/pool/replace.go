@@ -5,7 +5,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 )
 
-var errOldVM = fault.New(fault.OldVM, "a VM from before this request is in the way")
+var errOldVM = fault.New(fault.OldVM, "a VM from before this request still exists, and must be destroyed first")
 
 // replace makes it safe to destroy the old VM of a node that is powering up.
 func (t *task) replace() {

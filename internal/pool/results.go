@@ -38,7 +38,7 @@ func (s *State) Acted(a RunAction, err *fault.Cause, now time.Time) []Event {
 	return s.called(a.Run.Nodes(), err, now)
 }
 
-// RunSending records a run before it is sent, so that it can be found by its mark.
+// RunSending records a run before it is sent, so that it can be the reply was lost, but the run exists.
 func (s *State) RunSending(run terraform.Run, now time.Time) {
 	s.Runs = append(s.Runs, Run{Run: run, Sent: now, Looked: now})
 	s.edit(run.Nodes(), func(w *Work) { w.Attempt.Mark = run.Mark })

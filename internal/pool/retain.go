@@ -12,7 +12,7 @@ func (t *task) leaveRunning() {
 // retain lasts until a running node is in the pool and free of our drain.
 func (t *task) retain() {
 	if t.closedBy() == cluster.Us && t.node.Is(cluster.Drain) && !t.shielded() {
-		t.update(cluster.SetUndrain, "it is up, and stays")
+		t.update(cluster.SetUndrain, "it is up, and stays in service")
 	} else if t.InSync {
 		t.enter(Done)
 	}

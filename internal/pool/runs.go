@@ -108,7 +108,7 @@ func (d *decider) follow(run *Run) bool {
 
 func (d *decider) noteStatus(run *Run, seen terraform.RunState) {
 	if run.ID == "" {
-		d.recordFor(run.Nodes(), Event{Kind: RunQueued, Text: "found by its mark", Run: seen.ID})
+		d.recordFor(run.Nodes(), Event{Kind: RunQueued, Text: "the reply was lost, but the run exists", Run: seen.ID})
 	}
 	if run.Status != seen.Status || run.Moved.IsZero() {
 		run.Moved, run.Finished = d.now, 0
@@ -201,7 +201,7 @@ func (d *decider) blocker() *fault.Cause {
 	case run == nil:
 		return nil
 	case run.ID == "" && !run.Blocker.Blocks():
-		return fault.New(fault.Outage, "the service does not take our run")
+		return fault.New(fault.Outage, "the service has not accepted our run")
 	default:
 		return cmp.Or(run.Blocker.Cause(), run.Doubt)
 	}

@@ -7,7 +7,7 @@ type failure struct {
 
 var (
 	noVM          = "the VM does not exist, or its network is not up; see slurm-tfe status"
-	droppedCauses = []string{"sshd is restarting, as it does while cloud-init and Puppet run", "fail2ban, hosts.deny or MaxStartups turns this host away"}
+	droppedCauses = []string{"sshd is restarting, as it does while cloud-init and Puppet run", "fail2ban, hosts.deny or MaxStartups refuses this host"}
 	stuckCauses   = []string{"the VM is out of memory, or hangs on a mount", "the path drops large packets (MTU)"}
 )
 
@@ -23,7 +23,7 @@ var likelyCauses = map[failure][]string{
 
 	{SSHBanner, Dropped}:  droppedCauses,
 	{SSHBanner, TimedOut}: stuckCauses,
-	{SSHBanner, Failed}:   {"another program has the port", "sshd turns connections away (MaxStartups)"},
+	{SSHBanner, Failed}:   {"another program has the port", "sshd refuses connections (MaxStartups)"},
 
 	{SSHLogin, KeyRejected}: {
 		"wrong user: Magic Castle's is sudoer_username, centos by default",

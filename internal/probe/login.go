@@ -104,7 +104,7 @@ func (p *prober) login(ctx context.Context) Result {
 	case badHostKey:
 		return Result{Outcome: BadHostKey, Detail: "its host key is not known: " + fingerprint}
 	case err != nil && strings.Contains(err.Error(), "unable to authenticate"):
-		return Result{Outcome: KeyRejected, Detail: "it does not take this key for " + p.Login.user}
+		return Result{Outcome: KeyRejected, Detail: "it does not accept this key for " + p.Login.user}
 	case err != nil:
 		return failed(err)
 	}

@@ -166,11 +166,11 @@ func (p *prober) slurmdPort(ctx context.Context) Result {
 func (p *prober) registration(context.Context) Result {
 	switch n := p.Node; {
 	case n.Registered():
-		return Result{Outcome: OK, Detail: "Slurm has it as " + n.State}
+		return Result{Outcome: OK, Detail: "Slurm shows it as " + n.State}
 	case n.Is(cluster.InvalidReg):
-		return Result{Outcome: Refused, Detail: "Slurm finds it invalid: " + n.Reason}
+		return Result{Outcome: Refused, Detail: "Slurm rejected its registration: " + n.Reason}
 	default:
-		return Result{Outcome: Failed, Detail: "slurmd listens, but Slurm has it as " + n.State}
+		return Result{Outcome: Failed, Detail: "slurmd listens, but Slurm shows it as " + n.State}
 	}
 }
 
@@ -183,7 +183,7 @@ func failed(err error) Result {
 	case os.IsTimeout(err) || errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded):
 		return Result{Outcome: TimedOut, Detail: "no answer came"}
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE):
-		return Result{Outcome: Dropped, Detail: "it took the connection, then closed it"}
+		return Result{Outcome: Dropped, Detail: "it accepted the connection, then closed it"}
 	}
 	return Result{Outcome: Failed, Detail: err.Error()}
 }

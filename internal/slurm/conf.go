@@ -123,7 +123,7 @@ func (p *confParser) include(pattern, where string, depth int) error {
 	}
 	for _, path := range paths {
 		if p.files++; p.files > maxIncludes || depth > 20 {
-			return badConf(where, "its includes go round in a circle")
+			return badConf(where, "its Include lines form a loop")
 		}
 		content, err := safefile.ReadText(path)
 		if err != nil {

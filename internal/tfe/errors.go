@@ -106,10 +106,10 @@ func (c *Client) explainStatus(e *statusError) *fault.Cause {
 	case e.code == http.StatusForbidden:
 		return fault.New(fault.Forbidden, "%s refused the request (403)%s", c.service(), c.clean(e.detail())).WithNext("slurm-tfe doctor")
 	case e.code < http.StatusBadRequest:
-		return fault.New(fault.Forbidden, "%s redirects elsewhere (%d), and the token follows no redirect", c.base.Host, e.code).
+		return fault.New(fault.Forbidden, "%s redirects elsewhere (%d), and slurm-tfe does not send the token to another address", c.base.Host, e.code).
 			WithNext("set api_url or proxy_url to the final address")
 	case e.code == http.StatusTooManyRequests:
-		return c.outage("%s limits our rate (429)", c.service())
+		return c.outage("%s says that we send too many requests (429)", c.service())
 	case e.code >= http.StatusInternalServerError || e.code == http.StatusRequestTimeout:
 		return c.outage("%s answered %v", c.service(), e)
 	case e.code == http.StatusConflict:

@@ -76,7 +76,7 @@ func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
 			WithNext(`make it a list of the nodes that have VMs, such as ["node1"] or []`)
 	}
 	if !v.Attributes.HCL {
-		return nil, fault.New(fault.Workspace, "the variable %s is not marked HCL, so Terraform takes it for a string", name).
+		return nil, fault.New(fault.Workspace, "the variable %s is not marked HCL, so Terraform reads it as a string", name).
 			WithNext("edit it in the workspace, and check HCL")
 	}
 	c.variable = v.ID

@@ -199,7 +199,7 @@ func TestABadNameDoesNotCostPoweringNodesTheirVMs(t *testing.T) {
 	c := start(t, lab.Options{NoHooks: true})
 	c.update("node1", "power_up")
 	c.awaitNode("node1", poweringUp)
-	c.run("slurm-tfe-resume node[1-2],ghost7 bad[").exits(2, "going on with node1,")
+	c.run("slurm-tfe-resume node[1-2],ghost7 bad[").exits(2, "continuing with node1,")
 	c.awaitNode("node1", up)
 	c.settled("node1")
 }

@@ -229,7 +229,7 @@ func TestASuspendWhoseRunFailsStaysPendingAndVisible(t *testing.T) {
 		c.run("slurm-tfe-suspend --wait node1").exits(1, c.cause(message), "the suspend stays pending")
 		c.awaitNode("node1", destroying)
 		c.run("slurm-tfe status").exits(0, `^destroying +node1 +no +yes`, "its VM is still there")
-		c.ws.Mend(workspace.Destroy("node1"))
+		c.ws.Repair(workspace.Destroy("node1"))
 		c.settled()
 		c.awaitNode("node1", usable)
 	})

@@ -51,7 +51,7 @@ func TestAWarmNodeOutlastsSuspendTimeOnlyWhileWeRun(t *testing.T) {
 func TestReconcileStartsAStandingOrderWhoseSpareIsReplaced(t *testing.T) {
 	c := start(t, lab.Options{Settings: settings{"warm": "[{nodes: 'node[1-4]', spare: 1}]"}})
 	c.update("node1", "drain", "bad DIMM")
-	c.run("slurm-tfe reconcile").exits(0, `keep 1 of node\[1-4\] idle`)
+	c.run("slurm-tfe reconcile").exits(0, `1 spare of node\[1-4\]`)
 	c.awaitNode("node2", up)
 	job := c.submit("sleep 600")
 	c.awaitJob(job, `RUNNING\|node2`)

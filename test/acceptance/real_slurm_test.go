@@ -173,7 +173,7 @@ func TestSlurmsOwnDrainIsNotTakenForAnAdministrators(t *testing.T) {
 	job := c.submit("true", "-w", "node1")
 	c.awaitNode("node1", `^idle\+cloud\+drain\|Prolog`)
 	c.run("scancel", job).exits(0)
-	c.run("slurm-tfe recover --yes node[1-2]").exits(1, "node2.*a person took it out of service").lacks("node1.*a person")
+	c.run("slurm-tfe recover --yes node[1-2]").exits(1, "node2.*an administrator took it out of service").lacks("node1.*a person")
 	c.awaitNode("node1", `^idle\+cloud(\+powered_down)?\|none`)
 }
 

@@ -20,7 +20,7 @@ func (c *cluster) buildByHand(nodes, pool string) {
 	c.await("the run ends", c.ws.Idle)
 }
 
-func TestReconcileWithNothingToMendWritesOnlyTheUsage(t *testing.T) {
+func TestReconcileWithNothingToRepairWritesOnlyTheUsage(t *testing.T) {
 	eachRoute(t, lab.Options{Static: "static1", Workspace: workspace.Options{Pool: []string{"node1"}}}, func(c *cluster) {
 		c.awaitNode("node1", up)
 		c.awaitNode("static1", up)
@@ -43,12 +43,12 @@ func TestReconcileDestroysOrphansAfterTheirGrace(t *testing.T) {
 		c.ws.SetPool(`["node1","node3","builder1"]`)
 		c.run("slurm-tfe status").exits(0, `^problem +node\[1-2\]: Slurm does not want it`, `^unknown +builder1 +yes +no +not a node`)
 		c.run("slurm-tfe reconcile").exits(0, `orphan +node\[1-2\]`)
-		c.run("slurm-tfe reconcile --dry-run").exits(0, `^In grace until .*: node\[1-2\]$`)
+		c.run("slurm-tfe reconcile --dry-run").exits(0, `^VMs that will be destroyed at .*: node\[1-2\]$`)
 		c.run("slurm-tfe reconcile --dry-run --orphan-grace 1ms").exits(0, `^run +suspend node\[1-2\]`)
 		c.await("no process of ours runs", func() bool { return len(c.Agents("")) == 0 })
 		c.untouched()
 
-		c.run("slurm-tfe reconcile --orphan-grace 1ms").exits(0, "its grace is over")
+		c.run("slurm-tfe reconcile --orphan-grace 1ms").exits(0, "orphan_grace has passed")
 		c.awaitLog(`off: .*node\[1-2\]`)
 		matches(c.t, "the pool and the VMs", c.ws.PoolValue()+strings.Join(c.ws.PoolVMs(), " "), `^\["builder1","node3"\]node3$`)
 	})

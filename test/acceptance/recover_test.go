@@ -35,7 +35,7 @@ func TestRecoverNeedsTheNameAndForceForAPersonsReason(t *testing.T) {
 	vm := c.vm("node1")
 	c.update("node[1-2]", "drain", "bad DIMM")
 	c.run("slurm-tfe recover --yes --force").exits(2, "need the names")
-	c.run("slurm-tfe recover --yes node[1-2]").exits(1, "a person took it out of service: bad DIMM", "--force")
+	c.run("slurm-tfe recover --yes node[1-2]").exits(1, "an administrator took it out of service: bad DIMM", "--force")
 	c.run("slurm-tfe recover --yes --force node[1-2]").exits(0)
 	c.awaitNode("node1", up)
 	c.awaitNode("node2", usable)

@@ -161,7 +161,7 @@ func TestAddressesAreFoundOnEveryCloudUnderAnyModuleName(t *testing.T) {
 func TestInstanceAddressServesOtherModules(t *testing.T) {
 	c := start(t, lab.Options{Workspace: workspace.Options{Shape: workspace.Shape{InstanceType: "hcloud_server"}}})
 	c.run("slurm-tfe-resume --wait node1").exits(1, "cannot find the instances", "set instance_address")
-	c.await("node1 is handed back", func() bool { return strings.Contains(c.node("node1"), "powered_down") })
+	c.await("node1 is powered down", func() bool { return strings.Contains(c.node("node1"), "powered_down") })
 
 	c.must(c.Configure(settings{"instance_address": `'module.openstack.hcloud_server.mistyped["{node}"]'`}))
 	c.run("slurm-tfe-resume --wait node2").exits(1, "no resource in the workspace matches instance_address")

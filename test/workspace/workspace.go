@@ -163,8 +163,8 @@ func (s *Server) Fail(op Operation, failure Failure) {
 	s.Edit(func(s *Settings) { s.Errors[op] = failure })
 }
 
-// Mend makes an operation work again.
-func (s *Server) Mend(op Operation) { s.Edit(func(s *Settings) { delete(s.Errors, op) }) }
+// Repair makes an operation work again.
+func (s *Server) Repair(op Operation) { s.Edit(func(s *Settings) { delete(s.Errors, op) }) }
 
 // Pool returns the pool variable, which is the first.
 func (s *Settings) Pool() *Variable { return &s.Variables[0] }
