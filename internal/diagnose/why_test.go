@@ -133,7 +133,7 @@ func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
 			s.shows("node1", "allocated+cloud+not_responding", "")
 			s.job("7", "RUNNING", "None", "node[1-2]")
 		},
-			`^dead_node node1:.*recover --force node1`, `^$`},
+			`^dead_node node1:.*slurm-tfe-suspend --force node1`, `^$`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
