@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -47,12 +48,12 @@ func TestDoctorChecksOrders(t *testing.T) {
 		}
 		e.checkTimer(root)
 		e.checkOrders(now)
-		got := ""
+		var got strings.Builder
 		for _, f := range e.findings[1:] {
-			got += fmt.Sprintf("%s %s %s; %s\n", f.Level, f.Code, f.Text, f.Next)
+			fmt.Fprintf(&got, "%s %s %s; %s\n", f.Level, f.Code, f.Text, f.Next)
 		}
-		if !regexp.MustCompile(c.want).MatchString(got) {
-			t.Errorf("%s: got %q, want %s", name, got, c.want)
+		if !regexp.MustCompile(c.want).MatchString(got.String()) {
+			t.Errorf("%s: got %q, want %s", name, got.String(), c.want)
 		}
 	}
 }

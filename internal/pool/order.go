@@ -127,7 +127,7 @@ func (d *decider) renewOrders() {
 	for _, o := range standing {
 		d.recordFor(o.Nodes, Event{Kind: Ordered, Text: o.String()})
 	}
-	d.state.Orders = append(orders, standing...)
+	d.state.Orders = slices.Concat(orders, standing)
 	d.policy = d.policy.WithOrders(d.state)
 }
 
