@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -93,15 +94,20 @@ func (s *session) reconcile(ctx context.Context, dryRun bool) error {
 	if err := s.callFollower(ctx, &j, request, r, stops || unknown == nil && (damaged != nil || drifted(j.State, r))); err != nil {
 		return err
 	}
-	if unknown != nil {
-		j.State.Trouble = &pool.Trouble{Cause: fault.Of(unknown)}
+	return cmp.Or(unknown, writeMetrics(a, j, r.Seen, unknown))
+}
+
+// writeMetrics reports the trouble that this command has met, in place of the journal's.
+func writeMetrics(a *agent.Connection, j journal.Journal, seen pool.Snapshot, trouble error) error {
+	if trouble != nil {
+		j.State.Trouble = &pool.Trouble{Cause: fault.Of(trouble)}
 	} else if j.State.Idle() { // else a write may still fail, which our reads do not show
 		j.State.Trouble = nil
 	}
-	if err := a.WriteMetrics(j, r.Seen); err != nil && unknown == nil {
+	if err := a.WriteMetrics(j, seen); err != nil {
 		return fault.New(fault.Unknown, "cannot write metrics_file: %v", err).WithNext("let the Slurm user write in its folder")
 	}
-	return unknown
+	return nil
 }
 
 // callFollower hands the follower the request if there is something to repair, and else

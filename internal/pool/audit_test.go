@@ -23,7 +23,7 @@ func soundPlan() *audited {
 	return &audited{
 		plan: Plan{
 			State: State{Work: map[hostlist.Name]Work{"old1": {Progress: Progress{Step: Destroy}}, "new1": {Progress: Progress{Step: Build}}}},
-			Pool:  PoolChange{Old: hostlist.Of("old1", "theirs1"), New: hostlist.Of("new1", "theirs1")},
+			Pool:  Change{Old: hostlist.Of("old1", "theirs1"), New: hostlist.Of("new1", "theirs1")},
 			Run:   &NewRun{Run: run, Targets: Policy{}.targets(run)},
 		},
 		seen: Snapshot{

@@ -20,7 +20,7 @@ type Plan struct {
 	Jobs    []JobMessage
 	Nodes   []NodeChange
 	Actions []RunAction
-	Pool    PoolChange
+	Pool    Change
 	Run     *NewRun
 
 	refused []Refusal
@@ -42,19 +42,19 @@ type NodeChange struct {
 	Reason string
 }
 
-// PoolChange is the pool as it was read, and as it should be.
-type PoolChange struct{ Old, New hostlist.Set }
+// Change is the pool as it was read, and as it should be.
+type Change struct{ Old, New hostlist.Set }
 
 // Added returns the names that the change adds.
-func (c PoolChange) Added() hostlist.Set { return c.New.Without(c.Old) }
+func (c Change) Added() hostlist.Set { return c.New.Without(c.Old) }
 
 // Removed returns the names that the change removes.
-func (c PoolChange) Removed() hostlist.Set { return c.Old.Without(c.New) }
+func (c Change) Removed() hostlist.Set { return c.Old.Without(c.New) }
 
 // Names returns the names that the change adds or removes.
-func (c PoolChange) Names() hostlist.Set { return c.Added().Union(c.Removed()) }
+func (c Change) Names() hostlist.Set { return c.Added().Union(c.Removed()) }
 
-func (c PoolChange) String() string {
+func (c Change) String() string {
 	return terraform.Describe("add", c.Added(), "remove", c.Removed())
 }
 

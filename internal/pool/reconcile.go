@@ -29,7 +29,7 @@ func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, 
 	static := p.Static(name, inPool, hasVM)
 	ours := n.ClosedBy() == cluster.Us
 	unwanted := n.Off() || ours && !n.Is(cluster.Allocated|cluster.Completing)
-	reason, _ := ParseReason(n.Reason)
+	unpooled := hasVM && !inPool && !static
 	switch {
 	case n.Is(cluster.Rebooting), n.Claimed(), n.Is(cluster.PoweringUp) && static:
 		return NoDrift
@@ -37,15 +37,27 @@ func (p Policy) DriftOf(name hostlist.Name, n cluster.Node, inPool, hasVM bool, 
 		return Unserved
 	case unwanted && (inPool || hasVM) && !static && !p.Keeps(name) && (n.Off() || !p.ordered.Has(name)):
 		return Orphan
-	case n.Off() && hasVM && !inPool && !static:
+	case unpooled && (n.Off() || ours && p.ordered.Has(name)):
 		return Unpooled
-	case ours && p.ordered.Has(name) && (inPool || !hasVM || static):
+	case ours:
+		return p.driftUnderOurDrain(name, n, now)
+	}
+	return driftWithoutOurDrain(n, inPool, hasVM, static)
+}
+
+func (p Policy) driftUnderOurDrain(name hostlist.Name, n cluster.Node, now time.Time) Drift {
+	switch reason, _ := ParseReason(n.Reason); {
+	case p.ordered.Has(name):
 		return NoDrift
-	case ours && p.ordered.Has(name):
-		return Unpooled
-	case ours && n.Off() && (reason.Until.After(now) || reason.Ends == ByHand):
+	case n.Off() && (reason.Until.After(now) || reason.Ends == ByHand):
 		return StillHeld
-	case ours || n.TimedOut():
+	}
+	return LeftShut
+}
+
+func driftWithoutOurDrain(n cluster.Node, inPool, hasVM, static bool) Drift {
+	switch {
+	case n.TimedOut():
 		return LeftShut
 	case n.Is(cluster.PoweredDown) && n.Is(cluster.NotResponding) && n.ClosedBy() == cluster.Nobody && !hasVM:
 		return Unusable

@@ -57,12 +57,7 @@ func (t *task) admitRecover(r Request) bool {
 	case busy.Has(t.name) && (!r.Force || !n.Is(cluster.NotResponding)): // --force takes a dead node from its job
 		refusal = errBusy
 	case n.Is(cluster.PoweringUp) && !r.Rebuild:
-		if n.ClosedBy() != cluster.Nobody && (n.ClosedBy() != cluster.Us || t.Step == Done) { // else the work lifts it
-			t.reopen()
-		}
-		if t.Step == Done {
-			t.adopt(false)
-		}
+		t.recoverPoweringUp()
 	default:
 		t.clearOut()
 		t.Force = busy.Has(t.name)
@@ -75,6 +70,16 @@ func (t *task) admitRecover(r Request) bool {
 	t.forgive()
 	t.endClusterHold("recovered by hand")
 	return true
+}
+
+// recoverPoweringUp lets a node go on booting, and builds it if nobody does.
+func (t *task) recoverPoweringUp() {
+	if by := t.node.ClosedBy(); by != cluster.Nobody && (by != cluster.Us || t.Step == Done) { // else the work lifts it
+		t.reopen()
+	}
+	if t.Step == Done {
+		t.adopt(false)
+	}
 }
 
 // reopen puts a node back in service as it is.

@@ -23,7 +23,7 @@ func (s *State) edit(nodes hostlist.Set, change func(*Work)) {
 }
 
 // PoolWritten records how the write of the pool went.
-func (s *State) PoolWritten(change PoolChange, err *fault.Cause, now time.Time) []Event {
+func (s *State) PoolWritten(change Change, err *fault.Cause, now time.Time) []Event {
 	switch {
 	case err == nil:
 		s.edit(change.Names(), func(w *Work) { w.InSync = true })

@@ -47,7 +47,7 @@ func (d *decider) syncWorkspace() {
 	if !ok || needsRun && (!d.freeOfDestroyRuns() || !d.knowsAddresses()) {
 		return
 	}
-	d.plan.Pool = PoolChange{Old: old, New: old.Union(b.in).Without(b.out)}
+	d.plan.Pool = Change{Old: old, New: old.Union(b.in).Without(b.out)}
 	for name := range asking {
 		t := d.task(name)
 		t.InSync, t.Building.Offered = old.Has(name) == b.in.Has(name), t.Step == Build

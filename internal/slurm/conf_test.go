@@ -111,7 +111,7 @@ func TestKindsComeFromNamesHardwareAndPartitions(t *testing.T) {
 
 func TestABadSlurmConfNamesTheLine(t *testing.T) {
 	for line, want := range map[string]string{
-		"include missing.conf": "slurm.conf:11: cannot include", "include slurm.conf": "circle",
+		"include missing.conf": "slurm.conf:11: cannot include", "include slurm.conf": "loop",
 		"ResumeTimeout=1h": `slurm.conf:11: ResumeTimeout is "1h"`, "SuspendExcNodes=n[1-": "slurm.conf:11: SuspendExcNodes: bad hostlist",
 	} {
 		if _, err := readConf(t, plainConf+line+"\n"); err == nil || !strings.Contains(err.Error(), want) {
