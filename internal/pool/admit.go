@@ -20,7 +20,7 @@ const (
 
 var (
 	errRebooting = fault.New(fault.Slurm, "it is rebooting").WithNext("try again when it is back")
-	errStatic    = fault.New(fault.Usage, "it is a static node").WithNext("remove it in main.tf, if it should go")
+	errStatic    = fault.New(fault.Usage, "it is a static node").WithNext("remove it in main.tf, if it should be destroyed")
 	errBusy      = fault.New(fault.Slurm, "it has a job").WithNext("wait for the job, or use slurm-tfe-suspend --force to requeue it")
 )
 

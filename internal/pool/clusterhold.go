@@ -165,6 +165,6 @@ func (d *decider) startTrial() {
 		}
 	}
 	if len(waiting) == 0 {
-		d.endClusterHold("no node is free to try a plan with, so the next job will")
+		d.endClusterHold("no node is free to try a plan with, so the run for the next job will show whether scaling works")
 	}
 }
