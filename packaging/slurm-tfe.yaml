@@ -2,7 +2,7 @@
 # need. On a Magic Castle controller you need none of it: the token and the
 # workspace are read from env.secrets.
 #
-# The first value that is not empty wins: flag, environment (SLURM_TFE_<KEY>),
+# A setting comes from the first source that has it: flag, environment (SLURM_TFE_<KEY>),
 # this file, env.secrets, hiera, default. A relative path starts from this file's
 # folder. The Slurm user must be able to read this file and those that it names.
 # A value below is the default, unless its comment says "Example".
@@ -12,7 +12,7 @@
 # The API token. Prefer token_file; with token, give this file mode 0600. Example:
 #token: abc123.atlasv1.def456
 
-# A file that holds the token alone, on one line. Example:
+# A file that contains only the token, on one line. Example:
 #token_file: /etc/slurm/slurm-tfe.token
 
 # The workspace's id, not its name. Required. Example:
@@ -28,7 +28,7 @@
 # More resources to target with each node. Example:
 #extra_targets: ['module.cluster.aws_volume_attachment.scratch["{node}"]']
 
-## The way to the API
+## The network
 
 # The API's base URL.
 #api_url: https://app.terraform.io/api/v2/
@@ -36,13 +36,13 @@
 # A strict proxy, which replaces api_url. Example:
 #proxy_url: https://tfe-proxy.example.org/
 
-# An ordinary web proxy. It may hold a user and a password. Example:
+# An ordinary web proxy. It may contain a user and a password. Example:
 #https_proxy: http://proxy.example.org:3128
 
 # More certificate authorities to trust, as PEM. Example:
 #ca_file: /etc/pki/tls/certs/site-ca.pem
 
-# Allow plain http beyond loopback, which exposes the token.
+# Allow plain http to hosts other than loopback, which exposes the token.
 #allow_http: false
 
 ## Hiera
@@ -57,7 +57,7 @@
 ## The plan guard
 
 # protect refuses a plan that deletes or replaces anything unexpected. strict refuses
-# any unexpected change. off applies plans unread.
+# any unexpected change. off applies plans without a check.
 #plan_guard: protect
 
 # Resources whose changes are expected. A * stands for any text. Example:
@@ -65,21 +65,21 @@
 
 ## Timing
 
-# The time between looks at a run, or at booting nodes.
+# How often a run, or a node that is booting, is checked.
 #poll_interval: 3s
 
-# How long a node waits out an outage, or a workspace that others block.
+# How long a resume waits during an outage, or while others block the workspace.
 #give_up_after: 10m
 
-# How long jobs are kept off a node that failed. It doubles, up to 1h, while
+# How long a node stays drained after a failure. It doubles, up to 1h, while
 # failures repeat.
 #hold_off: 5m
 
-# How long reconcile leaves a VM that Slurm does not want. By default it is
+# How long reconcile waits before it destroys a VM that Slurm does not want. By default it is
 # Slurm's ResumeTimeout. Example:
 #orphan_grace: 2h
 
-# How long a run may finish no resource before it is cancelled. 0s turns this off.
+# A run that finishes no resource for this long is cancelled. 0s turns this off.
 #run_timeout: 15m
 
 # How long a node that Slurm has set down as not responding keeps its VM. 0s turns this off.
@@ -102,7 +102,7 @@
 
 ## Notifications
 
-# Who is told of problems, through sendmail. Example:
+# Who is notified of problems, through sendmail. Example:
 #notify_email: hpc@example.org
 
 # A webhook, as Slack and Mattermost have. It is a secret, so give this file mode 0600. Example:

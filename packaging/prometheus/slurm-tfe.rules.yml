@@ -31,7 +31,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} cannot use the workspace"
-          description: The token, the pool variable or the workspace is at fault. Run slurm-tfe doctor.
+          description: There is a problem with the token, the pool variable or the workspace. Run slurm-tfe doctor.
 
       - alert: SlurmTfeClusterHeld
         expr: slurm_tfe_cluster_held == 1 and ignoring (cause) instance:slurm_tfe_in_charge
@@ -49,7 +49,7 @@ groups:
           severity: warning
         annotations:
           summary: A plan was refused, because it did more than resume or suspend nodes
-          description: Run slurm-tfe history on {{ $labels.instance }}. Then review and apply a plain run, or revert the change.
+          description: Run slurm-tfe history on {{ $labels.instance }}. Then review and apply a normal run, or revert the change.
 
       - alert: SlurmTfeAuditRefusal
         expr: increase(slurm_tfe_audit_refusals_total[1h]) > 0 and instance:slurm_tfe_in_charge
@@ -86,7 +86,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A VM that Slurm does not want has outlived its grace
+          summary: A VM that Slurm does not want still exists after orphan_grace
           description: Run slurm-tfe status on {{ $labels.instance }}.
 
       - alert: SlurmTfeStrayVM
@@ -104,7 +104,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A suspended node has kept its VM for over 30 minutes
+          summary: A node still has its VM over 30 minutes after it was suspended
           description: Run slurm-tfe status on {{ $labels.instance }}.
 
   - name: slurm-tfe-orders
@@ -124,5 +124,5 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Nodes that should be warm are not
+          summary: The nodes of a warm order are not ready
           description: Run slurm-tfe status on {{ $labels.instance }}.

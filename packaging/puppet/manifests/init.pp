@@ -23,9 +23,9 @@
 # @param token
 #   The API token. It goes to a file of its own, which only the Slurm user reads.
 # @param https_proxy
-#   A web proxy's URL, which can hold a password.
+#   A web proxy's URL, which can contain a password.
 # @param notify_url
-#   A webhook that is told of problems. Whoever has its URL can post to it.
+#   A webhook that is notified of problems. Whoever has its URL can post to it.
 # @param settings
 #   The other keys of slurm-tfe.yaml.
 # @param timer
