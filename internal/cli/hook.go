@@ -74,14 +74,14 @@ program ends. Exit status: 0 done, 1 failed, 2 bad usage or settings.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.wait, "wait", false, "watch until the end (the default on a terminal)")
-	flags.BoolVar(&opts.noSlurm, "no-slurm", false, "change the workspace alone, when slurmctld is down or absent")
+	flags.BoolVar(&opts.noSlurm, "no-slurm", false, "change only the workspace, when slurmctld is down or not installed")
 	flags.BoolVar(&opts.dryRun, "dry-run", false, "print the pool change and the targets, and change nothing")
 	if verb != pool.Resume {
 		flags.BoolVar(&opts.force, "force", false, "suspend a node even if it has a job, which Slurm requeues")
 	}
 	if verb == pool.Suspend {
 		flags.BoolVar(&opts.whenIdle, "when-idle", false, "give the nodes no new job, and suspend each once its jobs have ended")
-		flags.StringVar(&opts.reason, "reason", "", "why, for status and the history (with --when-idle)")
+		flags.StringVar(&opts.reason, "reason", "", "a reason to show in status and history (with --when-idle)")
 		cmd.MarkFlagsMutuallyExclusive("when-idle", "force")
 		cmd.MarkFlagsMutuallyExclusive("when-idle", "no-slurm")
 	}

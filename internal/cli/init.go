@@ -108,7 +108,7 @@ func (s *session) claim(ctx context.Context, cloud *tfe.Client, dryRun bool) err
 	case cluster == "":
 		return fault.New(fault.Settings, "%s gives no ClusterName to claim the workspace for", s.cfg.SlurmConf).WithNext("run this on the controller")
 	case dryRun:
-		s.out.say("This would make the workspace that of the cluster %s.", cluster)
+		s.out.say("This would assign the workspace to the cluster %s.", cluster)
 		return nil
 	}
 	if err := cloud.Claim(ctx, true); err != nil {

@@ -114,7 +114,7 @@ func (s *session) vetOrder(ctx context.Context, r pool.Request) error {
 	}) {
 		return nil
 	}
-	return fault.New(fault.Usage, "no %s command is in force for %s", o.Kind, o.Nodes).
+	return fault.New(fault.Usage, "no command has given a %s order for %s", o.Kind, o.Nodes).
 		WithNext("slurm-tfe status lists the orders; what the %s setting asks for ends only when you edit slurm-tfe.yaml", o.Kind)
 }
 
@@ -153,7 +153,7 @@ func (s *session) describeOrder(r pool.Request, dryRun bool) {
 	case o.Kind == pool.PauseOrder:
 		words = "Scaling is paused" + cmp.Or(until, " until you run slurm-tfe unpause") + "."
 	case o.Kind == pool.KeepOrder:
-		words = fmt.Sprintf("The VM of %s is kept%s, and gets no new job.", o.Nodes, until)
+		words = fmt.Sprintf("The VM of %s is kept%s. The node gets no new job.", o.Nodes, until)
 	case o.Kind == pool.WhenIdleOrder:
 		words = fmt.Sprintf("%s will be suspended when idle. slurm-tfe status shows which nodes still have jobs.", o.Nodes)
 	case o.Spare > 0:
@@ -170,14 +170,14 @@ func (s *session) describeOrder(r pool.Request, dryRun bool) {
 // tellOutcome tells what stands in the order's way.
 func (s *session) tellOutcome(j journal.Journal, r pool.Request) (err error) {
 	if s.store.Waiting(r.ID) {
-		return fault.New(fault.Unknown, "the order is recorded, but is not in force yet").WithNext("slurm-tfe status shows when it is")
+		return fault.New(fault.Unknown, "the order is recorded, but has not taken effect yet").WithNext("slurm-tfe status shows when it has")
 	}
 	if run := j.State.InFlight(); run != nil && r.Verb == pool.GiveOrder && r.Order.Kind == pool.PauseOrder {
-		s.out.say("A run is still in flight (%s). Wait until slurm-tfe status shows none before you apply.", run.Run)
+		s.out.say("A run is still in progress (%s). Wait until slurm-tfe status shows none before you apply.", run.Run)
 	}
 	for _, o := range j.State.Orders {
 		if o.Unmet != nil && o.From.Equal(r.Order.From) {
-			s.errOut.item(string(s.program)+": ", 2, o.Unmet.Text, []string{"the order stays in force"}, o.Unmet.Next)
+			s.errOut.item(string(s.program)+": ", 2, o.Unmet.Text, []string{"the order stays active"}, o.Unmet.Next)
 		}
 	}
 	for _, e := range j.History {

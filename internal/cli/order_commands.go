@@ -7,7 +7,7 @@ import (
 )
 
 func (a *app) orderCommand(cmd *cobra.Command, opts *orderOptions) *cobra.Command {
-	cmd.Flags().StringVar(&opts.reason, "reason", "", "why, for status and the history")
+	cmd.Flags().StringVar(&opts.reason, "reason", "", "a reason to show in status and history")
 	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "print what it would do, and change nothing")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = a.withSession(func(s *session, cmd *cobra.Command, args []string) error { return s.order(cmd.Context(), *opts, args) })
@@ -34,7 +34,7 @@ func (a *app) keepCommand() *cobra.Command {
 	opts := &orderOptions{kind: pool.KeepOrder}
 	cmd := &cobra.Command{
 		Use:   "keep HOSTLIST...",
-		Short: "Keep the VMs of nodes, so that you can look into them",
+		Short: "Keep the VMs of nodes, so that you can examine them",
 		Long: `Keep the nodes' VMs as they are for a time, even if Slurm powers the nodes down.
 They get no new job meanwhile. Afterwards a node that is up returns to service,
 and one that Slurm has powered down loses its VM.`,
@@ -50,7 +50,7 @@ func (a *app) pauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause",
 		Short: "Stop queueing runs, so that you can work in the workspace",
-		Long: `Queue no run until slurm-tfe unpause. A run in flight is finished. Jobs that need
+		Long: `Queue no run until slurm-tfe unpause. A run in progress is finished. Jobs that need
 a new node wait in the queue, and suspended nodes keep their VMs.`,
 		Example: "  slurm-tfe pause --for 2h --reason 'Magic Castle upgrade'",
 		Args:    cobra.NoArgs,

@@ -24,7 +24,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 		Short: "Restart stalled work, and bring Slurm, the pool and the VMs into agreement",
 		Long: `Compare Slurm, the pool and the VMs. Build the nodes that Slurm is waiting for,
 destroy VMs that it has not wanted for orphan_grace, and return nodes to service.
-With nothing to repair, it queues no run, and writes only the usage and the metrics.
+With nothing to repair, it queues no run, and leaves Slurm and the pool unchanged.
 A timer runs it every minute.`,
 		Args: cobra.NoArgs,
 	}

@@ -135,7 +135,7 @@ func (s *session) carryOut(ctx context.Context, opts recoverOptions, plan pool.R
 func (s *session) confirm(ctx context.Context) error {
 	unchanged := fault.New(fault.Unknown, "nothing was changed")
 	if !term.IsTerminal(int(s.stdin.Fd())) {
-		return unchanged.WithNext("there is no terminal to ask on; add --yes")
+		return unchanged.WithNext("add --yes, as there is no terminal to ask for confirmation")
 	}
 	_, _ = fmt.Fprint(s.errOut, "Go ahead? [y/N] ")
 	answer := make(chan string, 1)

@@ -83,7 +83,7 @@ func (w *watcher) watch(ctx context.Context, toEnd bool) error {
 		select {
 		case <-ctx.Done():
 			w.out.println("")
-			w.out.say("Stopped watching. The work goes on; slurm-tfe status shows it.")
+			w.out.say("Stopped watching. The work continues; slurm-tfe status shows it.")
 			return errReported
 		case <-time.After(50 * time.Millisecond):
 		}
@@ -183,7 +183,7 @@ func (w *watcher) verdict() error {
 		err = errReported
 	}
 	if !w.all(func(g group) bool { return g.ended }) {
-		w.out.say("The work goes on; slurm-tfe status shows it.")
+		w.out.say("The work continues; slurm-tfe status shows it.")
 	}
 	return err
 }

@@ -73,7 +73,7 @@ func (e *exam) runWithoutWorker(occupant tfe.Occupant) Finding {
 	f := failure("queue", Warn, occupant.Cause())
 	run := e.book.Value.State.InFlight()
 	if run == nil || run.ID != occupant.Run.ID || run.Status != occupant.Run.Status || run.Moved.IsZero() {
-		return f.next("every run does so for a moment; if it lasts, %s", f.Next)
+		return f.next("every run does so for a moment; if this continues, %s", f.Next)
 	}
 	waited := time.Since(run.Moved)
 	if waited < e.policy.GiveUpAfter/10 {

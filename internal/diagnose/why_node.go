@@ -45,7 +45,7 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 			next("run slurm-tfe probe {nodes} to see how far a connection gets")
 	case n.Claimed():
 		return finding("resume_rate", Warn, "Slurm has not called ResumeProgram yet, because of power_save_interval and ResumeRate").
-			next("if this lasts, " + runDoctor)
+			next("if this continues, " + runDoctor)
 	case n.Off() && n.Is(cluster.NotResponding):
 		return unusable().with(q.lastFailure(name, peers)...)
 	case n.Off():

@@ -10,7 +10,7 @@ import (
 
 const (
 	watchStatus = "run slurm-tfe status --watch to follow it"
-	probeIfLate = "if this lasts, run slurm-tfe probe {nodes}"
+	probeIfLate = "if this continues, run slurm-tfe probe {nodes}"
 )
 
 // requested reports whether a request for the node waits for the follower.
@@ -87,7 +87,7 @@ func (v view) explainResume(w pool.Work) Finding {
 func (q *inquiry) explainUnserved(name hostlist.Name) Finding {
 	if q.ordinaryUser && !q.book.Known() {
 		return finding("powering_up", Unknown, "Slurm is waiting for its VM, which usually takes some minutes").
-			next("if this lasts, ask an administrator to run slurm-tfe why {nodes}")
+			next("if this continues, ask an administrator to run slurm-tfe why {nodes}")
 	}
 	q.unserved.Add(name)
 	switch {

@@ -33,7 +33,7 @@ func storeWith(t *testing.T, content []byte) *Store {
 func TestAJournalThatCannotBeTrustedIsUnusable(t *testing.T) {
 	for content, want := range map[string]string{
 		"": "unexpected end", "{}": "no format version", `{"version":99,"state":[]}`: "a later release wrote it, in format 99",
-		`{"version":1,"state":{"work":{"ALL":{"goal":"down","step":"destroy"}}}}`: "makes no sense",
+		`{"version":1,"state":{"work":{"ALL":{"goal":"down","step":"destroy"}}}}`: "is invalid",
 		`{"version":1,"state":{"holds":{"n1":{}}}}`:                               "has no cause",
 	} {
 		j, err := storeWith(t, []byte(content)).Load()

@@ -85,7 +85,7 @@ func (s Sample) collect(contact float64) list {
 	}
 	l.add(counter, "audit_refusals_total", "Parts of our own plans that a safety check stopped. Each is a bug.", float64(totals.Refusals), nil)
 	l.add(gauge, "orphans", "Nodes that Slurm does not want, with a VM or in the pool.", float64(len(state.Orphans)), nil)
-	l.add(gauge, "holds", "Nodes that are held after failures.", float64(len(state.Holds)), nil)
+	l.add(gauge, "holds", "Nodes that are drained after a failure, or for a pause.", float64(len(state.Holds)), nil)
 
 	l.add(gauge, "stray_vms", "VMs in the pool that are not Slurm nodes.", float64(len(state.Strays)), nil)
 	l.add(counter, "unsafe_plans_total", "Plans that the guard refused.", float64(totals.UnsafePlans), nil)

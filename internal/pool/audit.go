@@ -36,7 +36,7 @@ var ruleWords = map[Rule]string{
 	DestroysInUse:   "destroy a node that is rebooting, or may have a job",
 	DestroysOpen:    "destroy a node that can still be given a job",
 	DropsName:       "remove a name from the pool that nobody asked to remove",
-	SecondRun:       "queue a second run while one is in flight",
+	SecondRun:       "queue a second run while one is in progress",
 	LiftsAdminDrain: "change an administrator's drain",
 	RunInPause:      "queue a run during a pause",
 	ConfirmsUnsafe:  "confirm a plan that does more than was asked, or was not read",

@@ -86,7 +86,7 @@ func (d *decider) endIfUseless(run *Run, seen terraform.RunState) {
 		d.end(run, Refusing, run.Blocker.Cause())
 		d.holdCluster(run.Blocker.Cause(), "")
 	case (!underWay || !run.Status.Applying()) && d.buildsOnlyUnwanted(run):
-		d.end(run, Unwanted, fault.New(fault.Abandoned, "nobody waits for %s any more", run.Build))
+		d.end(run, Unwanted, fault.New(fault.Abandoned, "no job needs %s any more", run.Build))
 	case underWay && d.policy.RunTimeout > 0:
 		d.endIfHanging(run)
 	}
@@ -128,7 +128,7 @@ func (d *decider) endIfHanging(run *Run) {
 	if d.now.Sub(run.Moved) < timeout {
 		return
 	}
-	cause := fault.New(fault.Transient, "run %s finished nothing for %s, so it was cancelled", run.ID, timeout).WithNext("read the run's log in the workspace")
+	cause := fault.New(fault.Transient, "run %s made no progress for %s, so it was cancelled", run.ID, timeout).WithNext("read the run's log in the workspace")
 	if run.Hung = progress.Value.Unfinished; len(run.Hung) > 0 {
 		cause = fault.New(fault.Capacity, "the cloud did not finish its VM in %s, so run %s was cancelled", timeout, run.ID).
 			WithNext("the cloud may have no room for this kind of VM; if it is only slow, raise run_timeout")

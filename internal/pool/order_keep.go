@@ -48,7 +48,7 @@ func (t *task) findKeptVM(hasVM, inPool bool) {
 // shield drains the node, unless that would requeue a job, or it is closed anyway.
 func (t *task) shield() {
 	order := t.state.OrderFor(KeepOrder, t.name)
-	cause := fault.New(fault.Usage, "the keep setting keeps its VM, which Slurm has powered down")
+	cause := fault.New(fault.Usage, "Slurm has powered it down, but its VM stays because of the keep setting")
 	if order != nil {
 		cause = fault.New(fault.Usage, "%s", Order{Kind: KeepOrder, Nodes: hostlist.Of(t.name), Until: order.Until, Who: order.Who, Why: order.Why})
 	}

@@ -196,7 +196,7 @@ func (t *task) notForWarming(resting bool) *fault.Cause {
 	case t.state.Trouble != nil && t.state.Working():
 		return t.state.Trouble.Cause
 	case resting:
-		return fault.New(fault.Unknown, "nodes of its kind keep failing, so the next try is put off").WithNext("slurm-tfe history shows why")
+		return fault.New(fault.Unknown, "nodes of its kind keep failing, so the next try is delayed").WithNext("slurm-tfe history shows why")
 	}
 	return nil
 }

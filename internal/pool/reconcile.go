@@ -120,12 +120,12 @@ func (t *task) repair(drift Drift, hasVM bool, orphanSince time.Time) {
 		t.note(Adopted, "it is kept, but is not in the pool")
 		t.begin(Keep)
 	case drift == Unpooled:
-		t.note(Adopted, "it runs, but is not in the pool")
+		t.note(Adopted, "it is up, but is not in the pool")
 		t.begin(Retain)
 	case drift == LeftShut && !held && t.node.On() && !hasVM: // lifting the drain would let jobs land on nothing
 		t.begin(Release)
 	case drift == LeftShut && !held:
-		t.lift("nothing keeps it out of service")
+		t.lift("there is no reason for it to be out of service")
 		t.note(Lifted, "back in service")
 	case drift == Unusable && !held:
 		t.makeUsable()

@@ -163,7 +163,7 @@ func (d *decider) pace(run *Run) time.Duration {
 	return d.policy.PollInterval
 }
 
-var errLost = fault.New(fault.Outage, "its run did not reach the workspace").WithNext("if it lasts, check the service's status")
+var errLost = fault.New(fault.Outage, "its run did not reach the workspace").WithNext("if this continues, check the service's status")
 
 // resend frees the nodes of a run that an idle workspace has no trace of, for a
 // new run. Should the first exist after all, the second changes nothing.

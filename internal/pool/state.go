@@ -107,7 +107,7 @@ func (s State) Check() error {
 	}
 	for name, w := range s.Work {
 		if name.Check() != nil || w.Step.Goal() == "" || w.Attempt.Mark != "" && (s.RunOf(w) == nil || !w.Step.NeedsRun()) {
-			return fmt.Errorf("the work on %q makes no sense", name)
+			return fmt.Errorf("the recorded work for %q is invalid", name)
 		}
 	}
 	for name, h := range s.Holds {

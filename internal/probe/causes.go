@@ -23,7 +23,7 @@ var likelyCauses = map[failure][]string{
 
 	{SSHBanner, Dropped}:  droppedCauses,
 	{SSHBanner, TimedOut}: stuckCauses,
-	{SSHBanner, Failed}:   {"another program has the port", "sshd refuses connections (MaxStartups)"},
+	{SSHBanner, Failed}:   {"another program is using the port", "sshd refuses connections (MaxStartups)"},
 
 	{SSHLogin, KeyRejected}: {
 		"wrong user: Magic Castle's is sudoer_username, centos by default",

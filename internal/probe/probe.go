@@ -150,7 +150,7 @@ func (p *prober) banner(context.Context) Result {
 		}
 	}
 	if said != "" {
-		return Result{Outcome: Failed, Detail: "it answers, but not as SSH does: " + said}
+		return Result{Outcome: Failed, Detail: "it answers, but not with an SSH banner: " + said}
 	}
 	return failed(cmp.Or(lines.Err(), io.EOF))
 }

@@ -60,7 +60,7 @@ func (c *Client) service() string {
 
 func (c *Client) outage(format string, args ...any) *fault.Cause {
 	return fault.New(fault.Outage, "%s", c.clean(fmt.Sprintf(format, args...))).
-		WithNext("if it lasts, check the service's status, the network and api_url")
+		WithNext("if this continues, check the service's status, the network and api_url")
 }
 
 // explain turns the error of a request into a cause.
@@ -113,7 +113,7 @@ func (c *Client) explainStatus(e *statusError) *fault.Cause {
 	case e.code >= http.StatusInternalServerError || e.code == http.StatusRequestTimeout:
 		return c.outage("%s answered %v", c.service(), e)
 	case e.code == http.StatusConflict:
-		return fault.New(fault.Blocked, "the workspace is not free (409)%s", c.clean(e.detail()))
+		return fault.New(fault.Blocked, "the workspace is busy or locked (409)%s", c.clean(e.detail()))
 	}
 	return fault.New(fault.Workspace, "%s refused the request (%d)%s", c.service(), e.code, c.clean(e.detail())).WithNext("slurm-tfe doctor")
 }

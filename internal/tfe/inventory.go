@@ -115,7 +115,7 @@ func (c *Client) Inventory(ctx context.Context) (terraform.Inventory, error) {
 		}
 		return terraform.Inventory{}, fault.New(fault.Outage, "the workspace exists, but its resource list is not available (404)").
 			WithEvidence("other servers for this API, such as OTF, have no resource list and are not supported").
-			WithNext("if it lasts, check that the token has permission to read the workspace's resources, and that the cluster has been applied")
+			WithNext("if this continues, check that the token has permission to read the workspace's resources, and that the cluster has been applied")
 	} else if err != nil {
 		return terraform.Inventory{}, err
 	}
@@ -185,6 +185,6 @@ func instanceTemplate(resources []listed, configured terraform.Address) (address
 	case 1:
 		return found[candidates[0]], nil
 	}
-	return nil, fault.New(fault.Workspace, "the workspace holds several clusters: %s", strings.Join(candidates, ", ")).
+	return nil, fault.New(fault.Workspace, "the workspace contains several clusters: %s", strings.Join(candidates, ", ")).
 		WithNext("set instance_address to the one that is this cluster's")
 }

@@ -87,12 +87,12 @@ func (c *Client) CheckLog(ctx context.Context) error {
 	case plan.Problem != nil:
 		return plan.Problem
 	case !plan.AddsUp():
-		return fault.New(fault.Outage, "the log of %s does not add up to its plan's counts", runs[i].ID).WithNext(unreadableHint)
+		return fault.New(fault.Outage, "the log of %s does not match its plan's counts", runs[i].ID).WithNext(unreadableHint)
 	}
 	return nil
 }
 
-const unreadableHint = "compare it with the run's page; as a last resort, plan_guard: off applies plans unread"
+const unreadableHint = "compare it with the run's page; as a last resort, plan_guard: off applies plans without a check"
 
 // scanPhaseLog visits each line of a log, and reports whether the log has ended.
 func (c *Client) scanPhaseLog(ctx context.Context, link string, visit func(line string)) (ended bool, err error) {

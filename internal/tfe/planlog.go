@@ -118,7 +118,7 @@ func (l *planLog) plan(ended bool, err error) terraform.Plan {
 	case err != nil:
 		plan.Problem = fault.Of(err)
 	case l.failed:
-		plan.Problem = problem("holds an error")
+		plan.Problem = problem("contains an error")
 	case !ended || l.tooLong:
 		plan.Problem = problem("is empty, cut short or too large")
 	case !l.summarized:

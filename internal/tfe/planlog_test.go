@@ -54,8 +54,8 @@ func TestRealPlansAreJudged(t *testing.T) {
 		{"resume-node2-updates-a-port.jsonl", 2, 1, 1, "node2", "node9", safe, unsafe, module + `nic["login1"] would be updated`},
 		{"resume-node2-replaces-volumes.jsonl", 4, 0, 3, "node2", "node9", unsafe, unsafe, volumes},
 		{"resume-node2-replaces-volumes.txt", 4, 0, 3, "node2", "node9", unsafe, unsafe, volumes},
-		{"resume-node2-moved-blocks.jsonl", 0, 0, 0, "node2", "node9", unreadable, unreadable, "the plan's log holds an error"},
-		{"errored-after-a-summary.jsonl", 7, 0, 0, "node2", "node9", unreadable, unsafe, "the plan's log holds an error"},
+		{"resume-node2-moved-blocks.jsonl", 0, 0, 0, "node2", "node9", unreadable, unreadable, "the plan's log contains an error"},
+		{"errored-after-a-summary.jsonl", 7, 0, 0, "node2", "node9", unreadable, unsafe, "the plan's log contains an error"},
 	} {
 		for _, newline := range []string{"\n", "\r\n"} {
 			plan := planIn(strings.ReplaceAll(savedLog(c.log), "\n", newline), terraform.Counts{Add: c.add, Change: c.change, Destroy: c.destroy})

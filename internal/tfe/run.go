@@ -87,7 +87,7 @@ func (c *Client) CreateRun(ctx context.Context, run terraform.Run, targets []ter
 		Variables []runVariable       `json:"variables"`
 	}
 	if nodes := len(run.Nodes()); nodes == 0 || len(targets) < nodes {
-		return "", fault.New(fault.Workspace, "refusing a run that targets no node: it would converge the whole cluster")
+		return "", fault.New(fault.Workspace, "refusing a run that targets no node: it would apply changes to the whole cluster")
 	}
 	value, err := c.format(pool)
 	if err != nil {

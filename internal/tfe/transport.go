@@ -75,7 +75,7 @@ func trust(caFile string) (*x509.CertPool, error) {
 		roots = x509.NewCertPool()
 	}
 	if !roots.AppendCertsFromPEM([]byte(certificates)) {
-		return nil, errors.New(caFile + " holds no certificate")
+		return nil, errors.New(caFile + " contains no certificate")
 	}
 	return roots, nil
 }

@@ -66,7 +66,7 @@ func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
 	switch {
 	case v.Attributes.Sensitive:
 		return nil, fault.New(fault.Workspace, "the variable %s is sensitive, so it cannot be read", name).
-			WithNext("delete it, and add it again with the same nodes, HCL checked and Sensitive not")
+			WithNext("delete it, and add it again with the same nodes, with HCL selected and Sensitive not selected")
 	case v.Attributes.Value == nil:
 		v.Attributes.Value = new("")
 	}
@@ -77,7 +77,7 @@ func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
 	}
 	if !v.Attributes.HCL {
 		return nil, fault.New(fault.Workspace, "the variable %s is not marked HCL, so Terraform reads it as a string", name).
-			WithNext("edit it in the workspace, and check HCL")
+			WithNext("edit it in the workspace, and select the HCL box")
 	}
 	c.variable = v.ID
 	return names, nil
@@ -114,7 +114,7 @@ func patchVariable[A any](ctx context.Context, c *Client, id string, attributes 
 func (c *Client) format(names hostlist.Set) (string, error) {
 	value := formatValue(names)
 	if len(value) > maxValueSize {
-		return "", fault.New(fault.Workspace, "a pool of %d names passes the %d KB that a variable holds", len(names), maxValueSize>>10).
+		return "", fault.New(fault.Workspace, "a pool of %d names exceeds a variable's limit of %d KB", len(names), maxValueSize>>10).
 			WithNext("run fewer nodes at once, or give them shorter names")
 	}
 	if !c.opts.Strict {

@@ -61,7 +61,7 @@ func TestAHookReturnsWhileTheOldProgramHoldsThePoolLock(t *testing.T) {
 	c.must(lock.Lock())
 	c.update("node1", "power_up")
 	c.awaitNode("node1", poweringUp)
-	c.run("slurm-tfe-resume node1").exits(0, "The work goes on")
+	c.run("slurm-tfe-resume node1").exits(0, "The work continues")
 	c.awaitLog("waiting: another program holds")
 	c.untouched()
 	c.ws.SetPool(`["theirs1"]`)
@@ -270,7 +270,7 @@ func TestASlowSlurmIsNotASilentOne(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.spyOnSlurm("$(while [ -e " + c.Path("run/slow") + " ]; do /bin/sleep 0.1; done)")
 	c.must(c.WriteFile("run/slow", ""))
-	c.run("slurm-tfe-resume node1").exits(0, "The work goes on")
+	c.run("slurm-tfe-resume node1").exits(0, "The work continues")
 	c.must(os.Remove(c.Path("run/slow")))
 	c.awaitNode("node1", up)
 }

@@ -90,7 +90,7 @@ func TestResumeOnATerminalShowsProgressUntilSlurmHasTheNodes(t *testing.T) {
 func TestCtrlCStopsTheWatchingAndNotTheWork(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.pause(true)
-	c.onTerminal("slurm-tfe-resume node1").shows(`\x1b\[33mapplying`).types("\x03").wait().exits(1, "Stopped watching. The work goes on")
+	c.onTerminal("slurm-tfe-resume node1").shows(`\x1b\[33mapplying`).types("\x03").wait().exits(1, "Stopped watching. The work continues")
 	c.pause(false)
 	c.awaitNode("node1", up)
 	c.settled("node1")

@@ -106,7 +106,7 @@ func TestADamagedLogNeverGetsADestructivePlanConfirmed(t *testing.T) {
 		before := len(c.ws.Requests("GET plans/"))
 		c.await("the plan is read twice more", func() bool { return len(c.ws.Requests("GET plans/")) >= before+2 })
 	}
-	c.run("slurm-tfe doctor").exits(1, "^fail +queue +the plan cannot be checked", "^fail +plan log .*does not add up", "plan_guard: off")
+	c.run("slurm-tfe doctor").exits(1, "^fail +queue +the plan cannot be checked", "^fail +plan log .*does not match", "plan_guard: off")
 	if actions := c.ws.Requests("/actions/"); len(actions) > 0 {
 		t.Fatalf("a plan that could not be read was acted on: %v", actions)
 	}

@@ -163,7 +163,7 @@ func TestAnOrderThatIsADryRunOrAMistakeChangesNothing(t *testing.T) {
 		"warm node9 --for 1h":           "Slurm does not know node9",
 		"warm node2 --for 1h --spare 2": "--spare is 2",
 		"warm node2 --for 1h --at noon": "is not a time",
-		"warm --cancel node2":           "no warm command is in force",
+		"warm --cancel node2":           "no command has given a warm order",
 		"keep node1 --for 2":            "is not a length of time",
 	} {
 		c.run("slurm-tfe "+line).exits(2, want, "next: ")

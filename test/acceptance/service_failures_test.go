@@ -40,7 +40,7 @@ func TestAHookReturnsWhileTheServiceHangs(t *testing.T) {
 	c.ws.Inject(workspace.Fault{Hang: true})
 	c.update("node1", "power_up")
 	c.awaitNode("node1", poweringUp)
-	c.run("slurm-tfe-resume node1").exits(0, "The work goes on")
+	c.run("slurm-tfe-resume node1").exits(0, "The work continues")
 	c.untouched()
 	c.awaitLog("waiting: Terraform Cloud does not answer")
 	c.ws.ClearFaults()
