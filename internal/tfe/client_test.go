@@ -109,7 +109,7 @@ func TestWhatWouldHarmTheWorkspaceIsNotSent(t *testing.T) {
 	c := connect(t, Options{BaseURL: ws.ProxyURL(), Strict: true})
 	wantError(t, c.WritePool(t.Context(), hostlist.Of("n1")), fault.Workspace, "has not been read")
 	must(c.ReadPool(t.Context()))
-	wantError(t, c.WritePool(t.Context(), must(hostlist.Expand("node[1-30000]"))), fault.Workspace, "passes the 256 KB")
+	wantError(t, c.WritePool(t.Context(), must(hostlist.Expand("node[1-30000]"))), fault.Workspace, "limit of 256 KB")
 	wantError(t, c.WritePool(t.Context(), hostlist.Of("my node")), fault.Workspace, `the proxy refuses the name "my node"`)
 	_, err := c.CreateRun(t.Context(), terraform.Run{}, []terraform.Address{"provisioner"}, nil)
 	wantError(t, err, fault.Workspace, "targets no node")

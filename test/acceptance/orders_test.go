@@ -108,7 +108,7 @@ func TestAJobThatComesDuringAPauseWaitsAndIsNotRequeued(t *testing.T) {
 	c.await("its run is queued", func() bool { return len(c.ws.Runs()) == 2 })
 
 	c.spyOnSlurm("$(sleep 0.3)") // so the job would beat the drain, if pause did not wait for it
-	c.run("slurm-tfe pause --reason upgrade").exits(0, "paused until you run slurm-tfe unpause", "still in flight")
+	c.run("slurm-tfe pause --reason upgrade").exits(0, "paused until you run slurm-tfe unpause", "still in progress")
 	job := c.submit("true", "-w", "node3")
 	c.awaitJobWaiting(job)
 	c.pause(false)
