@@ -162,7 +162,7 @@ func (s *session) describeOrder(r pool.Request, dryRun bool) {
 		words = fmt.Sprintf("%s will be up from %s%s.", o.Nodes, diagnose.Clock(o.From), until)
 	}
 	if dryRun {
-		words = "Without --dry-run: " + words
+		words = "This is a dry run. The real command would print: " + words
 	}
 	s.out.say("%s", words)
 }

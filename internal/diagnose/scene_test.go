@@ -19,7 +19,7 @@ import (
 var (
 	eight   = time.Date(2027, time.January, 12, 8, 0, 0, 0, time.UTC)
 	noQuota = fault.New(fault.Capacity, "Quota exceeded").WithNext("raise the quota")
-	unsafe  = fault.New(fault.UnsafePlan, "volume.home would be replaced").WithNext("apply a plain run")
+	unsafe  = fault.New(fault.UnsafePlan, "volume.home would be replaced").WithNext("apply a normal run")
 )
 
 func minute(n int) time.Time { return eight.Add(time.Duration(n) * time.Minute) }

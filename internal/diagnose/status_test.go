@@ -23,7 +23,7 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 			`^Scaling is working. 3 VMs are billed \(2 pool, 1 static\). Found no problem.$`, `^$`},
 		"a ghost is not billed": {func(s *scene) { s.listing.Value.VMs, s.Ghosts = set("node1"), set("node1") }, `0 VMs are billed`, `^$`},
 		"a hold on the cluster": {(*scene).stopsScaling, `^Scaling has stopped.*4 nodes are out of service. Found 1 problem.$`,
-			`^cluster_hold .*volume.home would be replaced.*https://tf/run-9.*next: apply a plain run\n$`},
+			`^cluster_hold .*volume.home would be replaced.*https://tf/run-9.*next: apply a normal run\n$`},
 		"that hold, for an ordinary user": {func(s *scene) { s.stopsScaling(); s.asOrdinaryUser() }, `^Scaling has stopped`, `^cluster_hold .*volume.home.*\n$`},
 		"nothing can be checked":          {(*scene).asOrdinaryUser, `^Scaling could not be checked. The number of VMs is not known.$`, `^$`},
 		"a rejected token":                {func(s *scene) { s.pool.Err = fault.New(fault.Token, "rejected") }, `^Scaling has stopped`, `^workspace .*rejected`},

@@ -7,6 +7,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 const (
@@ -167,7 +168,7 @@ func (t *task) expired(r Request) bool {
 	patience := max(t.policy.GiveUpAfter, slurmPatience)
 	expired := t.now.Sub(r.At) > patience
 	if expired {
-		t.refuse(fault.New(fault.Slurm, "Slurm has not powered it %s after %s", r.Verb.Goal(), patience).WithNext("slurm-tfe why %s", t.name))
+		t.refuse(fault.New(fault.Slurm, "Slurm has not powered it %s after %s", r.Verb.Goal(), text.Duration(patience)).WithNext("slurm-tfe why %s", t.name))
 	}
 	return expired
 }

@@ -46,7 +46,7 @@ func TestARefusalExplainsItselfToTheJobAndOnTheRun(t *testing.T) {
 	w.FinishRun()
 	w.Steps(1)
 	for _, comment := range []string{job.Comment, w.Cloud.Runs[0].Comment} {
-		if !strings.Contains(comment, `vm.volumes["home"] would be replaced`) || !strings.Contains(comment, "apply a plain run") {
+		if !strings.Contains(comment, `vm.volumes["home"] would be replaced`) || !strings.Contains(comment, "apply a normal run") {
 			t.Errorf("a comment is %q", comment)
 		}
 	}

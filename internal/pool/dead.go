@@ -3,6 +3,7 @@ package pool
 import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // NetworkIsDown reports whether so many nodes are silent together that the fault is
@@ -26,7 +27,7 @@ func (t *task) replaceDead() {
 	if wait == 0 || t.kept() || t.node.Since.IsZero() || t.now.Sub(t.node.Since) < wait {
 		return
 	}
-	t.note(Adopted, "it has been down and not responding for over "+wait.String()+", so its VM is destroyed")
+	t.note(Adopted, "it has been down and not responding for over "+text.Duration(wait)+", so its VM is destroyed")
 	t.clearOut()
 	t.Force = true // a job can be stuck completing on it
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // Ending is why a run of ours must not go on. No run may block the workspace because
@@ -128,9 +129,9 @@ func (d *decider) endIfHanging(run *Run) {
 	if d.now.Sub(run.Moved) < timeout {
 		return
 	}
-	cause := fault.New(fault.Transient, "run %s made no progress for %s, so it was cancelled", run.ID, timeout).WithNext("read the run's log in the workspace")
+	cause := fault.New(fault.Transient, "run %s made no progress for %s, so it was cancelled", run.ID, text.Duration(timeout)).WithNext("read the run's log in the workspace")
 	if run.Hung = progress.Value.Unfinished; len(run.Hung) > 0 {
-		cause = fault.New(fault.Capacity, "the cloud did not finish its VM in %s, so run %s was cancelled", timeout, run.ID).
+		cause = fault.New(fault.Capacity, "the cloud did not finish its VM in %s, so run %s was cancelled", text.Duration(timeout), run.ID).
 			WithNext("the cloud may have no room for this kind of VM; if it is only slow, raise run_timeout")
 	}
 	d.end(run, Hanging, cause)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 const (
@@ -77,7 +78,7 @@ func (t *task) stuck() *fault.Cause {
 	if t.Told {
 		waited = t.now.Sub(t.Stalled).Round(time.Second)
 	}
-	gaveUp.Text = "gave up after " + waited.String() + ": " + cause.Text
+	gaveUp.Text = "gave up after " + text.Duration(waited) + ": " + cause.Text
 	return &gaveUp
 }
 

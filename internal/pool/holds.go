@@ -6,6 +6,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 const maxHold = time.Hour
@@ -24,7 +25,7 @@ func (t *task) newHold(strikes int, cause *fault.Cause) Hold {
 
 func (t *task) hold(h Hold) {
 	t.state.Holds[t.name] = h
-	length := "for " + h.Until.Sub(t.now).String()
+	length := "for " + text.Duration(h.Until.Sub(t.now))
 	if h.Ends != "" {
 		length = "until " + endWords[h.Ends]
 	}

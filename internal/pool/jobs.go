@@ -127,7 +127,7 @@ func (t *task) worthWaiting(cause *fault.Cause) bool {
 	i := slices.IndexFunc(jobs, func(job cluster.Job) bool { return job.NoRequeue && job.Nodes.Has(t.name) })
 	if i >= 0 && !t.Told && !slices.ContainsFunc(t.plan.Jobs, func(m JobMessage) bool { return m.Job == jobs[i].ID }) {
 		t.plan.Jobs = append(t.plan.Jobs, JobMessage{Job: jobs[i].ID, Nodes: hostlist.Of(t.name), Text: fmt.Sprintf(
-			"%s%s has not started yet: %s; slurm-tfe will keep trying for up to %s", cluster.ReasonPrefix, t.name, brief(cause), until.Sub(t.now).Round(time.Second))})
+			"%s%s has not started yet: %s; slurm-tfe will keep trying for up to %s", cluster.ReasonPrefix, t.name, brief(cause), text.Duration(until.Sub(t.now).Round(time.Second)))})
 	}
 	t.Told = t.Told || i >= 0
 	return i >= 0 || t.Told && !t.seen.Jobs.Known()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // Drift is a way in which Slurm, the pool and the VMs disagree about a node
@@ -147,7 +148,7 @@ func (t *task) adopt(oldVM bool) {
 func (t *task) orphan(since time.Time) {
 	if since.IsZero() {
 		since = t.now
-		t.note(Orphaned, "Slurm does not want it; its VM will be destroyed after "+t.policy.OrphanGrace.String())
+		t.note(Orphaned, "Slurm does not want it; its VM will be destroyed after "+text.Duration(t.policy.OrphanGrace))
 	}
 	if t.now.Sub(since) < t.policy.OrphanGrace {
 		t.state.Orphans[t.name] = since

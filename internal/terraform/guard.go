@@ -60,7 +60,7 @@ func (r Review) Cause() *fault.Cause {
 		return nil
 	case Unsafe:
 		return fault.New(fault.UnsafePlan, "the plan does more than was asked: %s", r.Summary).
-			WithNext("review and apply a plain run in the workspace, or revert the change; if it is always expected, add it to allow_changes")
+			WithNext("review and apply a normal run in the workspace, or revert the change; if it is always expected, add it to allow_changes")
 	default:
 		return fault.New(fault.Outage, "the plan cannot be checked: %s", r.Summary).
 			WithNext("run slurm-tfe doctor; as a last resort, plan_guard: off applies plans without a check")

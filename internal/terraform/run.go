@@ -153,8 +153,10 @@ func (b Blocker) Cause() *fault.Cause {
 		return cause.WithNext("check that the workspace's agents are online, and that other workspaces do not use all of the organization's run slots")
 	case DestroyRun:
 		return cause.WithNext("if the cluster is not meant to be destroyed, discard or cancel that run")
+	case Locked:
+		return cause.WithNext("when the work that needs the lock is done, unlock the workspace")
 	default:
-		return cause.WithNext("unlock the workspace, or confirm or discard the run that waits")
+		return cause.WithNext("open the workspace's runs; if one waits for a person, review it, then confirm or discard it")
 	}
 }
 

@@ -3,6 +3,7 @@ package text_test
 import (
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
@@ -36,4 +37,13 @@ func FuzzLine(f *testing.F) {
 			t.Fatalf("%q gives %q", s, line)
 		}
 	})
+}
+
+func TestDurationLeavesOutTrailingZeros(t *testing.T) {
+	for _, want := range []string{"1h", "1h30m", "10m", "1m10s", "1h0m5s", "20s", "0s", "500ms"} {
+		d, _ := time.ParseDuration(want)
+		if got := text.Duration(d); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }

@@ -50,14 +50,14 @@ var errorKinds = sync.OnceValue(func() []errorKind {
 		{fault.Capacity, anyOf(
 			`\bquota\b[^:]{0,60}\b(exceeded|reached)`, `exceed(s|ed|ing)\b[^:]{0,80}\bquota\b`, `\w*(QuotaExceeded|ExceedsAvailableQuota|OverQuota|QUOTA_EXCEEDED)`,
 			`\b\w+Limit(Exceeded|Reached)`, `MaxSpot\w+Exceeded`, `maximum number of [^:]{0,40}exceeded`, `reached maximum (number|aggregate)`,
-		), "raise the quota; slurm-tfe recover then lifts the hold"},
+		), "raise the quota, then run slurm-tfe recover"},
 		{fault.Capacity, anyOf(
 			`Insufficient\w*Capacity`, `UnfulfillableCapacity`, `ReservationCapacityExceeded`, `InsufficientFreeAddresses`, `SpotMaxPriceTooLow`, `no Spot capacity`,
 			`no valid host`, `not enough (hosts|resources|memory|(free )?space)`, `no more IP addresses`, `no fixed IP addresses available`, `exhausted all hosts`,
 			`does not have enough resources`, `\w*(RESOURCE_POOL|IP_SPACE)_EXHAUSTED`, `IP space of .* is exhausted`, `\bstockout\b`, `is currently unavailable in the`,
 			`SkuNotAvailable`, `\w*AllocationFailed`, `Overconstrained\w*Allocation`, `SubnetIsFull`, `not have sufficient [^:]{0,30}capacity`, `out of (stock|capacity)`,
 			`no space left on device`, `cannot allocate memory`,
-		), "wait for the cloud to have room, or use another instance type; slurm-tfe recover lifts the hold sooner"},
+		), "wait for the cloud to have room, or use another instance type; to try again sooner, run slurm-tfe recover"},
 		// This is all that OpenStack's provider says when no host has room.
 		{fault.Capacity, anyOf(`unexpected state 'ERROR', wanted target 'ACTIVE'`),
 			"OpenStack gives no reason, and most often has no room; openstack server show prints the fault while the server exists"},

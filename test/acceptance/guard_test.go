@@ -33,14 +33,14 @@ func TestAJobWaitsUntilAPersonHasAppliedAChangeThatReplacesAVolume(t *testing.T)
 	job := c.submit("true")
 
 	refused := c.awaitRun(1, "discarded")
-	matches(t, "the run's comment", fmt.Sprint(refused.Comments), replacesHome, "review and apply a plain run")
+	matches(t, "the run's comment", fmt.Sprint(refused.Comments), replacesHome, "review and apply a normal run")
 	for _, name := range []string{"node2", "node3", "node4"} {
 		c.awaitNode(name, heldUntilFixed)
 	}
 	c.awaitNode("node1", `drain.*powered_down.*\|slurm-tfe: .*`+replacesHome)
 	c.awaitJob(job, "PENDING")
 	c.run("scontrol show job", job).exits(0, "AdminComment=.*"+replacesHome+".*run-Lab0001", "Restarts=1")
-	c.run("slurm-tfe doctor").exits(1, "^fail +cluster hold +scaling has stopped .*"+replacesHome, "/runs/run-Lab0001$", "next: review and apply a plain run")
+	c.run("slurm-tfe doctor").exits(1, "^fail +cluster hold +scaling has stopped .*"+replacesHome, "/runs/run-Lab0001$", "next: review and apply a normal run")
 	for _, command := range []string{"why", "status", "history"} {
 		c.run("slurm-tfe", command).exits(0, replacesHome)
 	}

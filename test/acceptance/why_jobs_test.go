@@ -77,7 +77,7 @@ func TestARefusedPlanIsExplainedByEveryReport(t *testing.T) {
 	c.awaitNode("node4", "held until this is fixed")
 	c.awaitWhy("scaling has stopped", job)
 	for _, command := range []string{"why " + job, "status", "history node4"} {
-		c.run("slurm-tfe "+command).exits(0, "volume.* would be replaced", "http.*/runs/run-Lab0001$", "next: review and apply a plain run")
+		c.run("slurm-tfe "+command).exits(0, "volume.* would be replaced", "http.*/runs/run-Lab0001$", "next: review and apply a normal run")
 	}
 }
 
