@@ -110,7 +110,7 @@ func (d *decider) keepClusterHold() {
 		h.Watching, h.Applied = true, queue.Applied
 	case queue.Applied != "" && queue.Applied != h.Applied:
 		d.state.StaleAddresses = true
-		d.endClusterHold(string(queue.Applied) + " has applied")
+		d.endClusterHold(string(queue.Applied) + " has succeeded")
 	}
 }
 

@@ -93,6 +93,7 @@ func (t *task) keepHold() bool {
 			t.lift("its hold is over")
 			t.wakeIn(t.policy.PollInterval)
 		} else {
+			t.clearOurReason("its hold is over")
 			t.note(Lifted, "its hold is over")
 		}
 		return ours

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
@@ -102,4 +103,14 @@ func FuzzParseReason(f *testing.F) {
 			t.Fatalf("%q reads as %+v", reason, back)
 		}
 	})
+}
+
+func TestAHoldThatEndsBeforeItsDrainLeavesNoReasonBehind(t *testing.T) {
+	w := tell(t)
+	reason := pool.Reason{Cause: fault.New(fault.Capacity, "no quota"), Until: w.Now}
+	w.Slurm.Node("cpu1").Reason, w.Journal.State.Holds = reason.String(), map[hostlist.Name]pool.Hold{"cpu1": {Reason: reason}}
+	w.Request(pool.Request{Verb: pool.Reconcile})
+	if w.UntilIdle(); w.Slurm.Node("cpu1").Reason != "" {
+		t.Errorf("the node is %+v", w.Slurm.Node("cpu1"))
+	}
 }

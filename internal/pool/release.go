@@ -11,7 +11,6 @@ type Releasing struct {
 func (t *task) release() {
 	t.joinClusterHold()
 	_, held := t.state.Holds[t.name]
-	_, ourWords := ParseReason(t.node.Reason)
 	switch {
 	case !t.node.Off():
 		// Its VM registered while it was drained, so Slurm takes it to be up.
@@ -29,10 +28,17 @@ func (t *task) release() {
 	case t.closedBy() != cluster.Nobody:
 		t.lift("it has no VM")
 		return // until Slurm shows it
-	case !held && ourWords:
-		t.update(liftFor(t.node), "it has no VM") // powering down has cleared our drain, but not its reason
+	case !held:
+		t.clearOurReason("it has no VM")
 	}
 	t.end(Off, "powered down")
+}
+
+// clearOurReason is for a node in service: powering down clears our drain, but not its reason.
+func (t *task) clearOurReason(why string) {
+	if _, ours := ParseReason(t.node.Reason); ours && t.node.Off() {
+		t.update(liftFor(t.node), why)
+	}
 }
 
 // lift returns a node to service, unless an administrator took it out.

@@ -139,7 +139,7 @@ func TestKeepOverridesEveryDestroy(t *testing.T) {
 	c.run("slurm-tfe-suspend --wait --no-slurm node1").exits(1, "its VM is kept")
 	c.update("node1", "power_down")
 	c.awaitLog("spared: its VM is kept")
-	c.awaitNode("node1", usable)
+	c.awaitNode("node1", "drain.*until the keep ends")
 	c.run("slurm-tfe reconcile").exits(0)
 	c.settled("node1")
 	c.wantRuns(1)

@@ -9,7 +9,7 @@ import (
 
 func TestRecoverAsksThenClearsTheVMAndReturnsTheNode(t *testing.T) {
 	eachRoute(t, lab.Options{NoHooks: true, Conf: []string{"ResumeTimeout=2"}}, func(c *cluster) {
-		c.run("slurm-tfe recover").exits(0, "No node needs recovering")
+		c.run("slurm-tfe recover").exits(0, "No node needs to be recovered")
 		c.buildByHand("node1", `["node1"]`)
 		c.timeOut("node1")
 		c.timeOut("node2")

@@ -98,7 +98,7 @@ func TestSinceIsReadAsPeopleTypeIt(t *testing.T) {
 		}
 	}
 	for _, typed := range []string{"", "30", "0d", "-7d", "3months", "1,5d", "2027-01-12", "yesterday"} {
-		c.run("slurm-tfe usage --since", typed).exits(2, "is not a length of time", "such as 12h, 7d")
+		c.run("slurm-tfe usage --since", typed).exits(2, "is not a length of time", "such as 90m, 12h or 7d")
 	}
 	c.run("slurm-tfe usage --since 99999999999999999999d").exits(2, "the 400 days that are kept")
 }
