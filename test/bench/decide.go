@@ -106,6 +106,7 @@ func busyCluster(size int) (pool.State, pool.Snapshot) {
 	state := pool.State{Requests: []pool.Request{{Verb: pool.Resume, Nodes: coming}, {Verb: pool.Suspend, Nodes: going}, {Verb: pool.Reconcile}}}
 	return state, pool.Snapshot{
 		Nodes: pool.Learn(nodes, nil), Jobs: pool.Learn([]cluster.Job{}, nil), Pool: pool.Learn(going, nil), NextMark: "mark",
+		Queue:     pool.Learn(terraform.Queue{}, nil),
 		Inventory: pool.Learn(terraform.Inventory{Addresses: terraform.Addresses{Instance: `vm.instances["{node}"]`}, VMs: going}, nil),
 	}
 }

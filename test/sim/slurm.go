@@ -202,6 +202,9 @@ func (s *Slurm) Scontrol(update cluster.Update, name hostlist.Name, reason strin
 		if n.clear(cluster.Drain); update != cluster.SetUndrain {
 			n.clear(cluster.Down)
 		}
+		if !n.Is(cluster.Down) {
+			n.Reason = ""
+		}
 		if n.On() && n.Job == nil {
 			n.idleSince = s.w.Now
 			s.ClockRestarts++
