@@ -26,6 +26,8 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 	case n.TimedOut():
 		return finding("resume_timeout", Fail, "slurmd did not register within ResumeTimeout, so Slurm set it down").
 			with(q.timeoutEvidence(name, peers)...).next(runRecover)
+	case !n.On() && q.waitsForClusterHold(name):
+		return q.scalingStopped(q.state().ClusterHold)
 	case n.Is(cluster.PoweringUp):
 		return q.explainPoweringUp(name)
 	case n.ClosedBy() == cluster.Us:
@@ -54,6 +56,12 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 	default:
 		return finding("ready", OK, "it is up, and Slurm shows it as %s", n.State).with(q.orderFor(pool.WarmOrder, name))
 	}
+}
+
+// waitsForClusterHold reports whether the node needs a run to destroy it, which it cannot have yet.
+func (v view) waitsForClusterHold(name hostlist.Name) bool {
+	w, working := v.state().Work[name]
+	return working && w.Step.Goal() == pool.Down && v.state().ClusterHold != nil
 }
 
 func (q *inquiry) explainOurDrain(name hostlist.Name, peers hostlist.Set) Finding {

@@ -24,6 +24,11 @@ func TestWhyExplainsANode(t *testing.T) {
 			s.holds("node1", pool.Hold{Reason: pool.Reason{Cause: noQuota, Ends: pool.ByHand}})
 		}, `^held .*stays drained until slurm-tfe recover is run`},
 		"a hold on the cluster": {(*scene).stopsScaling, `^cluster_hold .*volume.home would be replaced.*07:55.*https://tf/run-9.*next: apply a normal run`},
+		"the node whose run showed the cause": {func(s *scene) {
+			s.stopsScaling()
+			s.shows("node1", "idle+cloud+powering_down", "")
+			s.Work["node1"] = pool.Work{Progress: pool.Progress{Step: pool.Destroy}}
+		}, `^cluster_hold node1.*next: apply a normal run`},
 		"that hold, without the journal": {func(s *scene) { s.stopsScaling(); s.asOrdinaryUser() },
 			`^cluster_hold .*volume.home would be replaced.*next: ask an administrator`},
 		"a pause":                      {func(s *scene) { s.pauses(minute(-5), minute(20)) }, `^paused .*ana has paused scaling: an upgrade.*until 08:20.*unpause`},

@@ -75,7 +75,8 @@ func TestARefusedPlanIsExplainedByEveryReport(t *testing.T) {
 	c.ws.Edit(func(s *workspace.Settings) { s.VolumeCommit++ })
 	job := c.submit("true", "-w", "node1")
 	c.awaitNode("node4", "held until this is fixed")
-	c.awaitWhy("scaling has stopped", job)
+	c.awaitNode("node1", "^idle.*power(ing|ed)_down")
+	c.awaitJob(job, "PENDING")
 	for _, command := range []string{"why " + job, "status", "history node4"} {
 		c.run("slurm-tfe "+command).exits(0, "volume.* would be replaced", "http.*/runs/run-Lab0001$", "next: review and apply a normal run")
 	}
