@@ -77,7 +77,7 @@ func TestOneBadNodeAmongSixteenKeepsOnlyItsOwnVM(t *testing.T) {
 		c.update("node[1-16]", "power_down")
 		c.await("only node3 has a VM", func() bool { return slices.Equal(c.ws.PoolVMs(), []string{"node3"}) })
 		runs := c.ws.Runs()[before:]
-		for runs[len(runs)-1].Status == "errored" { // node3 is tried again and again
+		for slices.Contains(runs[len(runs)-1].Targets, c.ws.Shape().Instance("node3")) { // node3 is tried again and again
 			runs = runs[:len(runs)-1]
 		}
 		if c.t.Logf("%d runs", len(runs)); len(runs) > 9 {

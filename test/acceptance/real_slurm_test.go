@@ -179,6 +179,8 @@ func TestSlurmsOwnDrainIsNotTakenForAnAdministrators(t *testing.T) {
 
 func TestScalingWorksWithSlurmConfAsSitesWriteIt(t *testing.T) {
 	c := start(t, lab.Options{Static: "static[1-2]"})
+	c.awaitNode("static1", up)
+	c.awaitNode("static2", up)
 	c.must(c.WriteFile("etc/lab.conf", "PartitionName=login Nodes=static1\nSuspendExcParts=login\nPartitionName=debug Nodes=static2 SuspendTime=INFINITE\n"))
 	c.editSlurmConf(`^ClusterName=lab\n((?s:.*))^SuspendExcNodes=.*\n((?s:.*))`, "ClusterName=Lab\n${1}${2}Include %c.conf\n")
 	c.run("slurm-tfe doctor").exits(0)
