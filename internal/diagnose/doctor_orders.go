@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
@@ -41,7 +40,7 @@ func (e *exam) checkDeclared(code Code, where string, nodes hostlist.Set) {
 
 func (e *exam) checkPause(now time.Time) {
 	state := e.book.Value.State
-	o := state.OrderFor(pool.PauseOrder, "")
+	o := state.CurrentPause()
 	if o == nil {
 		return
 	}

@@ -95,7 +95,7 @@ func (v view) pause() *fault.Cause {
 
 func (v view) explainPause(cause *fault.Cause) Finding {
 	f := finding("paused", Fail, "%s", cause.Text).next("if the work is done, run slurm-tfe unpause")
-	if o := v.state().OrderFor(pool.PauseOrder, ""); o != nil && !o.Until.IsZero() {
+	if o := v.state().CurrentPause(); o != nil && !o.Until.IsZero() {
 		return f.with("jobs that need a new node wait until " + v.when(o.Until))
 	}
 	return f.with("jobs that need a new node wait until the pause ends")

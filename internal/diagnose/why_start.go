@@ -128,7 +128,7 @@ func (q *inquiry) candidatesFor(job cluster.JobRecord) candidates {
 		c.closed.Add(name)
 		if r := q.reason(name); r.Ends == "" && !r.Until.IsZero() {
 			c.holdEnds = append(c.holdEnds, r.Until)
-		} else if o := q.state().OrderFor(pool.PauseOrder, name); r.Paused() && o != nil && !o.Until.IsZero() {
+		} else if o := q.state().CurrentPause(); r.Paused() && o != nil && !o.Until.IsZero() {
 			c.holdEnds = append(c.holdEnds, o.Until)
 		}
 	}

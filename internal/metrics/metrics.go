@@ -126,9 +126,9 @@ func (s Sample) collectOrders(l *list) {
 		if o.Unmet != nil {
 			unmet++
 		}
-		if o.Kind == pool.PauseOrder {
-			paused = s.Now.Sub(o.From)
-		}
+	}
+	if o := s.Journal.State.CurrentPause(); o != nil {
+		paused = s.Now.Sub(o.From)
 	}
 	l.add(gauge, "kept_vms", "VMs that are kept, and take no job.", float64(kept), nil)
 	l.add(gauge, "oldest_kept_vm_age_seconds", "How long the oldest of them has been kept.", oldest.Seconds(), nil)

@@ -26,7 +26,7 @@ func unmetOrders(v View) []Problem {
 }
 
 func forgottenPause(v View) []Problem {
-	o := v.State.OrderFor(pool.PauseOrder, "")
+	o := v.State.CurrentPause()
 	if o == nil || !o.Forgotten(v.Now) {
 		return nil
 	}
@@ -42,7 +42,7 @@ func forgottenPause(v View) []Problem {
 // pause, and starts again from zero after it.
 func waitClock(v View) func(since time.Time) time.Duration {
 	now, unpaused := v.Now, time.Time{}
-	if o := v.State.OrderFor(pool.PauseOrder, ""); o != nil {
+	if o := v.State.CurrentPause(); o != nil {
 		now = o.From
 	}
 	for _, e := range slices.Backward(v.History) {

@@ -49,10 +49,7 @@ func (d *decider) holdCluster(cause *fault.Cause, run terraform.RunID) {
 }
 
 func (d *decider) putOffNextPlan() {
-	tries := d.state.Strikes[clusterKey]
-	if d.now.Sub(tries.At) > forgiveAfter {
-		tries = Strike{}
-	}
+	tries := d.recentStrikes(clusterKey)
 	d.state.Strikes[clusterKey] = Strike{Count: tries.Count + 1, At: d.now}
 	d.state.ClusterHold.NotBefore = d.now.Add(doubling(max(d.policy.HoldOff, slowest*d.policy.PollInterval), tries.Count+1, maxHold))
 }

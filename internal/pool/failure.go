@@ -144,8 +144,8 @@ func (t *task) strikeKind(cause *fault.Cause) int {
 			return n - 1
 		}
 	case cause.Kind == fault.Unknown: // we cannot know every wording, so two nodes in a row will do
-		last := t.state.Strikes[key]
-		repeated := last.Node != "" && last.Node != t.name && t.now.Sub(last.At) <= forgiveAfter
+		last := t.recentStrikes(key)
+		repeated := last.Node != "" && last.Node != t.name
 		if n := t.count(key); repeated {
 			return max(n-1, 1)
 		}
@@ -153,12 +153,17 @@ func (t *task) strikeKind(cause *fault.Cause) int {
 	return 0
 }
 
+// recentStrikes returns the key's strikes, unless they are old enough to be forgiven.
+func (d *decider) recentStrikes(key StrikeKey) Strike {
+	if s := d.state.Strikes[key]; d.now.Sub(s.At) <= forgiveAfter {
+		return s
+	}
+	return Strike{}
+}
+
 // count adds a strike. Requests that were in flight together count as one.
 func (t *task) count(key StrikeKey) int {
-	s := t.state.Strikes[key]
-	if t.now.Sub(s.At) > forgiveAfter {
-		s = Strike{}
-	}
+	s := t.recentStrikes(key)
 	if cmp.Or(t.Since, t.now).After(s.At) {
 		s.Count++
 	}

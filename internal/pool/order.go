@@ -65,9 +65,13 @@ func (o Order) over(now time.Time) bool {
 	return !o.Until.IsZero() && !now.Before(o.Until) || len(o.Nodes) == 0 && o.Kind != PauseOrder
 }
 
-// OrderFor returns the order of that kind for the node, if there is one. A pause is for every node.
+// OrderFor returns the order of that kind for the node, if there is one.
 func (s State) OrderFor(kind OrderKind, name hostlist.Name) *Order {
-	if i := slices.IndexFunc(s.Orders, func(o Order) bool { return o.Kind == kind && (kind == PauseOrder || o.Nodes.Has(name)) }); i >= 0 {
+	return s.findOrder(func(o Order) bool { return o.Kind == kind && o.Nodes.Has(name) })
+}
+
+func (s State) findOrder(match func(Order) bool) *Order {
+	if i := slices.IndexFunc(s.Orders, match); i >= 0 {
 		return &s.Orders[i]
 	}
 	return nil

@@ -9,9 +9,14 @@ import (
 // During a pause no run is queued, and no name leaves or joins the pool but to protect a VM.
 // Every node that is off is held, so that jobs wait in the queue.
 
+// CurrentPause returns the order to pause, if there is one.
+func (s State) CurrentPause() *Order {
+	return s.findOrder(func(o Order) bool { return o.Kind == PauseOrder })
+}
+
 // Pause returns the pause as a cause, or nil if there is none.
 func (s State) Pause() *fault.Cause {
-	o := s.OrderFor(PauseOrder, "")
+	o := s.CurrentPause()
 	if o == nil {
 		return nil
 	}

@@ -152,9 +152,8 @@ func (t *task) rankForWarming() int {
 func (d *decider) restAfterFailures(nodes hostlist.Set) map[hostlist.Kind]bool {
 	failures, rest := map[hostlist.Kind]Strike{}, map[hostlist.Kind]bool{}
 	for name := range nodes {
-		if s, kind := d.state.Strikes[StrikeKey(name)], d.policy.Kinds.Of(name); d.now.Sub(s.At) <= forgiveAfter {
-			failures[kind] = Strike{Count: failures[kind].Count + s.Count, At: slices.MaxFunc([]time.Time{s.At, failures[kind].At}, time.Time.Compare)}
-		}
+		s, kind := d.recentStrikes(StrikeKey(name)), d.policy.Kinds.Of(name)
+		failures[kind] = Strike{Count: failures[kind].Count + s.Count, At: slices.MaxFunc([]time.Time{s.At, failures[kind].At}, time.Time.Compare)}
 	}
 	for kind, s := range failures {
 		rest[kind] = s.Count > 1 && !d.due(s.At.Add(doubling(max(d.policy.HoldOff, slowest*d.policy.PollInterval), s.Count-1, maxHold)))

@@ -40,11 +40,8 @@ func (d *decider) syncWorkspace() {
 		return
 	}
 	old, ok := d.pool()
-	if ok && needsRun && d.freeOfDestroyRuns() && !d.knowsAddresses() {
-		d.inventory()
-	}
 	// A pool that no run can act on is left as it is.
-	if !ok || needsRun && (!d.freeOfDestroyRuns() || !d.knowsAddresses()) {
+	if !ok || needsRun && !d.canQueueRun() {
 		return
 	}
 	d.plan.Pool = Change{Old: old, New: old.Union(b.in).Without(b.out)}
@@ -58,6 +55,16 @@ func (d *decider) syncWorkspace() {
 	if needsRun {
 		d.queueRun(b)
 	}
+}
+
+func (d *decider) canQueueRun() bool {
+	if !d.freeOfDestroyRuns() {
+		return false
+	}
+	if !d.knowsAddresses() {
+		d.inventory()
+	}
+	return d.knowsAddresses()
 }
 
 func (d *decider) queueRun(b batch) {

@@ -122,11 +122,8 @@ func masked(s string) string {
 	})
 }
 
-// classify returns the cause behind an error in a run's log.
-func classify(message string) *fault.Cause { return classifyStep(message, false) }
-
-// classifyStep is classify for an error that may be known to come from a delete.
-func classifyStep(message string, isDelete bool) *fault.Cause {
+// classify returns the cause behind an error in a run's log, which may be known to come from a delete.
+func classify(message string, isDelete bool) *fault.Cause {
 	const longest = 4096 // a reply can be a whole web page
 	message = text.Clip(strings.Join(strings.Fields(message), " "), longest)
 	words := masked(message)

@@ -45,7 +45,7 @@ func TestErrorsAreSortedByWhatCanBeDone(t *testing.T) {
 			t.Fatal(file, err)
 		}
 		for _, s := range samples {
-			got := classify(s.message())
+			got := classify(s.message(), false)
 			if got.Kind != s.kind() || !strings.Contains(text.Clip(got.Text, 200), s.KeyWords) {
 				t.Errorf("%s: got %s, %q; want %s, with %q near the start", file, got.Kind, got.Text, s.kind(), s.KeyWords)
 			}
@@ -64,25 +64,25 @@ func TestNamesAndURLsNeverDecideTheKind(t *testing.T) {
 	for _, chosen := range []string{
 		"https://example.com/unauthorized", "projects/stockout/zones/a", "hpc-throttled-node1", `"unauthorized"`, "/var/AuthFailure/x", "module.stockout.a.b",
 	} {
-		if got := classify(fmt.Sprintf("creating %s: something new", chosen)); got.Kind != fault.Unknown {
+		if got := classify(fmt.Sprintf("creating %s: something new", chosen), false); got.Kind != fault.Unknown {
 			t.Errorf("%s makes it %s", chosen, got.Kind)
 		}
 	}
 }
 
 func TestAnUnknownErrorKeepsItsCauseInFront(t *testing.T) {
-	got := classify("creating server: " + strings.Repeat("calling the next layer: ", 20) + "the rack is on fire")
+	got := classify("creating server: "+strings.Repeat("calling the next layer: ", 20)+"the rack is on fire", false)
 	if !strings.Contains(text.Clip(got.Text, 200), "the rack is on fire (creating server)") {
 		t.Errorf("got %q", got.Text)
 	}
-	if got := classify("Something is new: " + strings.Repeat("Here is advice. ", 20)); !strings.HasPrefix(got.Text, "Something is new") {
+	if got := classify("Something is new: "+strings.Repeat("Here is advice. ", 20), false); !strings.HasPrefix(got.Text, "Something is new") {
 		t.Errorf("got %q", got.Text)
 	}
 }
 
 func TestAlreadyExistsSaysWhatToDelete(t *testing.T) {
 	const id = "/subscriptions/1/resourceGroups/g/providers/Microsoft.Compute/virtualMachines/hpc-node3"
-	if got := classify(`A resource with the ID "` + id + `" already exists`); !strings.Contains(got.Next, id+": delete it") {
+	if got := classify(`A resource with the ID "`+id+`" already exists`, false); !strings.Contains(got.Next, id+": delete it") {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -114,7 +114,7 @@ func TestShortErrorsAreSorted(t *testing.T) {
 		fault.Unknown: {`image 1500 is gone`},
 	} {
 		for _, message := range messages {
-			if got := classify(message); got.Kind != want {
+			if got := classify(message, false); got.Kind != want {
 				t.Errorf("%q is %s, want %s", message, got.Kind, want)
 			}
 		}

@@ -101,7 +101,7 @@ func (l runLog) report(ours terraform.Run, clean func(string) string) terraform.
 	}
 	targeted := ours.Nodes()
 	for _, f := range l.failures() {
-		cause := classifyStep(f.message, f.isDelete)
+		cause := classify(f.message, f.isDelete)
 		cause.Text, cause.Next = clean(cause.Text), clean(cause.Next)
 		a, err := parseAddress(f.address)
 		name, ofNode := template.match(a)
