@@ -11,6 +11,7 @@ linters:
     - depguard
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - gocyclo
     - intrange
@@ -27,6 +28,12 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+    # Reporting knows the work, the runs and the holds only by pool.Status and the summaries beside it.
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(pool|runs|holds)\.\w*State\.(Work|Runs|Holds|ClusterHold|Failures|Shortfalls|Trouble|RunState|HoldState|InFlight|RunOf|Reversible|PhaseOfWork|Unblamed|Leftover|DestroyRun|Unapplied)$
+          msg: use pool.Status, or a summary in internal/pool/summary.go
     gocritic:
       enabled-checks: [initClause, ruleguard]
       settings:
@@ -65,19 +72,50 @@ linters:
           deny:
             - pkg: github.com/slurm-tfe/slurm-tfe/internal/agent
               desc: doctor changes nothing
+        reporting:
+          files:
+            - "**/internal/cli/**"
+            - "**/internal/diagnose/**"
+            - "**/internal/doctor/**"
+            - "**/internal/health/**"
+            - "**/internal/metrics/**"
+            - "**/internal/notify/**"
+            - "**/internal/request/**"
+            - "**/internal/usage/**"
+            - "**/internal/waiting/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/slurm-tfe/slurm-tfe/internal/step
+              desc: use pool.Status, or a summary in internal/pool/summary.go
+            - pkg: github.com/slurm-tfe/slurm-tfe/internal/runs
+              desc: use pool.Status, or a summary in internal/pool/summary.go
+            - pkg: github.com/slurm-tfe/slurm-tfe/internal/holds
+              desc: use pool.Status, or a summary in internal/pool/summary.go
         pure:
           list-mode: strict
           files:
             - "**/internal/audit/**"
             - "**/internal/backoff/**"
+            - "**/internal/boots/**"
+            - "**/internal/clock/**"
             - "**/internal/cluster/**"
             - "**/internal/event/**"
             - "**/internal/health/**"
+            - "**/internal/holds/**"
             - "**/internal/hostlist/**"
+            - "**/internal/orders/**"
             - "**/internal/pool/**"
+            - "**/internal/reason/**"
+            - "**/internal/room/**"
+            - "**/internal/runs/**"
             - "**/internal/schedule/**"
+            - "**/internal/snapshot/**"
             - "**/internal/step/**"
+            - "**/internal/table/**"
+            - "**/internal/tell/**"
             - "**/internal/terraform/**"
+            - "**/internal/vm/**"
+            - "**/internal/waiting/**"
             - "!$test"
           allow:
             - bufio$
@@ -91,6 +129,7 @@ linters:
             - maps$
             - math$
             - path$
+            - reflect$
             - regexp$
             - slices$
             - strconv$
@@ -100,19 +139,35 @@ linters:
             - unicode$
             - github.com/slurm-tfe/slurm-tfe/internal/audit
             - github.com/slurm-tfe/slurm-tfe/internal/backoff
+            - github.com/slurm-tfe/slurm-tfe/internal/boots
+            - github.com/slurm-tfe/slurm-tfe/internal/clock
             - github.com/slurm-tfe/slurm-tfe/internal/cluster
             - github.com/slurm-tfe/slurm-tfe/internal/event
             - github.com/slurm-tfe/slurm-tfe/internal/fault
             - github.com/slurm-tfe/slurm-tfe/internal/health
+            - github.com/slurm-tfe/slurm-tfe/internal/holds
             - github.com/slurm-tfe/slurm-tfe/internal/hostlist
+            - github.com/slurm-tfe/slurm-tfe/internal/orders
             - github.com/slurm-tfe/slurm-tfe/internal/pool
+            - github.com/slurm-tfe/slurm-tfe/internal/reason
+            - github.com/slurm-tfe/slurm-tfe/internal/room
+            - github.com/slurm-tfe/slurm-tfe/internal/runs
             - github.com/slurm-tfe/slurm-tfe/internal/schedule
+            - github.com/slurm-tfe/slurm-tfe/internal/snapshot
             - github.com/slurm-tfe/slurm-tfe/internal/step
+            - github.com/slurm-tfe/slurm-tfe/internal/table
+            - github.com/slurm-tfe/slurm-tfe/internal/tell
             - github.com/slurm-tfe/slurm-tfe/internal/terraform
             - github.com/slurm-tfe/slurm-tfe/internal/text
+            - github.com/slurm-tfe/slurm-tfe/internal/vm
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - linters: [forbidigo]
+        path-except: ^internal/(cli|diagnose|doctor|health|metrics|notify|request|usage|waiting)/
+      - linters: [forbidigo]
+        path: _test\.go$
 
 formatters:
   enable:

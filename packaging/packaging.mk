@@ -41,6 +41,9 @@ install: private to = $(DESTDIR)$(PREFIX)
 install: private rotation = $(DESTDIR)$(SYSCONFDIR)/logrotate.d/slurm-tfe
 install: stage
 	install -D -m 755 -t "$(to)/bin" $(addprefix $(WORK)/$(ARCH)/bin/,$(PROGRAMS))
+	install -D -m 755 -t "$(to)/libexec/slurm-tfe" $(WORK)/$(ARCH)/bin/slurm-tfe-prolog packaging/prolog.sh
+	install -m 755 packaging/prolog.sh "$(to)/bin/.slurm-tfe-prolog"
+	mv "$(to)/bin/.slurm-tfe-prolog" "$(to)/bin/slurm-tfe-prolog"
 	install -D -m 644 -t "$(to)/share/man/man1" $(WORK)/manuals/man/*
 	install -D -m 644 -t "$(to)/share/bash-completion/completions" $(WORK)/manuals/bash/*
 	install -D -m 644 -t "$(to)/share/fish/vendor_completions.d" $(WORK)/manuals/fish/*
@@ -51,6 +54,7 @@ install: stage
 	ln -sfn /etc/systemd/system/slurm-tfe-reconcile.service.d "$(to)/lib/systemd/system/slurm-tfe-follower.service.d"
 	[ -e "$(rotation)" ] || install -D -m 644 packaging/logrotate/slurm-tfe "$(rotation)"
 
+# It leaves bin/slurm-tfe-prolog, which says why.
 uninstall: private to = $(DESTDIR)$(PREFIX)
 uninstall: private rotation = $(DESTDIR)$(SYSCONFDIR)/logrotate.d/slurm-tfe
 uninstall:
@@ -59,7 +63,7 @@ uninstall:
 			"$(to)/share/fish/vendor_completions.d/$$p.fish" "$(DESTDIR)$(ZSHDIR)/_$$p"; \
 	done
 	rm -f "$(to)"/share/man/man1/slurm-tfe*.1.gz "$(to)"/lib/systemd/system/slurm-tfe-*
-	rm -rf "$(to)/share/slurm-tfe"
+	rm -rf "$(to)/share/slurm-tfe" "$(to)/libexec/slurm-tfe"
 	! cmp -s packaging/logrotate/slurm-tfe "$(rotation)" || rm "$(rotation)"
 
 rpm: $(addprefix rpm-,$(ARCHES))
@@ -71,11 +75,13 @@ deb: $(addprefix deb-,$(ARCHES))
 package-tools:
 	@scripts/tools nfpm
 
-# $(call package,FORMAT,FILE,INSTALL VARIABLES) packs what make install installs.
+# $(call package,FORMAT,FILE,INSTALL VARIABLES) packs what make install installs,
+# but for the file that postinstall.sh writes.
 # To rpm and dpkg it is a tilde that puts 1.0.0-rc1 before 1.0.0.
 define package
 rm -rf $(WORK)/$*/$(1)
 $(MAKE) -s install VERSION=$(VERSION) ARCH=$* DESTDIR=$(WORK)/$*/$(1) PREFIX=/usr SYSCONFDIR=/etc $(3)
+rm $(WORK)/$*/$(1)/usr/bin/slurm-tfe-prolog
 mkdir -p $(DIST)
 ROOT=$(WORK)/$*/$(1) ARCH=$(call go-arch,$*) VERSION='$(subst -,~,$(VERSION))' RELEASE=$(RELEASE) \
 	nfpm package --config packaging/$(1)/nfpm.yaml --packager $(1) --target $(DIST)/$(2)
@@ -91,7 +97,7 @@ deb-%: package-tools $(WORK)/%/bin-$(VERSION) $(WORK)/manuals-$(VERSION)
 puppet-module:
 	rm -rf $(WORK)/puppet
 	mkdir -p $(WORK) $(DIST)
-	cp -R packaging/puppet $(WORK)/puppet
+	cp -RL packaging/puppet $(WORK)/puppet
 	cp LICENSE $(WORK)/puppet
 	sed -i 's/"version": "0.0.0"/"version": "$(VERSION)"/' $(WORK)/puppet/metadata.json
 	ls $(WORK)/puppet | tar -czf $(DIST)/slurm-tfe-puppet-$(VERSION).tar.gz -C $(WORK)/puppet --format=ustar --sort=name \

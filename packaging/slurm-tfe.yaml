@@ -56,11 +56,12 @@
 
 ## The plan guard
 
-# protect refuses a plan that deletes or replaces anything unexpected. strict refuses
-# any unexpected change. off applies plans without a check.
+# protect lets an unexpected change pass only if it creates something new. strict refuses
+# any unexpected change. off applies plans without a check, and a strict proxy needs it.
 #plan_guard: protect
 
-# Resources whose changes are expected. A * stands for any text. Example:
+# Resources whose changes are expected. A * stands for any text. With update: before an
+# address, only updates in place are. Example:
 #allow_changes: ['module.dns.*']
 
 ## Timing
@@ -75,7 +76,7 @@
 # failures repeat. 0s turns holds off.
 #hold_off: 5m
 
-# How long reconcile waits before it destroys a VM that Slurm does not want. By default it is
+# How long reconcile waits before it destroys a VM whose suspend was lost. By default it is
 # Slurm's ResumeTimeout. Example:
 #orphan_grace: 2h
 
@@ -87,8 +88,9 @@
 # 0s leaves it to Slurm's ResumeTimeout.
 #boot_timeout: auto
 
-# How long a node that Slurm has set down as not responding keeps its VM. 0s turns this off.
-#replace_dead_after: 10m
+# Destroy the VM of a node that Slurm has set down as not responding, after this long, as for spot VMs.
+# It spares a VM that answers on ssh_port, and a node that Slurm never suspends. 0s leaves it to SuspendTime.
+#replace_dead_after: 0s
 
 # Nodes that are never destroyed, such as one added by hand to bake an image. Example:
 #keep: ['image1', 'gpu[1-2]']

@@ -22,7 +22,6 @@ jobs:
       - run: apt-get -qq update && apt-get -qq install -y bzip2 ca-certificates curl gcc git make procps
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # the version comes from the tags, and tests build earlier releases
           persist-credentials: false
       - uses: actions/setup-go@v5
         with:

@@ -12,6 +12,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
@@ -23,35 +24,27 @@ func (a *Agent) changeSlurm(ctx context.Context, j *journal.Journal, plan *pool.
 	if len(plan.Probe) > 0 {
 		found := a.Slurm.Probe(ctx, plan.Probe, nodes)
 		for _, name := range hostlist.Keys(found).Sorted() {
-			a.record(j, pool.Event{At: a.Now(), Kind: event.Probed, Nodes: hostlist.Of(name), Text: found[name]})
+			a.record(j, event.Event{At: a.Now(), Kind: event.Probed, Nodes: hostlist.Of(name), Text: found[name]})
 		}
 	}
-	// A job that is about to end can only be told before. The others are told when no job can get the nodes.
 	for _, m := range plan.Jobs {
-		if !m.Requeued {
-			a.tellJobs(ctx, m)
-		}
+		a.tellOfEnd(ctx, m)
 	}
 	open := a.changeNodes(ctx, j, plan.Nodes, nodes)
-	for _, m := range plan.Jobs {
-		if m.Requeued {
-			a.tellJobs(ctx, m)
-		}
-		if m.SkipWait {
-			a.releaseJobs(ctx, m, open)
-		}
+	if requeued := plan.Release; len(requeued) > 0 {
+		a.meanwhile(func() { a.releaseJobs(ctx, requeued, open) })
 	}
 	plan.LeaveOut(open, a.Policy)
 	return len(open) == 0
 }
 
 // changeNodes returns the nodes that Slurm was to close, and did not.
-func (a *Agent) changeNodes(ctx context.Context, j *journal.Journal, changes []pool.NodeChange,
+func (a *Agent) changeNodes(ctx context.Context, j *journal.Journal, changes []cluster.Change,
 	nodes cluster.Nodes) hostlist.Set {
 	open, silent := hostlist.Set{}, false
 	for todo := slices.Clone(changes); len(todo) > 0; todo = todo[1:] {
 		change, err := todo[0], error(slurm.ErrSilent)
-		if !silent { // else each command would only wait for its timeout
+		if !silent { // once Slurm is silent, each further command would only wait for its timeout
 			err = a.Slurm.SetState(ctx, change.Nodes, change.Update, change.Reason)
 			a.logChange(string(change.Update), change.Nodes, nil, change.Reason, err)
 		}
@@ -75,50 +68,72 @@ func (a *Agent) changeNodes(ctx context.Context, j *journal.Journal, changes []p
 	return open
 }
 
-func (a *Agent) tellJobs(ctx context.Context, m pool.JobMessage) {
-	a.logChange("tell_job", m.Nodes, m.Jobs, m.Text(), a.Slurm.TellJobs(ctx, m.Jobs, m.Text()))
-}
-
-// releaseJobs leaves out a job that could get one of its nodes again.
-func (a *Agent) releaseJobs(ctx context.Context, m pool.JobMessage, open hostlist.Set) {
-	jobs := slices.DeleteFunc(slices.Clone(m.Jobs), func(job cluster.Job) bool { return job.Nodes.Any(open.Has) })
-	if len(jobs) > 0 {
-		a.logChange("release_job", m.Nodes, jobs, "none of its nodes was up, so it need not wait",
-			a.Slurm.ReleaseJobs(ctx, jobs))
+// wakePowerSaving is for a change that came in the same second as a round of Slurm's power saving, as when a
+// job takes a node that we have just returned to service. Slurm would miss it until power_save_interval has passed.
+func (a *Agent) wakePowerSaving(ctx context.Context, nodes cluster.Nodes) {
+	for name, n := range nodes {
+		if n.AwaitsPowerSaving() {
+			a.Log.Debug().Err(a.Slurm.WakePowerSaving(ctx, name)).Msgf("wake_power_saving: for %s", name)
+			return
+		}
 	}
 }
 
 // changeWorkspace confirms or ends runs, writes the pool, then queues the run. It reports
-// whether all went well.
-func (a *Agent) changeWorkspace(ctx context.Context, j *journal.Journal, plan *pool.Plan, save func()) bool {
+// whether all went well. With poolFresh, the pool was the last thing that the decision asked for.
+func (a *Agent) changeWorkspace(ctx context.Context, j *journal.Journal, plan *pool.Plan, poolFresh bool,
+	save func()) bool {
 	for _, action := range plan.Actions {
-		ask := map[pool.ActionKind]func(context.Context, terraform.RunID, string) error{
-			pool.Confirm: a.Workspace.Confirm, pool.Discard: a.Workspace.Discard, pool.Cancel: a.Workspace.Cancel,
+		ask := map[runs.ActionKind]func(context.Context, terraform.RunID, string) error{
+			runs.Confirm: a.Workspace.Confirm, runs.Discard: a.Workspace.Discard, runs.Cancel: a.Workspace.Cancel,
 		}[action.Kind]
 		err := ask(ctx, action.Run.ID, action.Comment)
 		a.logChange(string(action.Kind), action.Run.Nodes(), nil, string(action.Run.ID), err)
-		a.record(j, j.State.Acted(action, fault.Of(err), a.Now())...)
+		a.record(j, j.State.ActionSent(action, fault.Of(err), a.Now())...)
 		if err != nil {
 			return false
 		}
 	}
-	if names := plan.Pool.Names(); len(names) > 0 {
-		err := a.Workspace.WritePool(ctx, plan.Pool.New)
-		a.logChange("write_pool", names, nil, plan.Pool.String(), err)
-		a.record(j, j.State.PoolWritten(plan.Pool, fault.Of(err), a.Now())...)
-		if err != nil {
-			return false
-		}
-	}
-	if plan.Run == nil {
+	if plan.Run == nil && len(plan.Pool.Names()) == 0 {
 		return true
+	}
+	otherCalls := len(plan.Probe) + len(plan.Jobs) + len(plan.Nodes) + len(plan.Actions)
+	written, ok := a.writePool(ctx, j, plan.Pool, poolFresh && otherCalls == 0)
+	if !ok || plan.Run == nil {
+		return ok
+	}
+	edit := pool.Change{Old: plan.Pool.New, New: written}
+	if edited := edit.Names().Filter(plan.Run.Has); len(edited) > 0 {
+		a.Log.Info().Stringer("nodes", edited).Msg("someone has just edited the pool, so the run is decided again")
+		return false
 	}
 	j.State.RunSending(*plan.Run, a.Now())
 	save()
-	id, err := a.Workspace.CreateRun(ctx, plan.Run.Run, plan.Run.Targets, plan.Pool.New)
+	// A name that someone has just taken out stays in the run's own pool: the audit has not allowed its destruction.
+	id, err := a.Workspace.CreateRun(ctx, plan.Run.Run, plan.Run.Targets, written.Union(edit.Removed()))
 	a.Log.Debug().Err(err).Interface("targets", plan.Run.Targets).Msgf("queue_run: %s", plan.Run)
 	a.record(j, j.State.RunSent(id, fault.Of(err), a.Now())...)
 	return err == nil
+}
+
+// writePool makes the change to the pool as it is now, so that it keeps what a person has edited since
+// the decision read it. It returns the new pool, and whether all went well.
+func (a *Agent) writePool(ctx context.Context, j *journal.Journal, change pool.Change,
+	justRead bool) (hostlist.Set, bool) {
+	current, err := change.Old, error(nil)
+	if !justRead {
+		current, err = a.Workspace.ReadPool(ctx)
+	}
+	written := current.Union(change.Added()).Without(change.Removed())
+	if err == nil && len(change.Names()) == 0 {
+		return written, true
+	}
+	if err == nil {
+		err = a.Workspace.WritePool(ctx, written)
+	}
+	a.logChange("write_pool", change.Names(), nil, change.String(), err)
+	a.record(j, j.State.PoolWritten(change, fault.Of(err), a.Now())...)
+	return written, err == nil
 }
 
 func (a *Agent) logChange(what string, nodes hostlist.Set, jobs []cluster.Job, words string, err error) {
@@ -129,5 +144,8 @@ func (a *Agent) logChange(what string, nodes hostlist.Set, jobs []cluster.Job, w
 	if len(jobs) > 0 {
 		line = line.Str("job", text.Clip(cluster.JobList(jobs), 200))
 	}
-	line.Stringer("nodes", nodes).Msgf("%s: %s", what, words)
+	if len(nodes) > 0 {
+		line = line.Stringer("nodes", nodes)
+	}
+	line.Msgf("%s: %s", what, words)
 }

@@ -15,7 +15,7 @@ func TestAKillAtAnyPointCostsNoSecondRun(t *testing.T) {
 		w := sim.Tell(t, "n1")
 		job := w.Slurm.Land("n1")
 		w.Slurm.PowerSave("n1")
-		w.Step(sim.Mishap{KillAt: point})
+		w.Turn(sim.Mishap{KillAt: point})
 		w.Until("the job starts", func() bool { return job.State == "RUNNING" })
 		w.WantRuns(1)
 	}
@@ -33,7 +33,7 @@ func TestARequestIsTakenOnlyOnceAndAReconcileIsNotHistory(t *testing.T) {
 func TestTheJournalIsSavedBeforeAnythingIsChanged(t *testing.T) {
 	w := suspendAll(t)
 	w.Forget()
-	w.Step(sim.Mishap{KillAt: 1})
+	w.Turn(sim.Mishap{KillAt: 1})
 	w.WantCalls(0, "SetState")
 }
 
@@ -43,9 +43,9 @@ func TestAWorkspaceIsProvenOnceItsPoolHasBeenReadAndStaysSo(t *testing.T) {
 	for i, err := range []error{fault.New(fault.Outage, "503"), nil, fault.New(fault.Outage, "503")} {
 		w.Cloud.Err = err
 		w.Request(pool.Request{Verb: pool.Reconcile})
-		w.Steps(1)
+		w.Turns(1)
 		if w.Journal.Workspace.Unproven != (i == 0) {
-			t.Errorf("after step %d it is %+v", i+1, w.Journal.Workspace)
+			t.Errorf("after turn %d it is %+v", i+1, w.Journal.Workspace)
 		}
 	}
 }

@@ -1,23 +1,17 @@
 package agent
 
 import (
-	"cmp"
 	"context"
-	"net"
 	"reflect"
-	"strconv"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
-	"github.com/slurm-tfe/slurm-tfe/internal/metrics"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/probe"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -27,9 +21,10 @@ import (
 // Connection is an agent for the real Slurm and the real workspace.
 type Connection struct {
 	Agent
-	cfg   *config.Config
-	slurm *slurm.Client
-	cloud *tfe.Client
+	cfg      *config.Config
+	slurm    *slurm.Client
+	cloud    *tfe.Client
+	identity *journal.Identity
 }
 
 // Connect returns the connection that the settings describe. It makes no call.
@@ -37,21 +32,39 @@ func Connect(cfg *config.Config, log zerolog.Logger) (*Connection, error) {
 	if err := cfg.Require(); err != nil {
 		return nil, err
 	}
-	cloud, err := tfe.New(cfg.Service(), log)
+	service, identity := cfg.Service(), journal.NewIdentity(cfg.StateDir)
+	service.State = identity
+	cloud, err := tfe.New(service, log)
 	if err != nil {
 		return nil, err
 	}
-	c := &Connection{cfg: cfg, slurm: slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir), cloud: cloud}
+	c := &Connection{cfg: cfg, slurm: slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir), cloud: cloud, identity: identity}
 	c.Agent = Agent{
 		Slurm: probingSlurm{c.slurm, cfg.SSHPort}, Workspace: lockingWorkspace{cloud, cfg.PoolLock()},
-		Policy: cfg.Policy(), Log: log, InCharge: c.inCharge,
+		Policy: cfg.Policy(), Memory: &Memory{}, Log: log, InCharge: c.inCharge, Background: &Queue{},
+		UsualWaits: func() map[hostlist.Kind]time.Duration {
+			return usualWaits(journal.NewStore(cfg.StateDir).Health())
+		},
 		Now: func() time.Time { return time.Now().Round(0) }, // the wall clock alone, as in the journal
 	}
 	return c, nil
 }
 
-// Close frees the connections.
-func (c *Connection) Close() { c.cloud.Close() }
+func usualWaits(record health.Record) map[hostlist.Kind]time.Duration {
+	usual := map[hostlist.Kind]time.Duration{}
+	for kind := range record.Waits.Latest {
+		if wait, measured := record.UsualWait(kind); measured {
+			usual[kind] = wait
+		}
+	}
+	return usual
+}
+
+// Close waits until the jobs have been told, and frees the connections.
+func (c *Connection) Close() {
+	c.Background.Wait()
+	c.cloud.Close()
+}
 
 // Bind makes the journal fit the settings, which may have changed since it was written.
 func (c *Connection) Bind(j *journal.Journal) {
@@ -60,26 +73,7 @@ func (c *Connection) Bind(j *journal.Journal) {
 		j.InstanceAddress, j.State.Addresses = c.cfg.InstanceAddress, terraform.Addresses{}
 	}
 	c.cloud.Memory = j.Service
-	c.Policy.RunPage = strings.TrimSuffix(j.Service.RunLink(c.cfg.Service(), "ID"), "ID")
-}
-
-// Claim puts this cluster's name on the pool variable, unless the last reading showed it there.
-func (c *Connection) Claim(ctx context.Context) error {
-	if c.cloud.Claimed() {
-		return nil
-	}
-	return c.cloud.Claim(ctx, false)
-}
-
-// WriteMetrics writes the metrics file, if one is set.
-func (c *Connection) WriteMetrics(j journal.Journal, seen pool.Snapshot) error {
-	if c.cfg.MetricsFile == "" {
-		return nil
-	}
-	return metrics.Write(c.cfg.MetricsFile, metrics.Sample{
-		Journal: j, Nodes: seen.Nodes.Value, Contact: c.cloud.Contact, Now: time.Now(),
-		Health: journal.NewStore(c.cfg.StateDir).Health(),
-	})
+	c.Policy.RunPage = j.Service.RunPage(c.cfg.Service())
 }
 
 type lockingWorkspace struct {
@@ -96,51 +90,28 @@ type probingSlurm struct {
 	sshPort int
 }
 
-// SilentSlurmds takes a large batch a part at a time: the next reconcile comes to the rest.
+// SilentSlurmds probes only a part of a large batch. The next reconcile probes another part.
 func (s probingSlurm) SilentSlurmds(ctx context.Context, names hostlist.Set) (hostlist.Set, error) {
 	const atOnce, patience = 256, 2 * time.Second
-	endpoints, err := s.Endpoints(ctx, hostlist.Of(names.Sorted()[:min(len(names), atOnce)]...))
-	silent := hostlist.Set{}
-	var mu sync.Mutex
-	var probes sync.WaitGroup
-	for name, e := range endpoints {
-		probes.Go(func() {
-			if !probe.SlurmdAnswers(ctx, net.JoinHostPort(e.Host, strconv.Itoa(e.Port)), patience) {
-				mu.Lock()
-				defer mu.Unlock()
-				silent.Add(name)
-			}
-		})
-	}
-	probes.Wait()
-	if err := cmp.Or(err, ctx.Err()); err != nil {
-		return nil, err
-	}
-	return silent, nil
+	return probe.Silent(ctx, s.Client, names, atOnce, func(e slurm.Endpoint) bool {
+		return probe.SlurmdAnswers(ctx, probe.Address(e.Host, e.Port), patience) ||
+			probe.Listens(ctx, probe.Address(e.Host, s.sshPort), patience)
+	})
 }
 
-// Probe is short, and takes only a sample of a large batch: other nodes wait meanwhile.
+// Probe tries only a sample of a large batch, and briefly, because all other work waits for it.
 func (s probingSlurm) Probe(ctx context.Context, names hostlist.Set, nodes cluster.Nodes) map[hostlist.Name]string {
 	const sample, patience = 64, time.Second
-	endpoints, _ := s.Endpoints(ctx, hostlist.Of(names.Sorted()[:min(len(names), sample)]...)) // else there is no probe
-	found := map[hostlist.Name]string{}
-	var mu sync.Mutex
-	var probes sync.WaitGroup
-	for name, e := range endpoints {
-		probes.Go(func() {
-			results := probe.Run(ctx, probe.Target{
-				Name: name, Node: nodes[name], Host: e.Host, SlurmdPort: e.Port, SSHPort: s.sshPort, Timeout: patience,
-			})
-			last := results[len(results)-1]
-			mu.Lock()
-			defer mu.Unlock()
-			found[name] = last.String()
-			if len(last.Causes) > 0 {
-				found[name] += "; likely: " + last.Causes[0]
-			}
+	found, _ := probe.Each(ctx, s.Client, names, sample, func(name hostlist.Name, e slurm.Endpoint) string {
+		results := probe.Run(ctx, probe.Target{
+			Name: name, Node: nodes[name], Host: e.Host, SlurmdPort: e.Port, SSHPort: s.sshPort, Timeout: patience,
 		})
-	}
-	probes.Wait()
+		last := results[len(results)-1]
+		if len(last.Causes) == 0 {
+			return last.String()
+		}
+		return last.String() + "; likely: " + last.Causes[0]
+	}) // empty on an error
 	return found
 }
 

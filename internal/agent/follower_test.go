@@ -70,24 +70,30 @@ func (s *site) must(err error) {
 func (s *site) configure(id, token string) {
 	s.must(renameio.WriteFile(s.path("slurm-tfe.yaml"), fmt.Appendf(nil,
 		"workspace: %s\ntoken: %s\napi_url: %s\npoll_interval: 10ms\nstate_dir: state\nlog_file: log\n"+
-			"metrics_file: metrics\nhiera_files: '*.eyaml'\n",
+			"hiera_files: '*.eyaml'\n",
 		id, token, s.ws.APIURL()), 0o600))
 }
 
 func (s *site) environ() []string { return []string{"SLURM_CONF=" + s.path("slurm.conf")} }
 
-// request does what a command with the flags does, short of its own checks.
-func (s *site) request(verb pool.Verb, name hostlist.Name, flags map[config.Key]string) {
+// settings returns those of a command with the flags, and returns them again if it would hand them over.
+func (s *site) settings(flags map[config.Key]string) (cfg, own *config.Config) {
 	sources := config.Sources{Environ: s.environ(), Flags: flags}
 	cfg, err := config.Load(sources)
 	s.must(err)
-	var h agent.Handoff
 	if files, _ := config.Load(sources.Files()); cfg.Compare(files) {
-		h = agent.Handoff{Config: cfg, Nodes: hostlist.Of(name)}
+		return cfg, cfg
 	}
+	return cfg, nil
+}
+
+// request does what a command with the flags does, short of its own checks.
+func (s *site) request(verb pool.Verb, name hostlist.Name, flags map[config.Key]string) {
+	cfg, own := s.settings(flags)
+	h := agent.Handoff{Config: own, Nodes: hostlist.Of(name)}
 	r := journal.NewRequest(verb, time.Now())
 	r.Nodes, r.NoSlurm = hostlist.Of(name), true
-	s.must(s.store.Submit(journal.Request{Request: r, Workspace: cfg.Place()}))
+	s.must(s.store.Submit(journal.Request{Request: r, Workspace: cfg.Place(), OwnSettings: own != nil}))
 	if s.ended != nil {
 		s.must(agent.Wake(s.store, cfg.SlurmConf, h))
 		return
@@ -97,7 +103,7 @@ func (s *site) request(verb pool.Verb, name hostlist.Name, flags map[config.Key]
 }
 
 func (s *site) process() agent.Process {
-	return agent.Process{Environ: s.environ(), Release: journal.ReleaseOf("1.0.0")}
+	return agent.Process{Environ: s.environ()}
 }
 
 // start makes the process the site's follower.
@@ -151,9 +157,8 @@ func TestTheFollowerServesARequestAndExits(t *testing.T) {
 	s.request(pool.Resume, "n2", nil)
 	s.must(s.finish())
 	s.wantVMs(s.ws, "n1", "n2")
-	if metrics := s.read("metrics"); !strings.Contains(metrics, `runs_total{outcome="applied"} 1`) ||
-		len(s.store.Pending()) > 0 {
-		t.Errorf("requests remain, or the metrics are:\n%s", metrics)
+	if left := s.store.Pending(); len(left) > 0 {
+		t.Errorf("%v are left", left)
 	}
 }
 
@@ -226,8 +231,8 @@ func TestAChangeOfWorkspaceLeavesWorkInFlightWhereItIs(t *testing.T) {
 	s.wantVMs(s.ws)
 }
 
-func TestSIGTERMQueuesWhatIsWaiting(t *testing.T) {
-	s := newSite(t)
+// stopWhileARequestWaitsForARun stops the follower as SIGTERM does, with one run queued and a suspend behind it.
+func (s *site) stopWhileARequestWaitsForARun() {
 	s.ws.Edit(func(s *workspace.Settings) { s.LockedBy = "user-1" })
 	s.request(pool.Resume, "n2", nil)
 	s.awaitLog("locked by user-1")
@@ -235,6 +240,11 @@ func TestSIGTERMQueuesWhatIsWaiting(t *testing.T) {
 	s.awaitLog("remove n1")
 	s.stop()
 	s.must(s.finish())
+}
+
+func TestSIGTERMQueuesWhatIsWaiting(t *testing.T) {
+	s := newSite(t)
+	s.stopWhileARequestWaitsForARun()
 	if len(s.ws.Runs()) != 2 {
 		t.Errorf("the runs are %+v", s.ws.Runs())
 	}
@@ -270,7 +280,7 @@ func TestARequestThatTheDiskWouldNotTakeIsServedOnce(t *testing.T) {
 	r := journal.NewRequest(pool.Resume, time.Now())
 	r.Nodes, r.NoSlurm = hostlist.Of("n2"), true
 	message, _ := json.Marshal(agent.Handoff{Unsaved: &journal.Request{Request: r}})
-	// A second follower finds the post taken, and passes its message on.
+	// A second follower finds the first one, and passes its message on.
 	s.must(s.process().Follow(t.Context(), bytes.NewReader(message)))
 	s.awaitLog("requested: resume")
 	s.ws.ClearFaults()
@@ -295,8 +305,8 @@ func TestTheNextFollowerContinuesFromTheJournal(t *testing.T) {
 func TestAFollowerWithNothingToDoCallsNobody(t *testing.T) {
 	s := newSite(t)
 	s.must(s.process().Follow(t.Context(), strings.NewReader("{}")))
-	if s.store.Followed() || s.read("metrics") != "" {
-		t.Error("it has kept its post, or has taken a step")
+	if s.store.Followed() || len(s.ws.Requests("")) > 0 {
+		t.Error("it has kept its pipe, or has taken a turn")
 	}
 }
 
@@ -307,25 +317,6 @@ func TestAFollowerWithNoSettingsSaysWhatIsMissing(t *testing.T) {
 	if err := s.finish(); err == nil || !strings.Contains(s.read("log"), "token") || len(s.store.Pending()) != 1 {
 		t.Errorf("got %v, with these requests left: %v\n%s", err, s.store.Pending(), s.read("log"))
 	}
-}
-
-func TestMetricsAreWrittenWhileTheWorkGoesOn(t *testing.T) {
-	s := newSite(t)
-	s.stallSuspend()
-	s.await("there are metrics", func() bool { return s.read("metrics") != "" })
-	s.request(pool.Resume, "n2", nil)
-	s.await("they show the next request", func() bool { return strings.Contains(s.read("metrics"), `"queued"} 1`) })
-	s.ws.ClearFaults()
-	s.must(s.finish())
-}
-
-func TestMetricsThatCannotBeWrittenStopNothing(t *testing.T) {
-	s := newSite(t)
-	s.must(os.MkdirAll(s.path("metrics/in-the-way"), 0o700))
-	s.request(pool.Resume, "n2", nil)
-	s.must(s.finish())
-	s.awaitLog("cannot write metrics_file")
-	s.wantVMs(s.ws, "n1", "n2")
 }
 
 func TestAJournalThatCannotBeReadIsLeftAsItIsUntilItCan(t *testing.T) {

@@ -23,8 +23,10 @@ type Handoff struct {
 	Nodes  hostlist.Set   `json:"nodes,omitempty"`
 	// Unsaved is a request that the disk would not take.
 	Unsaved *journal.Request `json:"unsaved,omitempty"`
-	// RetireBelow asks a follower of an older release than this to make way for another.
-	RetireBelow journal.Release `json:"retire_below,omitempty"`
+	// Question asks the follower to compare. Config is then for all the work, and for what the comparison begins.
+	Question *journal.Question `json:"question,omitempty"`
+	// Retire asks the follower to make way for the service.
+	Retire bool `json:"retire,omitempty"`
 }
 
 // encode returns the handoffs as the follower reads them, one on each line. There is always at least one.
@@ -54,7 +56,7 @@ func decode(input io.Reader) (handoffs []Handoff, err error) {
 // Wake hands over to the follower, and starts one if there is none.
 func Wake(store *journal.Store, slurmConf string, h Handoff) error {
 	message := encode(h)
-	if store.Ring(message) {
+	if store.Send(message) {
 		return nil
 	}
 	self, err := os.Executable()

@@ -12,40 +12,45 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
-// hear takes in a message from the bell.
-func (f *follower) hear(message []byte) {
+// readMessage takes in a message from the wake pipe.
+func (f *follower) readMessage(message []byte) {
 	var h Handoff
-	if json.Unmarshal(message, &h) == nil { // else its writer was cut off
+	valid := json.Unmarshal(message, &h) == nil // it is not if its writer was cut off
+	if repeated := h.Question != nil && h.Question.ID == f.answered; valid && !repeated {
 		f.receive(h)
 	}
-	f.rung, f.retired = true, f.retired || f.Release < h.RetireBelow
+	f.woken, f.retired = true, f.retired || h.Retire
 }
 
-func (f *follower) hearAll() {
-	for len(f.bell.Rings) > 0 {
-		f.hear(<-f.bell.Rings)
+func (f *follower) readMessages() {
+	for len(f.pipe.Messages) > 0 {
+		f.readMessage(<-f.pipe.Messages)
 	}
 }
 
 // waiting returns the requests that the journal has yet to take, oldest first.
 func (f *follower) waiting() []journal.Request {
-	f.rung = false
+	f.woken = false
 	requests, damaged := f.store.Requests()
 	for _, id := range damaged {
 		f.log.Warn().Msgf("dropping the damaged request %s; reconcile will find what it was for", id)
 		f.store.Remove(id)
 	}
-	f.hearAll()
+	await(handoverTimeout, func() bool {
+		f.readMessages()
+		return !slices.ContainsFunc(requests, f.awaitsSettings)
+	})
 	requests = append(requests, f.unsaved...)
 	slices.SortFunc(requests, func(a, b journal.Request) int { return cmp.Compare(a.ID, b.ID) })
-	return slices.DeleteFunc(requests, func(r journal.Request) bool { return slices.Contains(f.journal.Taken, r.ID) })
+	return slices.DeleteFunc(requests, f.hasTaken)
 }
+
+func (f *follower) hasTaken(r journal.Request) bool { return slices.Contains(f.journal.Taken, r.ID) }
 
 // prepare takes the requests that are for the journal's workspace, and connects
 // to that with the settings that now apply. It reports whether there is work.
 func (f *follower) prepare() (bool, error) {
 	j, waiting := &f.journal, f.waiting()
-	f.reload()
 	busy, mine := j.State.Busy(), []pool.Request(nil)
 	for _, r := range waiting {
 		if w := cmp.Or(r.Workspace, j.Workspace); len(mine) == 0 && j.Accepts(w) == nil && !j.Workspace.Same(w) {
@@ -55,11 +60,13 @@ func (f *follower) prepare() (bool, error) {
 			busy, mine = busy.Union(r.Nodes), append(mine, r.Request)
 		}
 	}
-	if len(mine) == 0 && j.State.Idle() {
+	f.admitQuestion(busy, len(mine) > 0)
+	f.reload()
+	if len(mine)+len(f.questions) == 0 && j.State.Idle() {
 		return false, nil
 	}
 	cfg := f.choose(busy, j.Workspace.Same)
-	if cfg == nil { // the settings have been corrected, or their caller is long gone
+	if cfg == nil { // the files now name another workspace, or the command's own settings are lost
 		cfg = f.choose(busy, func(w journal.Workspace) bool { return j.Accepts(w) == nil })
 	}
 	if cfg == nil {
@@ -72,7 +79,7 @@ func (f *follower) prepare() (bool, error) {
 	f.conn.Bind(j)
 	f.conn.Take(j, mine...)
 	f.conn.Policy.Own = f.ownPolicies()
-	f.unsaved = slices.DeleteFunc(f.unsaved, func(r journal.Request) bool { return slices.Contains(j.Taken, r.ID) })
+	f.unsaved = slices.DeleteFunc(f.unsaved, f.hasTaken)
 	return true, nil
 }
 
@@ -87,6 +94,7 @@ func (f *follower) connect(cfg *config.Config) error {
 	}
 	if f.conn != nil {
 		f.conn.Close()
+		next.identity.Known = f.conn.identity.Known
 		f.journal.State.TryAgain() // the new settings may allow a plan that was refused
 	}
 	f.conn, f.log = next, next.Log

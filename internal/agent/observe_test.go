@@ -25,7 +25,7 @@ func TestAStepLeavesOutWhatTheAuditRefuses(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.Slurm.Node(sim.Static).Flags |= cluster.PoweringUp
-	w.Step(sim.Mishap{})
+	w.Turn(sim.Mishap{})
 	if !strings.Contains(w.Violation, "the audit had to refuse static1") || len(w.Cloud.Runs) > 0 {
 		t.Errorf("there are %d runs, and the world says %q", len(w.Cloud.Runs), w.Violation)
 	}
@@ -33,7 +33,7 @@ func TestAStepLeavesOutWhatTheAuditRefuses(t *testing.T) {
 
 func TestSlurmIsAskedAgainBetweenReadingAPlanAndConfirmingIt(t *testing.T) {
 	w := suspendAll(t)
-	w.Steps(2)
+	w.Turns(2)
 	w.Cloud.Advance()
 	w.Cloud.Advance()
 	w.OnCall = func(c sim.Call) {
@@ -42,7 +42,7 @@ func TestSlurmIsAskedAgainBetweenReadingAPlanAndConfirmingIt(t *testing.T) {
 		}
 	}
 	w.Forget()
-	w.Steps(1)
+	w.Turns(1)
 	w.WantCalls(0, "Confirm")
 	w.WantCalls(1, "Discard")
 }
@@ -56,19 +56,19 @@ func TestSlurmIsAskedAgainOnlyIfTheWorkspaceWasSlow(t *testing.T) {
 				w.Wait(delay)
 			}
 		}
-		w.Step(sim.Mishap{})
+		w.Turn(sim.Mishap{})
 		w.WantCalls(want, "Nodes")
 		w.WantCalls(want, "Jobs")
 	}
 }
 
-func TestASilentSlurmIsNotAskedTwiceInAStep(t *testing.T) {
+func TestASilentSlurmIsNotAskedTwiceInATurn(t *testing.T) {
 	w := sim.Tell(t, "n1")
 	w.StartBuild("n1")
 	w.Cloud.Advance()
 	w.Slurm.Silent = true
 	w.Forget()
-	w.Steps(1)
+	w.Turns(1)
 	w.WantCalls(1, "Nodes")
 }
 
@@ -76,9 +76,9 @@ func TestWhileNodesBootAStepAsksOnlyForTheNodes(t *testing.T) {
 	w := sim.Tell(t, "n1")
 	w.StartBuild("n1")
 	w.FinishRun()
-	w.Steps(2)
+	w.Turns(2)
 	w.Forget()
-	w.Steps(1)
+	w.Turns(1)
 	if len(w.Calls) != 1 || w.Calls[0].Name != "Nodes" {
 		t.Errorf("the calls are %v", w.Calls)
 	}
@@ -87,7 +87,7 @@ func TestWhileNodesBootAStepAsksOnlyForTheNodes(t *testing.T) {
 func TestThePoolIsLockedFromBeforeItIsReadUntilTheStepEnds(t *testing.T) {
 	w := suspendAll(t)
 	w.Forget()
-	w.Steps(1)
+	w.Turns(1)
 	order := `LockPool .*ReadPool .*WritePool .*UnlockPool`
 	if calls := fmt.Sprint(w.Calls); !regexp.MustCompile(order).MatchString(calls) {
 		t.Errorf("the calls are %s", calls)
@@ -121,7 +121,7 @@ func TestSlurmGetsOnlyAMomentAfterSIGTERMOrWhenItWasNotToBeAsked(t *testing.T) {
 		a, slurm, n1 := w.Agent(), &deadlines{Slurm: &w.Slurm}, hostlist.Of("n1")
 		a.Slurm, w.Slurm.Node("n1").Flags = slurm, cluster.PoweringDown|cluster.Drain
 		a.Take(&w.Journal, pool.Request{Verb: pool.Suspend, Nodes: n1, NoSlurm: test.noSlurm})
-		a.Step(t.Context(), &w.Journal, func() {}, test.closing)
+		a.Turn(t.Context(), &w.Journal, func() {}, test.closing)
 		if slurm.nodes != test.nodes || slurm.jobs != test.jobs {
 			t.Errorf("%s: the nodes had a deadline: %t; the jobs: %t", name, slurm.nodes, slurm.jobs)
 		}

@@ -10,15 +10,15 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
-// load reads the journal. If that is gone, what we remember is the best there is.
+// load reads the journal. If the file is gone, the follower keeps the journal that it has in memory.
 func (f *follower) load(stop <-chan struct{}) error {
 	j, err := f.store.Load()
 	unreadable := func() bool { return err != nil && !errors.Is(err, journal.ErrUnusable) }
 	if unreadable() {
 		f.log.Warn().Str("next", fault.Of(err).Next).Msg("waiting: " + err.Error())
 	}
-	for giveUp := time.After(leastPatience); unreadable(); j, err = f.store.Load() {
-		select { // the error may pass, and the journal is as good as ever
+	for giveUp := time.After(minRetryTime); unreadable(); j, err = f.store.Load() {
+		select { // the error may be temporary, so the journal is not set aside
 		case <-stop:
 			return err
 		case <-giveUp:
@@ -40,6 +40,7 @@ func (f *follower) load(stop <-chan struct{}) error {
 // save writes the journal. On a full disk the work goes on from memory: nothing
 // that keeps a node safe depends on the file.
 func (f *follower) save() {
+	f.conn.identity.Restore()
 	f.journal.Service = f.conn.cloud.Memory
 	changed, err := f.store.Save(f.journal)
 	if err != nil && !f.cannotSave {

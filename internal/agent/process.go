@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// lastWords is how long the follower may work on after SIGTERM.
-	lastWords = 15 * time.Second
+	// stopTimeout is how long the follower may work on after SIGTERM.
+	stopTimeout = 15 * time.Second
 	// restingPolls is how often a resting follower checks its program and its state folder, in polls.
 	restingPolls = 10
 )
@@ -23,7 +23,6 @@ const (
 // A Process is how a follower was started.
 type Process struct {
 	Environ []string
-	Release journal.Release
 	// Stay is for a service. It takes the place of a follower that a command has
 	// started, and rests while there is no work, where that one would exit.
 	Stay bool
@@ -48,8 +47,7 @@ func (p Process) Follow(stop context.Context, input io.Reader) error {
 	// A request in flight is finished, not cut off: it may be creating a run.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
-	defer f.notices.Wait() // by then another follower can take its place
-	defer context.AfterFunc(stop, func() { time.AfterFunc(lastWords, cancel) })()
+	defer context.AfterFunc(stop, func() { time.AfterFunc(stopTimeout, cancel) })()
 
 	for again := true; again && err == nil && stop.Err() == nil; {
 		again, err = f.serve(ctx, stop)
@@ -58,7 +56,7 @@ func (p Process) Follow(stop context.Context, input io.Reader) error {
 	return err
 }
 
-// serve listens to the bell for as long as it should, and reports whether to start over.
+// serve reads the wake pipe for as long as it should, and reports whether to start over.
 func (f *follower) serve(ctx, stop context.Context) (again bool, err error) {
 	if err := f.listen(); err != nil {
 		return false, err
@@ -66,7 +64,7 @@ func (f *follower) serve(ctx, stop context.Context) (again bool, err error) {
 	if f.Ready != nil {
 		f.Ready()
 	}
-	if f.bell == nil {
+	if f.pipe == nil {
 		return false, nil
 	}
 	end, err := f.work(ctx, stop.Done())
@@ -77,12 +75,12 @@ func (f *follower) serve(ctx, stop context.Context) (again bool, err error) {
 			end, err = f.work(ctx, stop.Done())
 		}
 	}
-	f.bell.Close()
-	f.hearAll()
+	f.pipe.Close()
+	f.readMessages()
 	switch end {
 	case finished:
-		return len(f.waiting()) > 0, nil
-	case displaced: // and maybe all else is gone too
+		return len(f.waiting()) > 0 || len(f.questions) > 0, nil
+	case displaced: // start over, unless slurm.conf was deleted too
 		_, err := os.Stat(f.files.SlurmConf)
 		return err == nil, nil
 	case retired:
@@ -94,38 +92,37 @@ func (f *follower) serve(ctx, stop context.Context) (again bool, err error) {
 	return false, err
 }
 
-// listen takes the bell. If another follower keeps it, that one gets our memory, and the bell is nil.
+// listen opens the wake pipe. If another follower keeps it, that one gets our handoffs, and f.pipe is nil.
 func (f *follower) listen() (err error) {
 	cfg := f.files
 	if !f.Stay {
 		cfg = cmp.Or(f.choose(nil, func(journal.Workspace) bool { return true }), f.files)
 	}
-	f.store, f.log, f.bell = journal.NewStore(cfg.StateDir), logs.New(cfg, "follower"), nil
-	await(handoverPatience, func() bool { // the other may be just leaving
+	f.store, f.log, f.pipe = journal.NewStore(cfg.StateDir), logs.New(cfg, "follower"), nil
+	_ = f.store.MakePrivate(cfg.MetricsFile) // doctor tells of a failure
+	await(handoverTimeout, func() bool {     // the other may be just leaving
+		KillFrozen(f.store, f.log)
 		if f.Stay {
-			retire(f.store, f.Release+1, lastWords, f.log)
-		} else {
-			RetireUnfit(f.store, f.Release, f.log)
+			retire(f.store, f.log)
 		}
-		if other, found := f.store.Follower(); found {
-			mayStay := !f.Stay || other.Release > f.Release
-			return mayStay && f.store.Ring(encode(f.memory()...))
+		if _, found := f.store.Follower(); found {
+			return !f.Stay && f.store.Send(encode(f.handoffs()...))
 		}
-		f.bell, err = f.store.Listen(f.Release)
-		return f.bell != nil || err != nil
+		f.pipe, err = f.store.Listen()
+		return f.pipe != nil || err != nil
 	})
 	return err
 }
 
-// rest waits for the bell. It makes no request and writes no file. Like a follower
+// rest waits for a message. It makes no request and writes no file. Like a follower
 // that exits, it forgets what commands have handed over.
 func (f *follower) rest(stop <-chan struct{}) ending {
-	if f.rung {
+	if f.woken || len(f.questions) > 0 {
 		return goesOn
 	}
-	f.shift, f.settings = shift{}, settings{sources: f.sources}
+	f.workState, f.settings = workState{}, settings{sources: f.sources}
 	f.reload()
-	defer f.bell.Rest()()
+	defer f.pipe.Rest()()
 	for {
 		if !f.sleep(stop, restingPolls*f.files.PollInterval) {
 			return stopped
@@ -135,9 +132,9 @@ func (f *follower) rest(stop <-chan struct{}) ending {
 			return end
 		}
 		switch moved := journal.NewStore(f.files.StateDir).Path() != f.store.Path(); {
-		case moved, f.bell.Rings == nil: // a full disk may have room for a bell by now
+		case moved, f.pipe.Messages == nil: // a full disk may have space for the pipe by now
 			return displaced
-		case f.rung:
+		case f.woken:
 			return goesOn
 		}
 	}

@@ -10,9 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/renameio/v2"
-	"github.com/rs/zerolog"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -73,15 +71,15 @@ func TestTheServiceRestsBetweenRequestsAtNoCost(t *testing.T) {
 	}
 }
 
-func TestARestingServiceLeavesThePostToAnotherController(t *testing.T) {
+func TestARestingServiceLeavesTheLockToAnotherController(t *testing.T) {
 	s := newSite(t)
 	s.startService()
 	s.awaitRest()
-	post, err := s.store.TakePost()
-	if post == nil {
-		t.Fatal("the post is taken: ", err)
+	lock, err := s.store.TryFollowerLock()
+	if lock == nil {
+		t.Fatal("the lock is taken: ", err)
 	}
-	post.Leave()
+	lock.Unlock()
 }
 
 func TestTheServiceOutlivesWorkThatItCannotDo(t *testing.T) {
@@ -96,12 +94,12 @@ func TestTheServiceOutlivesWorkThatItCannotDo(t *testing.T) {
 	s.wantVMs(s.ws, "n2")
 }
 
-func TestAServiceThatCannotTakeThePostTriesOnceForEachRing(t *testing.T) {
+func TestAServiceThatCannotTakeTheLockTriesOnceForEachMessage(t *testing.T) {
 	s := newSite(t)
 	s.must(os.MkdirAll(s.path("state/follower.lock"), 0o700))
 	s.startService()
 	s.awaitRest()
-	s.store.Ring([]byte("{}"))
+	s.store.Send([]byte("{}"))
 	failures := func() int { return strings.Count(s.read("log"), "follower.lock") }
 	s.await("it rests again", func() bool { return failures() > 1 && !s.store.Followed() })
 	if n := failures(); n != 2 {
@@ -123,30 +121,10 @@ func TestTheServiceTakesOverFromAnotherFollowerWithWhatOnlyThatKnows(t *testing.
 	s.await("the VM is gone", func() bool { return len(s.ws.PoolVMs()) == 0 })
 }
 
-func TestAFollowerMakesWayOnlyForANewerRelease(t *testing.T) {
-	s := newSite(t)
-	s.stallSuspend()
-	for _, version := range []string{"0.9.0", "1.0.0"} {
-		agent.RetireUnfit(s.store, journal.ReleaseOf(version), zerolog.Nop())
-		if !s.store.Followed() {
-			t.Fatal("it has made way for " + version)
-		}
-	}
-	agent.RetireUnfit(s.store, journal.ReleaseOf("1.0.1"), zerolog.Nop())
-	s.must(s.finish())
-	s.wantVMs(s.ws, "n1")
-}
-
 func TestAServiceThatIsStoppedQueuesNothing(t *testing.T) {
 	s := newSite(t)
 	s.startService()
-	s.ws.Edit(func(s *workspace.Settings) { s.LockedBy = "user-1" })
-	s.request(pool.Resume, "n2", nil)
-	s.awaitLog("locked by user-1")
-	s.request(pool.Suspend, "n1", nil)
-	s.awaitLog("remove n1")
-	s.stop()
-	s.must(s.finish())
+	s.stopWhileARequestWaitsForARun()
 	if len(s.ws.Runs()) != 1 {
 		t.Errorf("the runs are %+v", s.ws.Runs())
 	}

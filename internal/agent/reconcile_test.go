@@ -1,72 +1,100 @@
 package agent_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
-func compare(t *testing.T, w sim.Story) agent.Comparison {
-	return w.Agent().Compare(t.Context(), w.Journal, pool.Request{ID: "timer", Verb: pool.Reconcile, At: w.Now})
+// compare compares with a saved copy of the resource list, which has those VMs too.
+func compare(t *testing.T, w sim.Story, more ...hostlist.Name) agent.Comparison {
+	saved, _ := w.Cloud.Inventory(t.Context())
+	saved.VMs = saved.VMs.Union(hostlist.Of(more...))
+	w.Forget()
+	return w.Agent().Compare(t.Context(), &w.Journal, func() {}, agent.CompareOptions{
+		SavedList: func(context.Context) (terraform.Inventory, bool) { return saved, true },
+	})
 }
 
-func TestAComparisonFindsDriftOnceAndNoneAfterItsRepair(t *testing.T) {
+func TestAComparisonFreesThePoolLock(t *testing.T) {
+	w := sim.Tell(t, "n1")
+	compare(t, w)
+	w.WantCalls(1, "LockPool")
+	w.WantCalls(1, "UnlockPool")
+}
+
+func TestTheResourceListIsReadOnceForEachThingThatItsCopyShows(t *testing.T) {
 	for name, drift := range map[string]func(sim.Story){
 		"an orphan": func(w sim.Story) { w.Cloud.Give("n2") },
 		"a stray":   func(w sim.Story) { w.Cloud.Give("old1") },
 		"an orphan that is gone": func(w sim.Story) {
 			w.Journal.State.Orphans = map[hostlist.Name]time.Time{"n2": w.Now}
 		},
-		"a ghost that is gone": func(w sim.Story) { w.Journal.State.Ghosts = hostlist.Of("n2") },
-		"a renamed module":     func(w sim.Story) { w.Journal.State.Addresses.Instance = `module.old.vm["{name}"]` },
+		"a vanished VM that is gone": func(w sim.Story) { w.Journal.State.VanishedVMs = hostlist.Of("n2") },
+		"a renamed module":           func(w sim.Story) { w.Journal.State.Addresses.Instance = `old.vm["{name}"]` },
+		"a VM with no record":        func(w sim.Story) { w.Journal.State.Records = nil },
 	} {
-		w := sim.Tell(t, "n[1-2]")
-		w.BringUp("n1")
-		w.Wait(time.Minute)
-		drift(w)
-		found := compare(t, w)
-		if !found.Drifted || found.Unknown != nil {
-			t.Errorf("%s: drifted is %t, and unknown is %v", name, found.Drifted, found.Unknown)
-		}
-		w.Request(pool.Request{Verb: pool.Reconcile})
-		w.Steps(1)
-		if again := compare(t, w); again.Drifted {
-			t.Errorf("%s: it is found again: %+v", name, again.Plan)
-		}
+		t.Run(name, func(t *testing.T) {
+			w := sim.Tell(t, "n[1-2]")
+			w.BringUp("n1")
+			w.Wait(time.Minute)
+			drift(w)
+			for _, reads := range []int{1, 0} {
+				c := compare(t, w)
+				if c.Failure != nil || !c.VMs.Value.Has("n1") || c.Seen.Inventory.Asked != (reads > 0) {
+					t.Errorf("got %+v", c)
+				}
+				w.WantCalls(reads, "Inventory")
+				w.WantCalls(1, "ReadPool")
+			}
+		})
 	}
 }
 
-func TestAComparisonThatLacksASourceSaysSoAndReportsItAsTrouble(t *testing.T) {
+func TestNothingIsRecordedOnTheWordOfTheCopy(t *testing.T) {
+	w := sim.Tell(t, "n[1-2]")
+	w.BringUp("n1")
+	if c := compare(t, w, "n2"); len(c.Events)+len(w.Journal.State.Orphans) > 0 || c.VMs.Value.Has("n2") {
+		t.Errorf("got %+v", c.Answer)
+	}
+}
+
+func TestAWarmNodesUpkeepDoesNotReadTheResourceList(t *testing.T) {
 	w := sim.Tell(t, "n1")
-	w.Slurm.Silent = true
-	found := compare(t, w)
-	if !fault.Is(found.Unknown, fault.Slurm) || found.Trouble(pool.State{}) == nil {
-		t.Errorf("got %+v", found)
-	}
-}
-
-func TestAGoodComparisonEndsOldTroubleOnlyIfNothingIsLeftToWrite(t *testing.T) {
-	state := pool.State{Trouble: &pool.Trouble{Cause: fault.New(fault.Forbidden, "cannot write")}}
-	if got := (agent.Comparison{}).Trouble(state); got != nil {
-		t.Errorf("with no work: %+v", got)
-	}
-	state.Requests = []pool.Request{{Verb: pool.Resume}}
-	if got := (agent.Comparison{}).Trouble(state); got != state.Trouble {
-		t.Errorf("with work: %+v", got)
-	}
-}
-
-func TestAWarmNodesIdleClockThatIsDueIsNoDrift(t *testing.T) {
-	w := sim.Tell(t, "n1")
-	w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of("n1")}, 24*time.Hour)
+	w.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of("n1")}, 24*time.Hour)
 	w.Until("its clock is restarted", func() bool { return w.Slurm.ClockRestarts > 0 })
 	w.Wait(45 * time.Minute)
-	if found := compare(t, w); len(found.Nodes) != 1 || found.Drifted {
-		t.Errorf("drifted is %t, with the changes %+v", found.Drifted, found.Nodes)
+	restarts := w.Slurm.ClockRestarts
+	compare(t, w)
+	w.WantCalls(0, "Inventory")
+	if w.Slurm.ClockRestarts != restarts+1 {
+		t.Error("its clock was not restarted")
+	}
+}
+
+func TestAComparisonThatLacksASourceChangesNothingUnlessTheClustersTokenIsRejected(t *testing.T) {
+	for name, test := range map[string]struct {
+		kind       fault.Kind
+		own, holds bool
+	}{
+		"an outage":             {kind: fault.Outage},
+		"the cluster's token":   {kind: fault.Token, holds: true},
+		"a command's own token": {kind: fault.Token, own: true},
+	} {
+		w := sim.Tell(t, "n1")
+		w.Fault = &sim.Fault{Method: "ReadPool", Err: fault.New(test.kind, "no")}
+		saved := false
+		c := w.Agent().Compare(t.Context(), &w.Journal, func() { saved = true },
+			agent.CompareOptions{OwnSettings: test.own})
+		if c.Failure.Kind != test.kind || saved != test.holds || (w.Journal.State.ClusterHold != nil) != test.holds {
+			t.Errorf("%s: got %+v, and the state %+v", name, c.Answer, w.Journal.State)
+		}
 	}
 }

@@ -1,14 +1,17 @@
 package agent_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -60,4 +63,50 @@ func TestARehearsalTellsOfARefusalAndLeavesTheJournalAsItWas(t *testing.T) {
 	if len(r.Events) != 1 || r.Events[0].Kind != event.Refused || !w.Journal.State.Busy().Has(sim.Static) {
 		t.Errorf("the events are %+v, and the journal has %+v", r.Events, w.Journal.State.Requests)
 	}
+}
+
+// slowSlurm answers only a caller that would wait for 2.5 seconds.
+type slowSlurm struct{ agent.Slurm }
+
+func (s slowSlurm) Nodes(ctx context.Context) (cluster.Nodes, error) {
+	if end, limited := ctx.Deadline(); limited && time.Until(end) < 2500*time.Millisecond {
+		return nil, slurm.ErrSilent
+	}
+	return s.Slurm.Nodes(ctx)
+}
+
+func TestARehearsalWaitsForASlowSlurm(t *testing.T) {
+	w := sim.Tell(t, "n1")
+	a, n1 := w.Agent(), hostlist.Of("n1")
+	a.Slurm = slowSlurm{a.Slurm}
+	r := a.Rehearse(context.WithoutCancel(t.Context()), w.Journal,
+		pool.Request{Verb: pool.Resume, At: w.Now, Nodes: n1, Ask: n1})
+	if r.Unseen() != nil || r.Run == nil {
+		t.Errorf("it would queue %v, and could not see: %v", r.Run, r.Unseen())
+	}
+}
+
+func TestARehearsalShowsTheRunThatWouldFollowTheOneInFlight(t *testing.T) {
+	w := sim.Tell(t, "n[1-2]")
+	w.StartBuild("n1")
+	n2 := hostlist.Of("n2")
+	r := w.Agent().Rehearse(t.Context(), w.Journal, pool.Request{Verb: pool.Resume, At: w.Now, Nodes: n2, Ask: n2})
+	if r.Run == nil || r.Run.String() != "resume n2" {
+		t.Errorf("it leads to %+v", r.Plan)
+	}
+}
+
+func TestARehearsalNamesTheVMThatWouldBeProbed(t *testing.T) {
+	w := sim.Tell(t, "n1")
+	w.StartBuild("n1")
+	w.FinishRun()
+	w.Wait(w.Policy.ResumeTimeout + time.Second)
+	w.Slurm.PowerSave("n1")
+	w.Forget()
+	r := w.Agent().Rehearse(t.Context(), w.Journal,
+		pool.Request{Verb: pool.ResumeFail, At: w.Now, Nodes: hostlist.Of("n1"), FromSlurm: true})
+	if r.Probe.String() != "n1" {
+		t.Errorf("it leads to %+v", r.Plan)
+	}
+	w.WantCalls(0, "Probe")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
@@ -21,6 +22,8 @@ type settings struct {
 	usable  bool // the files are enough to scale with
 	callers []Handoff
 	unsaved []journal.Request
+
+	questions []Handoff // those with a Question that has no answer yet, oldest first
 }
 
 // reload reads the files again. Usable settings are kept while they have a mistake.
@@ -39,6 +42,9 @@ func (s *settings) receive(h Handoff) {
 	if h.Unsaved != nil {
 		s.unsaved = append(s.unsaved, *h.Unsaved)
 	}
+	if h.Question != nil {
+		s.questions = append(s.questions, h)
+	}
 	if h.Config == nil {
 		return
 	}
@@ -51,14 +57,20 @@ func (s *settings) receive(h Handoff) {
 	s.callers = slices.Insert(s.callers, 0, Handoff{Config: h.Config, Nodes: h.Nodes})
 }
 
-// memory returns what commands have handed over and no file holds, in the order in which to receive it again.
-func (s *settings) memory() []Handoff {
-	memory := slices.Clone(s.callers)
-	slices.Reverse(memory)
+// awaitsSettings reports whether the request's command has written it, and is about to hand its settings over.
+func (s *settings) awaitsSettings(r journal.Request) bool {
+	isForIt := func(h Handoff) bool { return len(r.Nodes.Without(h.Nodes)) == 0 }
+	return r.OwnSettings && time.Since(r.At) < handoverTimeout && !slices.ContainsFunc(s.callers, isForIt)
+}
+
+// handoffs returns what commands have handed over and no file holds, in the order in which to receive it again.
+func (s *settings) handoffs() []Handoff {
+	handoffs := slices.Clone(s.callers)
+	slices.Reverse(handoffs)
 	for _, r := range s.unsaved {
-		memory = append(memory, Handoff{Unsaved: &r})
+		handoffs = append(handoffs, Handoff{Unsaved: &r})
 	}
-	return memory
+	return append(handoffs, s.questions...)
 }
 
 // forget ends the callers' settings for nodes whose work has ended. Where the files
@@ -82,7 +94,7 @@ func (s *settings) dropToken(rejected config.Secret) {
 	}
 }
 
-// choose returns the settings for a step among those that fit, or nil. A caller's
+// choose returns the settings for a turn among those that fit, or nil. A caller's
 // are taken whole only when all the work is its own, or there are no others.
 func (s *settings) choose(busy hostlist.Set, fits func(journal.Workspace) bool) *config.Config {
 	var whole, rest []*config.Config

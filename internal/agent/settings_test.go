@@ -58,7 +58,7 @@ func pipe(t *testing.T, to *settings, sent ...Handoff) {
 
 func anyWorkspace(journal.Workspace) bool { return true }
 
-// wantToken checks whose settings serve a step that has work on the nodes.
+// wantToken checks whose settings serve a turn that has work on the nodes.
 func wantToken(t *testing.T, s *settings, want config.Secret, busy ...hostlist.Name) {
 	t.Helper()
 	if cfg := s.choose(hostlist.Of(busy...), anyWorkspace); cfg == nil || cfg.Token != want {
@@ -89,6 +89,18 @@ func TestACallersSettingsServeAStepOnlyWhenAllItsWorkIsTheirs(t *testing.T) {
 	wantToken(t, s, "alice", "n2")
 	s.forget(hostlist.Of("n2"))
 	wantToken(t, s, "files")
+}
+
+func TestOnlyWhatACallerHadFromTheFilesChangesWithThem(t *testing.T) {
+	s, edit := newSettings(t, goodFiles)
+	outdated := s.files
+	edit("workspace: ws-Other\ntoken: files\nhiera_files: '*.eyaml'\n")
+	call(t, s, "files", "1m", "n1") // its flag names the workspace that the files had
+	s.files = outdated              // the follower has yet to read the edit
+	edit("workspace: ws-Other\ntoken: renewed\nhiera_files: '*.eyaml'\n")
+	if cfg := s.callers[0].Config; cfg.Workspace != "ws-Files" || cfg.Token != "renewed" {
+		t.Errorf("the caller has the workspace %s and the token %q", cfg.Workspace, string(cfg.Token))
+	}
 }
 
 func TestWhereTheFilesAreNotEnoughTheLastCallersSettingsStay(t *testing.T) {
@@ -129,7 +141,7 @@ func TestTheNextFollowerCanBeGivenAllThatCommandsHandedOver(t *testing.T) {
 	call(t, s, "second", "2m", "n1")
 	pipe(t, s, Handoff{Unsaved: &journal.Request{Request: journal.NewRequest(pool.Reconcile, time.Now())}})
 	next, _ := newSettings(t, goodFiles)
-	pipe(t, next, s.memory()...)
+	pipe(t, next, s.handoffs()...)
 	wantToken(t, next, "second", "n1")
 	if len(next.unsaved) != 1 || len(next.callers) != 2 {
 		t.Errorf("the settings are %+v", next)

@@ -15,63 +15,63 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 )
 
-// handoverPatience is how long a follower waits for the one before or after it.
-const handoverPatience = 5 * time.Second
+// handoverTimeout is how long a follower waits for the one before or after it, or for a command's settings.
+const handoverTimeout = 5 * time.Second
 
-// RetireUnfit ends a follower that is frozen, or older than the release. It is quick enough for a hook.
-func RetireUnfit(store *journal.Store, release journal.Release, log zerolog.Logger) {
-	retire(store, release, time.Second, log)
+// KillFrozen ends a follower that makes no progress. It is quick enough for a hook.
+func KillFrozen(store *journal.Store, log zerolog.Logger) {
+	if pid := store.Frozen(); pid != 0 {
+		kill(store, pid, "made no progress", log)
+	}
 }
 
-// retire asks a follower that is older than the release to hand over, and kills one that does not. The journal
-// has its work. SIGTERM would be worse: an unmarked follower would then drop the requests that it does not
-// understand, and might queue a run that no guard checks.
-func retire(store *journal.Store, release journal.Release, patience time.Duration, log zerolog.Logger) {
+// retire asks the follower, if there is one, to hand over to the service, and kills it if it does not.
+func retire(store *journal.Store, log zerolog.Logger) {
 	old, found := store.Follower()
-	if !found || !old.Frozen && old.Release >= release {
+	if !found {
 		return
 	}
-	gone := func() bool {
-		now, found := store.Follower()
-		return !found || now.PID != 0 && (now.PID != old.PID || now.Release != old.Release)
+	store.Send(encode(Handoff{Retire: true}))
+	if !awaitGone(store, old.PID, stopTimeout) {
+		kill(store, old.PID, "did not hand over in time", log)
 	}
-	why := "is of an older release"
-	switch {
-	case old.Frozen:
-		why = "made no progress"
-	case old.Release != journal.Unmarked:
-		store.Ring(encode(Handoff{RetireBelow: release}))
-		if await(patience, gone) {
-			return
-		}
-		why = "did not hand over in time"
+}
+
+// kill uses SIGKILL, which also ends a stopped process. The next follower finds the work in the journal.
+func kill(store *journal.Store, pid int, why string, log zerolog.Logger) {
+	if journal.IsFollower(pid) {
+		err := syscall.Kill(pid, syscall.SIGKILL)
+		log.Warn().Err(err).Msgf("the follower (process %d) %s, so a new one replaces it", pid, why)
 	}
-	if journal.IsFollower(old.PID) {
-		err := syscall.Kill(old.PID, syscall.SIGKILL)
-		log.Warn().Err(err).Msgf("the follower (process %d) %s, so a new one replaces it", old.PID, why)
-	}
-	if !await(time.Second, gone) {
+	if !awaitGone(store, pid, time.Second) {
 		log.Error().Str("next", "find it with pgrep -af -- --follower, and end it with kill -KILL").
 			Msgf("the follower %s, but cannot be replaced", why)
 	}
 }
 
-// handOver gives the next follower what only this one knows.
+// awaitGone reports whether the process stopped being the follower in time.
+func awaitGone(store *journal.Store, pid int, patience time.Duration) bool {
+	return await(patience, func() bool {
+		now, found := store.Follower()
+		return !found || now.PID != 0 && now.PID != pid
+	})
+}
+
+// handOver gives the next follower the settings and requests that no file holds.
 func (f *follower) handOver() {
 	f.log.Info().Msg("handing over to a new follower")
-	if memory := f.memory(); len(memory) > 0 {
-		await(handoverPatience, func() bool { return f.store.Ring(encode(memory...)) })
+	if handoffs := f.handoffs(); len(handoffs) > 0 {
+		await(handoverTimeout, func() bool { return f.store.Send(encode(handoffs...)) })
 	}
 }
 
-// restart makes this process run the program's new file, with its memory. It returns if there is none.
+// restart makes this process run the program's new file, with its handoffs. It returns if there is none.
 func (f *follower) restart(stop context.Context) {
-	f.notices.Wait()
 	f.log.Info().Msgf("%s has changed, so the follower restarts", f.program.path)
 	signal.Reset(syscall.SIGTERM) // the new program would not know of one that we had caught
-	err := setStdin(encode(f.memory()...))
+	err := setStdin(encode(f.handoffs()...))
 	if err == nil {
-		await(handoverPatience, func() bool { // an installer may still be writing the file
+		await(handoverTimeout, func() bool { // an installer may still be writing the file
 			if stop.Err() != nil {
 				return true
 			}

@@ -12,13 +12,16 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 )
 
 // Check returns the plan without whatever in it would break a rule.
-func Check(plan pool.Plan, before pool.State, seen pool.Snapshot, policy pool.Policy, now time.Time) pool.Plan {
+func Check(plan pool.Plan, before pool.State, seen snapshot.Snapshot, policy pool.Policy, now time.Time) pool.Plan {
 	seen.Nodes.Value, _ = before.WithReasons(seen.Nodes.Value)
 	a := newAuditor(plan, before, seen, policy)
-	refused := slices.Clone(plan.Refused)
+	state, unfounded := a.withoutUnfounded()
+	plan.State, a.plan.State = state, state
+	refused := slices.Concat(plan.Refused, unfounded)
 
 	plan.Actions = nil
 	for _, action := range a.plan.Actions {
@@ -60,19 +63,19 @@ func Check(plan pool.Plan, before pool.State, seen pool.Snapshot, policy pool.Po
 type auditor struct {
 	plan   pool.Plan
 	before pool.State
-	seen   pool.Snapshot
+	seen   snapshot.Snapshot
 	policy pool.Policy
 
-	changed hostlist.Set                        // in the workspace
-	updates map[hostlist.Name][]pool.NodeChange // in Slurm
-	busy    hostlist.Set                        // a job has started on these
-	atStake hostlist.Set                        // a job waits for these, and would end without them
+	changed hostlist.Set                       // in the workspace
+	updates map[hostlist.Name][]cluster.Change // in Slurm
+	busy    hostlist.Set                       // a job has started on these
+	atStake hostlist.Set                       // a job waits for these, and would end without them
 }
 
-func newAuditor(plan pool.Plan, before pool.State, seen pool.Snapshot, policy pool.Policy) auditor {
+func newAuditor(plan pool.Plan, before pool.State, seen snapshot.Snapshot, policy pool.Policy) auditor {
 	a := auditor{
 		plan: plan, before: before, seen: seen, policy: policy.WithOrders(plan.State),
-		changed: plan.Pool.Names(), updates: map[hostlist.Name][]pool.NodeChange{},
+		changed: plan.Pool.Names(), updates: map[hostlist.Name][]cluster.Change{},
 		busy: cluster.Busy(seen.Jobs.Value), atStake: hostlist.Set{},
 	}
 	if len(a.changed) > 0 { // the write replaces the pool as it is, whatever the plan takes it to be
@@ -97,13 +100,13 @@ func newAuditor(plan pool.Plan, before pool.State, seen pool.Snapshot, policy po
 
 // sends reports whether the plan sends Slurm one of the updates for the node.
 func (a auditor) sends(name hostlist.Name, updates ...cluster.Update) bool {
-	return slices.ContainsFunc(a.updates[name], func(c pool.NodeChange) bool {
+	return slices.ContainsFunc(a.updates[name], func(c cluster.Change) bool {
 		return slices.Contains(updates, c.Update)
 	})
 }
 
 func (a auditor) opens(name hostlist.Name) bool {
-	return slices.ContainsFunc(a.updates[name], func(c pool.NodeChange) bool { return c.Update.Opens() })
+	return slices.ContainsFunc(a.updates[name], func(c cluster.Change) bool { return c.Update.Opens() })
 }
 
 // asked reports whether a request for the node has the verb, and passes the test.

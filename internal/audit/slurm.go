@@ -5,6 +5,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
@@ -28,12 +29,11 @@ func (a auditor) brokenInSlurm(name hostlist.Name) pool.Rule {
 
 func (a auditor) changesAdminDrain(name hostlist.Name) bool {
 	n := a.seen.Nodes.Value[name]
-	changes := slices.ContainsFunc(a.updates[name], func(c pool.NodeChange) bool {
+	changes := slices.ContainsFunc(a.updates[name], func(c cluster.Change) bool {
 		keepsIt := c.Update == cluster.SetPowerUp || c.Update.Closes() && c.Reason == n.Reason
 		return !keepsIt
 	})
-	forced := a.plan.State.Work[name].Override ||
-		a.asked(name, func(r pool.Request) bool { return r.Verb == pool.Recover && r.Force })
+	forced := a.before.Work[name].Override || a.recoveredByForce(name)
 	return changes && n.ClosedBy() == cluster.Person && !forced
 }
 
@@ -43,7 +43,7 @@ func (a auditor) endsJob(name hostlist.Name) bool {
 	takesNode := a.sends(name, cluster.SetPowerDownForce, cluster.SetDown) && !n.Unwanted()
 	drainsWhileWaiting := a.sends(name, cluster.SetDrain) && !n.On()
 	switch {
-	case w.Force:
+	case w.Force && (a.givenUp(name) || w.Step == step.Release):
 		return false
 	case a.atStake.Has(name):
 		return takesNode || drainsWhileWaiting
@@ -65,5 +65,5 @@ func (a auditor) vmIsLost(w step.Work) bool {
 // wanted reports whether a person or an order has asked for the node's VM, which is billed.
 func (a auditor) wanted(name hostlist.Name) bool {
 	byHand := a.asked(name, func(r pool.Request) bool { return r.Verb == pool.Resume })
-	return a.plan.State.CurrentPause() == nil && (byHand || a.plan.State.OrderFor(pool.WarmOrder, name) != nil)
+	return a.plan.State.CurrentPause() == nil && (byHand || a.plan.State.OrderFor(orders.Warm, name) != nil)
 }

@@ -23,7 +23,7 @@ func (a auditor) brokenInWorkspace(name hostlist.Name) pool.Rule {
 	case staysInPool:
 		return ""
 	}
-	return a.brokenByDestroying(name)
+	return a.brokenByDestroying(name, false)
 }
 
 // isPoolNode reports whether this snapshot, or an earlier one, proves that the node's VM depends on the pool.
@@ -42,17 +42,20 @@ func (a auditor) isPoolNode(name hostlist.Name) bool {
 	return true
 }
 
-func (a auditor) brokenByDestroying(name hostlist.Name) pool.Rule {
+// brokenByDestroying lets an idle node lose its VM if that is allowed by a setting, which the guard checks.
+func (a auditor) brokenByDestroying(name hostlist.Name, allowedBySetting bool) pool.Rule {
 	w := a.plan.State.Work[name]
 	slurmAnswers := a.seen.Jobs.Known() && a.seen.Nodes.Known()
 	switch {
-	case a.policy.Keeps(name) && w.Step != step.Build:
+	case a.policy.Keeps(name) && !w.HasOnlyRemains():
 		return pool.DestroysKept
+	case !a.givenUp(name) && !allowedBySetting:
+		return pool.NotGivenUp
 	case w.NoSlurm && (w.Force || !a.busy.Has(name)):
 		return ""
 	case a.busy.Has(name) || !slurmAnswers || a.seen.Nodes.Value[name].Is(cluster.Rebooting):
 		return pool.DestroysInUse
-	case a.mayGetJob(name):
+	case a.mayGetJob(name) && !allowedBySetting:
 		return pool.DestroysOpen
 	}
 	return ""
@@ -82,12 +85,17 @@ func (a auditor) brokenByRun(run *pool.NewRun) pool.Rule {
 	}
 	stray := slices.ContainsFunc(run.Targets, func(target terraform.Address) bool { return !allowed[target] })
 	switch {
-	case a.plan.State.CurrentPause() != nil:
+	case a.plan.State.CurrentPause() != nil && run.Nodes().Any(a.hasNoWaitingJob):
 		return pool.RunInPause
-	case a.plan.State.InFlight() != nil && !a.seen.Closing:
+	case a.plan.State.InFlight() != nil && !a.seen.QueuesAtOnce():
 		return pool.SecondRun
 	case stray || run.Addresses.Instance == "" || len(run.Targets) == 0: // with no target, a run applies everything
 		return pool.StrayTarget
 	}
 	return ""
+}
+
+func (a auditor) hasNoWaitingJob(name hostlist.Name) bool {
+	n := a.seen.Nodes.Value[name]
+	return !n.Is(cluster.PoweringUp) || !n.Is(cluster.Allocated)
 }

@@ -66,7 +66,7 @@ func printCheckup(out *screen, checkup doctor.Checkup, verbose bool) {
 			others[f.Level] = append(others[f.Level], fresh...)
 			continue
 		}
-		if strings.Contains(f.Text, f.Nodes.String()) {
+		if f.NamesNodes {
 			f.Nodes = nil
 		}
 		printFinding(out, label(f.Level)+pad(check+" ", 14), 22, said.trim(f))

@@ -7,7 +7,6 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/request"
 )
 
@@ -17,7 +16,7 @@ func (s *session) printDryRun(plan agent.Rehearsal) error {
 	return reportedIf(len(request.Refused(plan.Events)) > 0)
 }
 
-func eventRows(events []pool.Event) (rows []row) {
+func eventRows(events []event.Event) (rows []row) {
 	for _, e := range events {
 		if len(e.Nodes) == 0 && e.Kind == event.Waiting || e.Kind == event.Requested {
 			continue
@@ -61,7 +60,7 @@ func (s *session) printRehearsal(r agent.Rehearsal) {
 	s.out.table(rows)
 }
 
-func eventColour(e pool.Event) colour {
+func eventColour(e event.Event) colour {
 	switch {
 	case e.Kind == event.Failed || e.Kind == event.Refused || e.Kind == event.Unsafe:
 		return red

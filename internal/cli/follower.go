@@ -25,7 +25,7 @@ func (a *app) follow(ctx context.Context, stay bool) error {
 		}
 	}
 	return agent.Process{
-		Environ: a.environ, Release: journal.ReleaseOf(Version()), Stay: stay,
+		Environ: a.environ, Stay: stay,
 		Ready: func() { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) }, // without systemd it does nothing
 	}.Follow(ctx, a.stdin)
 }

@@ -20,11 +20,12 @@ func (a *app) historyCommand() *cobra.Command {
 		Use:   "history [HOSTLIST]...",
 		Short: "Show requests, how they ended, and boot times",
 		Long: `Show the latest requests, one a line: when, what, how long it took, and how it
-ended. Then show how long each kind of node takes to be queued, built and booted,
-as the median and the 95th percentile.`,
+ended. Then name the jobs that were lost or gave up in the last 15 days, and their
+owners. Last, show how long each kind of node takes to be queued, built and booted,
+and how long jobs wait for it in all, as the median and the 95th percentile.`,
 	}
 	var wanted diagnose.Selection
-	cmd.Flags().IntVar(&wanted.Limit, "limit", 40, "how many requests or events to show; 0 for all")
+	cmd.Flags().IntVar(&wanted.Limit, "limit", 40, "how many requests, events or jobs to show; 0 for all")
 	cmd.Flags().BoolVar(&wanted.Failures, "failures", false, "show only what failed, with the next step")
 	asJSON, verbose := jsonFlag(cmd), cmd.Flags().Bool("verbose", false, "show every event")
 	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, _ *session, _ *cobra.Command, args []string) (err error) {
@@ -47,6 +48,8 @@ as the median and the 95th percentile.`,
 
 func printHistory(out *screen, history diagnose.History, onlyFailures, verbose bool) {
 	switch {
+	case len(history.Events) == 0 && len(history.Jobs) > 0:
+		out.say("No request has failed.")
 	case len(history.Events) == 0 && onlyFailures:
 		out.say("The history has no failure.")
 	case len(history.Events) == 0:
@@ -54,24 +57,34 @@ func printHistory(out *screen, history diagnose.History, onlyFailures, verbose b
 	case verbose || len(history.Requests) == 0:
 		printEvents(out, history.Events)
 	default:
-		out.say("%s", historyVerdict(history.Requests, onlyFailures))
+		out.say("%s", historyVerdict(history, onlyFailures))
 		printRequests(out, history.Requests, onlyFailures)
+	}
+	if len(history.Jobs) > 0 {
+		out.println("")
+		printEndedJobs(out, history.Jobs, history.MoreJobs)
 	}
 	if len(history.Kinds) > 0 && !onlyFailures {
 		out.println("")
 		printBootTimes(out, history.Kinds)
 	}
+	if len(history.Waits) > 0 && !onlyFailures {
+		out.println("")
+		printWaits(out, history.Waits)
+	}
 }
 
-func historyVerdict(requests []diagnose.Request, onlyFailures bool) string {
-	failures, since := 0, diagnose.Clock(requests[0].At)
-	for _, r := range requests {
+func historyVerdict(history diagnose.History, onlyFailures bool) string {
+	failures, since := 0, diagnose.Clock(history.Requests[0].At)
+	for _, r := range history.Requests {
 		if r.Outcome == diagnose.Failed {
 			failures++
 		}
 	}
 	verdict := fmt.Sprintf("Found %s since %s.", text.Count(failures, "failure"), since)
 	switch {
+	case failures == 0 && len(history.Jobs) > 0:
+		return "No request has failed since " + since + ", but some jobs were lost or gave up."
 	case failures == 0:
 		return "Nothing has failed since " + since + "."
 	case onlyFailures:
@@ -87,7 +100,7 @@ func printRequests(out *screen, requests []diagnose.Request, withDetails bool) {
 	for _, r := range requests {
 		took := ""
 		if r.Ended.After(r.At) {
-			took = diagnose.Span(r.Ended.Sub(r.At))
+			took = text.Elapsed(r.Ended.Sub(r.At))
 		}
 		cells := []string{diagnose.Clock(r.At), r.What, r.Nodes.String(), took, r.Text}
 		rows = append(rows, row{outcomeColours[r.Outcome], cells})
@@ -127,12 +140,37 @@ func printBootTimes(out *screen, kinds []diagnose.KindTimes) {
 	for _, k := range kinds {
 		cells := []string{string(k.Kind), strconv.Itoa(k.Count)}
 		for _, s := range []diagnose.Spread{k.Queue, k.Apply, k.Boot, k.Total} {
-			cells = append(cells, fmt.Sprintf("%s / %s", span(s.Median), span(s.P95)))
+			cells = append(cells, spread(s))
 		}
 		rows = append(rows, row{plain, cells})
 	}
 	out.table(rows)
 }
+
+func printWaits(out *screen, waits []diagnose.KindWait) {
+	rows := []row{heading("KIND", "JOBS", "WHOLE WAIT, FROM ALLOCATION TO START (median / 95th)")}
+	for _, w := range waits {
+		rows = append(rows, row{plain, []string{string(w.Kind), strconv.Itoa(w.Count), spread(w.Spread)}})
+	}
+	out.table(rows)
+}
+
+func printEndedJobs(out *screen, jobs []diagnose.EndedJob, more int) {
+	rows := []row{heading("WHEN", "JOB", "OWNER", "OUTCOME")}
+	for _, job := range jobs {
+		outcome := fmt.Sprintf("lost, because a node failed (%s)", job.Nodes)
+		if job.Fate == diagnose.GaveUp {
+			outcome = fmt.Sprintf("gave up after waiting %s for the %s* nodes", span(job.Waited), job.Kind)
+		}
+		rows = append(rows, row{red, []string{diagnose.Clock(job.At), string(job.ID), job.User, outcome}})
+	}
+	out.table(rows)
+	if more > 0 {
+		out.say("Add --limit 0 to see %s.", text.Count(more, "earlier job"))
+	}
+}
+
+func spread(s diagnose.Spread) string { return span(s.Median) + " / " + span(s.P95) }
 
 func details(link, next string) []string {
 	if next == "" {
@@ -142,5 +180,5 @@ func details(link, next string) []string {
 }
 
 func span(seconds float64) string {
-	return diagnose.Span(time.Duration(seconds * float64(time.Second)))
+	return text.Elapsed(time.Duration(seconds * float64(time.Second)))
 }

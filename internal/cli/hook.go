@@ -13,6 +13,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/request"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
@@ -56,7 +57,7 @@ program ends. Exit status: 0 done, 1 failed, 2 bad usage or settings.`,
 				opts.wait = a.out.terminal
 			}
 			if opts.whenIdle {
-				order := orderOptions{kind: pool.WhenIdleOrder, reason: opts.reason, dryRun: opts.dryRun}
+				order := orderOptions{kind: orders.WhenIdle, reason: opts.reason, dryRun: opts.dryRun}
 				return s.order(cmd.Context(), order, args)
 			}
 			err := s.hook(cmd.Context(), opts, args)
@@ -100,10 +101,10 @@ func (s *session) hook(ctx context.Context, opts hookOptions, args []string) err
 	defer conn.Close()
 
 	r := journal.NewRequest(opts.verb, time.Now())
-	r.Force, r.NoSlurm, r.FromSlurm = opts.force, opts.noSlurm, slurm.StartedUs()
+	r.Force, r.NoSlurm, r.FromSlurm, r.ByHand = opts.force, opts.noSlurm, slurm.StartedUs(), s.byHand()
 	// An error here can leave some nodes in the request, and those are served.
 	objection := s.requests.CheckHook(ctx, &r, request.HookCall{
-		Names: names, BadName: badName, ByHand: s.byHand(), ReadPool: conn.Workspace.ReadPool,
+		Names: names, BadName: badName, ReadPool: conn.Workspace.ReadPool,
 	})
 	switch {
 	case len(r.Nodes) == 0 || objection != nil && opts.dryRun:

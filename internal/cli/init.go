@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hiera"
+	"github.com/slurm-tfe/slurm-tfe/internal/hooks"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
@@ -21,12 +20,13 @@ func (a *app) initCommand() *cobra.Command {
 		Long: `Create the pool variable if the workspace lacks it, and print the lines for
 slurm.conf, data.yaml and main.tf. It never changes the pool.
 
-A workspace serves one cluster, whose name is in the variable's description.
-With --claim, this cluster takes the place of the one that is named there.`,
+A workspace serves one cluster, whose name is in the variable's description with
+the id of its state folder. With --claim, this controller takes the place of the
+one that is named there. Run that after you rebuild a controller or rename a cluster.`,
 		Args: cobra.NoArgs,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "change nothing")
-	claim := cmd.Flags().Bool("claim", false, "take the workspace over from another cluster")
+	claim := cmd.Flags().Bool("claim", false, "take the workspace over from another cluster or controller")
 	cmd.RunE = a.withSession(func(s *session, cmd *cobra.Command, _ []string) error {
 		if !*claim {
 			s.printSetUp()
@@ -37,21 +37,19 @@ With --claim, this cluster takes the place of the one that is named there.`,
 }
 
 func (s *session) printSetUp() {
-	dir := "/usr/bin"
-	if self, err := os.Executable(); err == nil {
-		dir = filepath.Dir(self)
-	}
 	name := s.cfg.PoolVariable
 	_, _ = fmt.Fprintf(s.out, `# slurm.conf
 ResumeProgram=%s
 SuspendProgram=%s
 ResumeFailProgram=%s
+ResumeRate=0
+%s
 
 # data.yaml (encrypt the token with eyaml)
 %s: ENC[PKCS7,...]
 %s: %s
-`, filepath.Join(dir, string(Resume)), filepath.Join(dir, string(Suspend)), filepath.Join(dir, string(ResumeFail)),
-		hiera.Token, hiera.Workspace, cmp.Or(s.cfg.Workspace, "ws-..."))
+`, hooks.Path(string(Resume)), hooks.Path(string(Suspend)), hooks.Path(string(ResumeFail)),
+		s.prologLine(), hiera.Token, hiera.Workspace, cmp.Or(s.cfg.Workspace, "ws-..."))
 	if name != "pool" {
 		_, _ = fmt.Fprintf(s.out, "%s: %s\n", hiera.PoolVariable, name)
 	}
@@ -64,6 +62,25 @@ pool      = var.%s
 hieradata = file("data.yaml")
 
 `, name, name)
+	if cause := s.cfg.Policy().GuardObstacle(); cause != nil {
+		_, _ = fmt.Fprintf(s.out, "# %s\n# next: %s\n\n", cause.Text, cause.Next)
+	}
+}
+
+// prologLine is the line for slurm.conf, unless the site has a prolog of its own.
+func (s *session) prologLine() string {
+	var set hooks.Prologs
+	if s.cfg.Slurm != nil {
+		set = hooks.SortPrologs(s.cfg.Slurm.Prologs)
+	}
+	switch ours := hooks.Path(hooks.Prolog); {
+	case len(set.Callers) > 0:
+		return "PrologSlurmctld=" + set.Callers[0]
+	case len(set.Others) > 0:
+		return "# Keep your PrologSlurmctld, and " + hooks.CallPrologFrom(set.Others[0], ours)
+	default:
+		return "PrologSlurmctld=" + ours
+	}
 }
 
 func (s *session) ensurePool(ctx context.Context, dryRun, claim bool) error {
@@ -100,14 +117,13 @@ func (s *session) ensurePool(ctx context.Context, dryRun, claim bool) error {
 }
 
 func (s *session) claim(ctx context.Context, cloud *tfe.Client, dryRun bool) error {
-	cluster := s.cfg.Service().Cluster
+	cluster, standby := s.cfg.Service().Cluster, s.requests.CheckInCharge(ctx)
 	switch {
-	case s.cfg.ProxyURL != "":
-		s.out.say("Behind the proxy a token is for one cluster already, so there is nothing to claim.")
-		return nil
 	case cluster == "":
 		return fault.New(fault.Settings, "%s gives no ClusterName to claim the workspace for", s.cfg.SlurmConf).
 			WithNext("run this on the controller")
+	case standby != nil: // with a state folder of its own, it would stop the controller that does the work
+		return standby
 	case dryRun:
 		s.out.say("This would assign the workspace to the cluster %s.", cluster)
 		return nil
@@ -115,7 +131,9 @@ func (s *session) claim(ctx context.Context, cloud *tfe.Client, dryRun bool) err
 	if err := cloud.Claim(ctx, true); err != nil {
 		return err
 	}
-	s.out.say("The workspace now belongs to the cluster %s. "+
-		"VMs in its pool that this cluster does not want will be destroyed as orphans.", cluster)
+	s.out.say("The workspace now belongs to the cluster %s, with the state folder %s.", cluster, s.cfg.StateDir)
+	if s.cfg.ProxyURL != "" {
+		s.out.say("The proxy cannot tell another controller so. If there is one, stop it.")
+	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/request"
 	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
@@ -23,7 +24,7 @@ import (
 )
 
 type orderOptions struct {
-	kind               pool.OrderKind
+	kind               orders.Kind
 	length, at, reason string
 	partition          string
 	spare              int
@@ -59,8 +60,16 @@ func (s *session) order(ctx context.Context, opts orderOptions, args []string) e
 	if err := s.requests.CheckOrder(ctx, r); err != nil {
 		return err
 	}
+	var skipping request.Skipping
+	if opts.cancel {
+		skipping, err = s.requests.PlanCancel(ctx, o)
+		if err != nil {
+			return err
+		}
+		r.Skips, o.Nodes = skipping.Periods, o.Nodes.Without(skipping.Nodes())
+	}
 	if opts.dryRun {
-		return s.rehearseOrder(ctx, conn, r)
+		return s.rehearseOrder(ctx, conn, r, skipping)
 	}
 	ticket, err := s.submitted(s.requests.Submit(r))
 	if err != nil {
@@ -69,6 +78,9 @@ func (s *session) order(ctx context.Context, opts orderOptions, args []string) e
 	outcome, err := s.requests.AwaitOrder(ctx, ticket)
 	if err != nil {
 		return err
+	}
+	for _, sentence := range describeSkipping(skipping) {
+		s.out.say("%s", sentence)
 	}
 	s.printOrderOutcome(r, outcome)
 	return reportedIf(outcome.Failed())
@@ -79,8 +91,12 @@ func (s *session) poolNodesOf(ctx context.Context, partition string) (hostlist.S
 	if err != nil {
 		return nil, err
 	}
+	saving, err := s.slurm.PowerSaving(ctx)
+	if err != nil {
+		return nil, err
+	}
 	all, known := partitions[partition]
-	nodes := all.Without(s.cfg.Policy().Excluded)
+	nodes := all.Without(saving.Excluded)
 	switch {
 	case !known:
 		return nil, fault.New(fault.Usage, "Slurm has no partition %q", text.Clip(partition, 40)).
@@ -92,26 +108,28 @@ func (s *session) poolNodesOf(ctx context.Context, partition string) (hostlist.S
 	return nodes, nil
 }
 
-func (s *session) rehearseOrder(ctx context.Context, conn *agent.Connection, r pool.Request) error {
-	r.Nodes = r.Order.Nodes
+func (s *session) rehearseOrder(ctx context.Context, conn *agent.Connection, r pool.Request,
+	skipping request.Skipping) error {
+	r.Nodes = r.Order.Nodes.Union(skipping.Nodes())
 	plan, err := s.requests.Rehearse(ctx, conn, r)
 	if err != nil {
 		return err
 	}
-	for _, sentence := range describeOrder(*r.Order, request.OutcomeOfOrder(r, plan.State, plan.Events)) {
+	outcome := request.OutcomeOfOrder(r, plan.State, plan.Events)
+	for _, sentence := range append(describeSkipping(skipping), describeOrder(*r.Order, outcome)...) {
 		s.out.say("The real command would print: %s", sentence)
 	}
 	return s.printDryRun(plan)
 }
 
-func (opts orderOptions) toOrder(args []string, now time.Time) (pool.Order, error) {
+func (opts orderOptions) toOrder(args []string, now time.Time) (orders.Order, error) {
 	nodes, err := hostlist.Expand(args...)
-	o := pool.Order{Kind: opts.kind, Nodes: nodes, Spare: opts.spare, From: now}
+	o := orders.Order{Kind: opts.kind, Nodes: nodes, Spare: opts.spare, From: now}
 	o.Why = text.Clip(text.Line(opts.reason), 100)
 	switch {
 	case err != nil:
 		return o, err
-	case len(nodes) == 0 && o.Kind != pool.PauseOrder:
+	case len(nodes) == 0 && o.Kind != orders.Pause:
 		return o, errNoNode
 	case opts.cancel:
 		return o, nil
@@ -119,7 +137,7 @@ func (opts orderOptions) toOrder(args []string, now time.Time) (pool.Order, erro
 		cause := fault.New(fault.Usage, "--spare is %d, but the hostlist has %s",
 			o.Spare, text.Count(len(nodes), "node"))
 		return o, cause.WithNext("give a number from 1 to %d", len(nodes))
-	case opts.length == "" && o.Kind == pool.WarmOrder:
+	case opts.length == "" && o.Kind == orders.Warm:
 		return o, fault.New(fault.Usage, "warm nodes are billed, so the order needs an end").
 			WithNext("add --for, such as --for 3h")
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 )
 
@@ -22,12 +22,14 @@ func (a *app) orderCommand(cmd *cobra.Command, opts *orderOptions) *cobra.Comman
 }
 
 func (a *app) warmCommand() *cobra.Command {
-	opts := &orderOptions{kind: pool.WarmOrder}
+	opts := &orderOptions{kind: orders.Warm}
 	cmd := &cobra.Command{
 		Use:   "warm {HOSTLIST... | --partition NAME} --for DURATION",
 		Short: "Keep nodes up, so that jobs start at once",
 		Long: `Power the nodes up, and keep them up for a time. They take jobs as usual. When
-the time is over, idle nodes are suspended, and busy ones finish their jobs.`,
+the time is over, idle nodes are suspended, and busy ones finish their jobs.
+
+For an order of the warm setting, --cancel skips its current or next period.`,
 		Example: `  slurm-tfe warm 'gpu[1-4]' --at 09:00 --for 3h --reason 'CUDA class'
   slurm-tfe warm --partition gpu --at 'Tue 09:00' --for 3h
   slurm-tfe warm 'node[1-40]' --spare 2 --for 8h
@@ -40,7 +42,7 @@ the time is over, idle nodes are suspended, and busy ones finish their jobs.`,
 	_ = cmd.RegisterFlagCompletionFunc("partition", a.completePartitions) // the flag exists
 	cmd.Flags().IntVar(&opts.spare, "spare", 0,
 		"keep only this `number` of the nodes idle, and replace each that a job takes")
-	cmd.Flags().BoolVar(&opts.cancel, "cancel", false, "end the order for these nodes")
+	cmd.Flags().BoolVar(&opts.cancel, "cancel", false, "end the order for these nodes, or skip one period of it")
 	return a.orderCommand(cmd, opts)
 }
 
@@ -51,7 +53,7 @@ func (a *app) completePartitions(cmd *cobra.Command, _ []string, _ string) ([]st
 }
 
 func (a *app) keepCommand() *cobra.Command {
-	opts := &orderOptions{kind: pool.KeepOrder}
+	opts := &orderOptions{kind: orders.Keep}
 	cmd := &cobra.Command{
 		Use:   "keep HOSTLIST...",
 		Short: "Keep the VMs of nodes, so that you can examine them",
@@ -66,12 +68,13 @@ and one that Slurm has powered down loses its VM.`,
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	opts := &orderOptions{kind: pool.PauseOrder}
+	opts := &orderOptions{kind: orders.Pause}
 	cmd := &cobra.Command{
 		Use:   "pause",
 		Short: "Stop queueing runs, so that you can work in the workspace",
-		Long: `Queue no run until slurm-tfe unpause. A run in progress is finished. Jobs that need
-a new node wait in the queue, and suspended nodes keep their VMs.`,
+		Long: `Stop scaling until slurm-tfe unpause. A run in progress is finished, and the nodes that
+jobs already have are built first. Other jobs that need a new node wait in the queue,
+and suspended nodes keep their VMs.`,
 		Example: "  slurm-tfe pause --for 2h --reason 'Magic Castle upgrade'",
 		Args:    cobra.NoArgs,
 	}
@@ -81,5 +84,5 @@ a new node wait in the queue, and suspended nodes keep their VMs.`,
 
 func (a *app) unpauseCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "unpause", Short: "End a pause", Args: cobra.NoArgs}
-	return a.orderCommand(cmd, &orderOptions{kind: pool.PauseOrder, cancel: true})
+	return a.orderCommand(cmd, &orderOptions{kind: orders.Pause, cancel: true})
 }

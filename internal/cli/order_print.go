@@ -8,8 +8,10 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/request"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 func (a *app) printOrderOutcome(r pool.Request, outcome request.OrderOutcome) {
@@ -18,7 +20,7 @@ func (a *app) printOrderOutcome(r pool.Request, outcome request.OrderOutcome) {
 	}
 	if cause := outcome.Obstacle; cause != nil {
 		words := cause.Text
-		if r.Order.Kind == pool.PauseOrder {
+		if r.Order.Kind == orders.Pause {
 			words = "scaling has stopped: " + words
 		}
 		a.complain(words, cause.Evidence, cause.Next)
@@ -29,8 +31,8 @@ func (a *app) printOrderOutcome(r pool.Request, outcome request.OrderOutcome) {
 }
 
 // describeOrder returns a sentence for each thing that has come of the order.
-func describeOrder(o pool.Order, outcome request.OrderOutcome) (sentences []string) {
-	if o.Kind == pool.PauseOrder {
+func describeOrder(o orders.Order, outcome request.OrderOutcome) (sentences []string) {
+	if o.Kind == orders.Pause {
 		return describePause(outcome)
 	}
 	for _, effect := range slices.Sorted(maps.Keys(outcome.Nodes)) {
@@ -39,7 +41,26 @@ func describeOrder(o pool.Order, outcome request.OrderOutcome) (sentences []stri
 	return sentences
 }
 
-func describeEffect(o pool.Order, effect request.Effect, nodes hostlist.Set) string {
+func describeSkipping(s request.Skipping) (sentences []string) {
+	if len(s.Already) > 0 {
+		sentences = append(sentences, fmt.Sprintf("The standing order for %s skips a period already.", s.Already))
+	}
+	for _, o := range s.Periods {
+		sentences = append(sentences, fmt.Sprintf("The standing order for %s skips its period from %s%s.",
+			o.Nodes, diagnose.Clock(o.From), until(o)))
+	}
+	left := s.Nodes()
+	for _, o := range s.Returns {
+		sentences = append(sentences, fmt.Sprintf("It returns for %s at %s.", o.Nodes, diagnose.Clock(o.From)))
+		left = left.Without(o.Nodes)
+	}
+	if len(left) > 0 {
+		sentences = append(sentences, fmt.Sprintf("It has no later period for %s.", left))
+	}
+	return sentences
+}
+
+func describeEffect(o orders.Order, effect request.Effect, nodes hostlist.Set) string {
 	are := "are"
 	if len(nodes) == 1 {
 		are = "is"
@@ -68,12 +89,12 @@ func describeEffect(o pool.Order, effect request.Effect, nodes hostlist.Set) str
 	}
 }
 
-func describeInForce(o pool.Order, nodes hostlist.Set) string {
+func describeInForce(o orders.Order, nodes hostlist.Set) string {
 	from := diagnose.Clock(o.From)
 	switch {
-	case o.Kind == pool.KeepOrder:
+	case o.Kind == orders.Keep:
 		return fmt.Sprintf("The VM of %s is kept%s. The node gets no new job.", nodes, until(o))
-	case o.Kind == pool.WhenIdleOrder:
+	case o.Kind == orders.WhenIdle:
 		return fmt.Sprintf("%s will be suspended when idle. slurm-tfe status shows which nodes still have jobs.", nodes)
 	case o.Spare > 0:
 		return fmt.Sprintf("%d of %s will be idle and ready from %s%s.", o.Spare, nodes, from, until(o))
@@ -82,7 +103,10 @@ func describeInForce(o pool.Order, nodes hostlist.Set) string {
 }
 
 func describePause(outcome request.OrderOutcome) []string {
-	sentences, lagging := []string{"Scaling is not paused."}, "Slurm still shows %s as drained for the pause."
+	sentences, lagging := []string{"Scaling was not paused."}, "Slurm still shows %s as drained for the pause."
+	if outcome.Unpaused {
+		sentences = []string{"The pause has ended."}
+	}
 	if o := outcome.Pause; o != nil {
 		sentences = []string{"Scaling is paused" + cmp.Or(until(*o), " until you run slurm-tfe unpause") + "."}
 		lagging = "Slurm does not show %s as drained yet, so a job can still be sent there."
@@ -90,15 +114,20 @@ func describePause(outcome request.OrderOutcome) []string {
 	if nodes := outcome.Nodes[request.Pending]; len(nodes) > 0 {
 		sentences = append(sentences, fmt.Sprintf(lagging, nodes))
 	}
-	if outcome.Pause != nil && outcome.Run != nil {
+	switch {
+	case outcome.Pause == nil:
+	case len(outcome.Pause.Served) > 0:
+		sentences = append(sentences, fmt.Sprintf("Jobs already wait for %s, so those VMs are built first. "+
+			"Wait until slurm-tfe status shows no run before you apply.", outcome.Pause.Served))
+	case outcome.Run != nil:
 		sentences = append(sentences, fmt.Sprintf(
 			"A run is still in progress (%s). Wait until slurm-tfe status shows none before you apply.",
-			outcome.Run.Run))
+			terraform.Describe("resume", outcome.Run.Build, "suspend", outcome.Run.Destroy)))
 	}
 	return sentences
 }
 
-func until(o pool.Order) string {
+func until(o orders.Order) string {
 	if o.Until.IsZero() {
 		return ""
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/doctor"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
+	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -57,33 +58,50 @@ func TestTheScreensOfHistory(t *testing.T) {
 		eight := time.Date(2027, time.January, 12, 8, 0, 0, 0, time.Local)
 		time.Sleep(time.Until(eight.Add(time.Hour)))
 		var j journal.Journal
-		tell := func(minute time.Duration, kind event.Kind, name hostlist.Name, e pool.Event) {
+		tell := func(minute time.Duration, kind event.Kind, name hostlist.Name, e event.Event) {
 			e.At, e.Kind = eight.Add(minute*time.Minute), kind
 			if name != "" {
 				e.Nodes = hostlist.Of(name)
 			}
+			if kind == event.Requested {
+				e.Request = event.RequestID(name)
+			} else if kind.Outcome() != "" {
+				e = e.Ending(event.RequestID(name), nil)
+			}
 			j.Record(e)
 		}
-		resume := pool.Event{Verb: pool.Resume, Text: "resume"}
-		suspend := pool.Event{Verb: pool.Suspend, Text: "suspend"}
-		refusal := pool.Event{Text: "the plan would erase a volume", Run: "run-2", Next: "revert the change"}
+		resume := event.Event{Verb: pool.Resume, Text: "resume"}
+		suspend := event.Event{Verb: pool.Suspend, Text: "suspend"}
+		refusal := event.Event{Text: "the plan would erase a volume", Run: "run-2", Next: "revert the change"}
 		tell(0, event.Requested, "node1", resume)
-		tell(0, event.RunQueued, "node1", pool.Event{Text: "resume node1", Run: "run-1"})
-		tell(2, event.RunEnded, "node1", pool.Event{Text: "applied", Run: "run-1"})
-		tell(2, event.Built, "node1", pool.Event{Text: "it has its VM", Run: "run-1"})
-		tell(5, event.Ready, "node1", pool.Event{
-			Text: "slurmd has registered", Timing: pool.Timing{Apply: 120, Boot: 180},
+		tell(0, event.RunQueued, "node1", event.Event{Text: "resume node1", Run: "run-1"})
+		tell(2, event.RunEnded, "node1", event.Event{Text: "applied", Run: "run-1"})
+		tell(2, event.Built, "node1", event.Event{Text: "it has its VM", Run: "run-1"})
+		tell(5, event.Ready, "node1", event.Event{
+			Text: "slurmd has registered", Timing: event.Timing{Apply: 120, Boot: 180},
 		})
 		tell(10, event.Requested, "node2", resume)
 		tell(11, event.RunStopped, "node2", refusal)
 		tell(11, event.Stopped, "", refusal)
 		tell(11, event.Failed, "node2", refusal)
 		tell(12, event.Requested, "node2", suspend)
-		tell(12, event.Off, "node2", pool.Event{Text: "powered down"})
-		tell(30, event.Restarted, "", pool.Event{Text: "run-3 has succeeded"})
+		tell(12, event.Off, "node2", event.Event{Text: "powered down"})
+		tell(30, event.Restarted, "", event.Event{Text: "run-3 has succeeded"})
 		tell(40, event.Requested, "node1", suspend)
-		tell(41, event.Destroyed, "node1", pool.Event{Text: "its VM is gone", Run: "run-4"})
+		tell(41, event.Destroyed, "node1", event.Event{Text: "its VM is gone", Run: "run-4"})
+		tell(41, event.Off, "node1", event.Event{Text: "powered down"})
 		if _, err := journal.NewStore(cfg.StateDir).Save(j); err != nil {
+			t.Fatal(err)
+		}
+		if err := journal.NewStore(cfg.StateDir).SaveHealth(health.Record{
+			Lost: map[cluster.JobID]health.Loss{
+				"8": {At: eight.Add(11 * time.Minute), User: "ana", Nodes: hostlist.Of("node2")},
+			},
+			GaveUp: map[cluster.JobID]health.GiveUp{
+				"9": {At: eight.Add(20 * time.Minute), User: "ben", Kind: "node", Waited: 5 * time.Minute},
+			},
+			Waits: health.Waits{Latest: map[hostlist.Kind][]health.Sample{"node": {{Took: 325 * time.Second}}}},
+		}); err != nil {
 			t.Fatal(err)
 		}
 		for _, flag := range []string{"", ".failures", ".verbose"} {

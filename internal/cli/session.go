@@ -47,8 +47,8 @@ func (a *app) open(cmd *cobra.Command) (*session, error) {
 	s.slurm = slurm.NewClient(s.cfg.Slurm, s.cfg.SlurmBinDir)
 	s.requests = &request.Client{
 		Config: s.cfg, OwnSettings: ownSettings, Slurm: s.slurm, Store: journal.NewStore(s.cfg.StateDir), Log: s.log,
-		Release: journal.ReleaseOf(Version()),
 	}
+	_ = s.requests.Store.MakePrivate(s.cfg.MetricsFile) // doctor tells of a failure
 	return s, nil
 }
 

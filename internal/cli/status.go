@@ -13,7 +13,9 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -74,8 +76,8 @@ var scalingColours = map[diagnose.Scaling]colour{
 const sectionIndent = 9
 
 func printStatus(out *screen, status diagnose.Status) {
-	verdict, rest, _ := strings.Cut(status.Summary.Text, ". ")
-	out.wrap(out.paint(scalingColours[status.Summary.Scaling], verdict+".")+" ", 0, rest)
+	scaling := status.Summary.Scaling
+	out.wrap(out.paint(scalingColours[scaling], scaling.Verdict())+" ", 0, status.Summary.Details)
 	section(out, func(out *screen) { printProblems(out, status.Problems); printGaps(out, status.Unknown) })
 	section(out, func(out *screen) { printNodes(out, status.Groups) })
 	section(out, func(out *screen) {
@@ -99,7 +101,9 @@ func section(out *screen, fill func(*screen)) {
 
 func printProblems(out *screen, problems []diagnose.Problem) {
 	for _, p := range problems {
-		p.Text = strings.TrimPrefix(p.Text, "scaling has stopped: ") // the first line says so
+		if p.Found.Code == health.ClusterHold { // the first line says that scaling has stopped
+			p.Text = p.Found.Cause.Text
+		}
 		if !p.Repeats() {
 			printFinding(out, pad(out.paint(yellow, "problem"), sectionIndent), sectionIndent, p.Finding)
 		}
@@ -164,10 +168,10 @@ func printRuns(out *screen, runs []diagnose.RunState, at time.Time) {
 	}
 }
 
-func printOrders(out *screen, orders []diagnose.Order, kept []diagnose.KeptVM, at time.Time) {
-	for _, o := range orders {
+func printOrders(out *screen, all []diagnose.Order, kept []diagnose.KeptVM, at time.Time) {
+	for _, o := range all {
 		label, words := "order", o.Text
-		isIts := func(k diagnose.KeptVM) bool { return o.Kind == pool.KeepOrder && o.Nodes.Has(k.Node) }
+		isIts := func(k diagnose.KeptVM) bool { return o.Kind == orders.Keep && o.Nodes.Has(k.Node) }
 		if i := slices.IndexFunc(kept, isIts); i >= 0 {
 			label = out.paint(yellow, "kept")
 			words += "; billed, with no new job since " + diagnose.When(kept[i].Since, at)
@@ -187,8 +191,7 @@ func printOrders(out *screen, orders []diagnose.Order, kept []diagnose.KeptVM, a
 func printHolds(out *screen, holds []diagnose.Hold, problems []diagnose.Problem) {
 	type line struct{ text, cause, next string }
 	lines, nodes := joinAlike(holds, func(h diagnose.Hold) (line, hostlist.Set) {
-		tellsCause := func(p diagnose.Problem) bool { return strings.HasSuffix(p.Text, h.Cause) }
-		if h.Ends == pool.WhenFixed || slices.ContainsFunc(problems, tellsCause) { // or a pause has it
+		if h.Ends == reason.WhenFixed || slices.ContainsFunc(problems, h.ToldBy) { // or a pause has it
 			return line{text: h.Text}, h.Nodes
 		}
 		return line{h.Text, "the cause: " + h.Cause, h.Next}, h.Nodes

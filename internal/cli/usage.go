@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
+	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
@@ -19,8 +21,8 @@ func (a *app) usageCommand() *cobra.Command {
 		Long: `Show for each kind of node its VM-hours, cold starts and failures, and with the
 prices setting its cost. Then show the hours of each day, and what a shorter or
 longer SuspendTime would have changed. With --by, share the cost out among the
-jobs that sacct shows. The figures are estimates, from what reconcile sees every
-minute. Times that it did not see are not counted.`,
+jobs that sacct shows: they pay for their own time on a VM, for its boot, and
+for its idle time after them.`,
 		Example: `  slurm-tfe usage --since 7d
   slurm-tfe usage --month last --by account --csv > bill.csv`,
 		Args: cobra.NoArgs,
@@ -31,12 +33,13 @@ minute. Times that it did not see are not counted.`,
 	addPeriodFlags(cmd, time.Now())
 	complete(cmd, "by", "kind", string(usage.Account), string(usage.User))
 	cmd.RunE = a.withSession(func(s *session, _ *cobra.Command, _ []string) error {
-		now := time.Now()
+		now := time.Now().In(usage.Zone())
 		p, err := parsePeriod(cmd.Flags(), now)
 		if err != nil {
 			return err
 		}
 		payer, err := parsePayer(*by)
+		err = cmp.Or(err, diagnose.RequireAdministrator(s.cfg, "the usage"))
 		switch {
 		case err != nil:
 			return err
@@ -44,16 +47,24 @@ minute. Times that it did not see are not counted.`,
 			return fault.New(fault.Usage, "--csv and --json cannot be used together").WithNext("give one of them")
 		case s.cfgErr != nil: // the state folder could be wrong
 			return s.cfgErr
+		case payer != "" && diagnose.IsOrdinaryUser(s.cfg):
+			return fault.New(fault.Usage, "only root and the Slurm user (%s) can share out the cost: "+
+				"Slurm may hide some jobs from you, and the others would pay for them", s.cfg.Slurm.User).
+				WithNext("run this as one of them, or leave out --by")
 		}
-		ledger, err := usage.Store(s.cfg.StateDir).Load()
+		policy := s.cfg.Policy()
+		if saving, err := s.slurm.PowerSaving(cmd.Context()); err == nil { // only to show today's SuspendTime
+			policy = policy.WithPowerSaving(saving)
+		}
+		cluster := usage.NewCluster(s.cfg, policy)
+		ledger, err := usage.Store(s.cfg.StateDir).Load(p.Span)
 		if err != nil {
 			return err
 		}
-		cluster := usage.NewCluster(s.cfg)
 		report := ledger.Report(cluster, p.Span, now)
 		if payer != "" {
-			observed := report.Observed()
-			jobs, err := s.slurm.Allocations(cmd.Context(), observed.From, observed.To)
+			span := report.JobSpan()
+			jobs, err := s.slurm.Allocations(cmd.Context(), span.From, span.To)
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
 )
 
@@ -14,28 +15,25 @@ func billNotes(p period, r usage.Report) (notes []string) {
 			"Accounting was off or behind, or slurmdbd has purged or hidden those jobs.",
 			fixed(r.HoursWithoutJobs, hourDecimals(r)), usage.NoJob))
 	}
+	if r.RunawayJobs > 0 {
+		notes = append(notes, fmt.Sprintf("Nothing is charged for %s that slurmctld does not run, though sacct "+
+			"shows no end. Run sacctmgr show runawayjobs to repair that.", text.Count(r.RunawayJobs, "job")))
+	}
 	if r.Cost == nil {
 		notes = append(notes, "Set prices in slurm-tfe.yaml to see the cost.")
 	}
 	leftOut := append([]string{"static machines", "volumes", "traffic"}, notObserved(p, r)...)
-	var mixed, changes []string
+	var changes []string
 	for _, k := range r.Kinds {
 		if r.Cost != nil && k.UnpricedHours > 0 {
 			hours := brief(k.UnpricedHours * 3600)
 			leftOut = append(leftOut, fmt.Sprintf("%s of %s with no price", hours, k.Kind))
 		}
-		if k.MixedPrices {
-			mixed = append(mixed, string(k.Kind))
-		}
 		if len(k.Prices) > 1 {
 			changes = append(changes, priceChanges(k))
 		}
 	}
-	notes = append(append(notes, "This leaves out "+inWords(leftOut)+"."), changes...)
-	if len(mixed) > 0 {
-		notes = append(notes, "The nodes of "+inWords(mixed)+" differ in price, so the cost uses their mean price.")
-	}
-	return notes
+	return append(append(notes, "This leaves out "+inWords(leftOut)+"."), changes...)
 }
 
 // notObserved names the parts of the period of which nothing is known.
@@ -54,6 +52,9 @@ func priceChanges(k usage.Kind) string {
 	parts := []string{fmt.Sprintf("An hour of %s cost %g", k.Kind, k.Prices[0].Hourly)}
 	for _, price := range k.Prices[1:] {
 		parts = append(parts, fmt.Sprintf("then %g from %s", price.Hourly, minute(price.From)))
+	}
+	if k.MixedPrices {
+		parts = append(parts, "on average over its nodes")
 	}
 	return strings.Join(parts, ", ") + "."
 }

@@ -20,7 +20,8 @@ func printUsage(out *screen, p period, r usage.Report) {
 	}
 	if r.By != "" {
 		printShares(out, r)
-		printNotes(out, billNotes(p, r))
+		printNotes(out, append(billNotes(p, r), "HOURS adds to the jobs' own hours the boots before them, "+
+			"and the idle time after."))
 		return
 	}
 	legend := printKinds(out, r)
@@ -54,7 +55,11 @@ func printHeadline(out *screen, p period, r usage.Report) bool {
 		}
 	}
 	if stopped {
-		out.item("", 0, "Nothing has been observed since "+minute(r.Stopped)+".", nil, checkTimer)
+		words := "Nothing has been observed since " + minute(r.Stopped) + "."
+		if figures {
+			words += " The VMs that existed then are still counted."
+		}
+		out.item("", 0, words, nil, checkTimer)
 	}
 	return figures
 }
@@ -139,18 +144,14 @@ func brief(seconds float64) string {
 	if d := time.Duration(seconds) * time.Second; d >= 3*day {
 		return text.Count(int(d.Round(day)/day), "day")
 	}
-	return strings.NewReplacer("m0s", "m", "h0m", "h").Replace(span(seconds))
+	return span(seconds)
 }
 
 func printAdvice(out *screen, r usage.Report) {
 	rows := [][]string{{"KIND", "IDLE GAPS", "NOW", "WITH", "VM-HOURS", "COLD STARTS", "COST"}}
-	var shortJobs []string
 	for _, k := range r.Kinds {
 		if !slices.ContainsFunc(nearest(k), differs) {
 			continue
-		}
-		if k.Hours.Busy*3600 < float64(k.IdleGaps)*k.MedianWait {
-			shortJobs = append(shortJobs, string(k.Kind))
 		}
 		kind, gaps, now := string(k.Kind), strconv.Itoa(k.IdleGaps), "mixed"
 		if k.SuspendTime != nil {
@@ -170,11 +171,6 @@ func printAdvice(out *screen, r usage.Report) {
 	out.println("")
 	out.say("What another SuspendTime would have changed, estimated from the idle gaps:")
 	printFigures(out, withoutBlankColumns(rows))
-	if len(shortJobs) > 0 {
-		out.println("")
-		out.say("Jobs on %s are shorter than a boot, so a longer SuspendTime would likely cost less than shown.",
-			strings.Join(shortJobs, ", "))
-	}
 }
 
 // differs reports whether another SuspendTime would have changed anything that a person would notice.

@@ -26,8 +26,17 @@ func cellsOf[T any](items []T, cell func(T) string, total string) []string {
 	return append(cells, total)
 }
 
-// addingUp rounds the items' figures so that they add up to the total. A cell with no figure is empty.
-func addingUp[T any](items []T, figure func(T) *float64, total *float64, decimals int) []string {
+// hoursOf is for hours that are rounded already.
+func hoursOf(hours []float64, decimals int) (cells []string) {
+	var total float64
+	for _, h := range hours {
+		cells, total = append(cells, fixed(h, decimals)), total+h
+	}
+	return append(cells, fixed(total, decimals))
+}
+
+// costsOf rounds the items' costs so that they add up to the total. A cell with no cost is empty.
+func costsOf[T any](items []T, cost func(T) *float64, total *float64) []string {
 	cells := make([]string, len(items)+1)
 	if total == nil {
 		return cells
@@ -35,14 +44,14 @@ func addingUp[T any](items []T, figure func(T) *float64, total *float64, decimal
 	var parts []float64
 	var places []int
 	for i, item := range items {
-		if part := figure(item); part != nil {
+		if part := cost(item); part != nil {
 			parts, places = append(parts, *part), append(places, i)
 		}
 	}
-	for i, part := range usage.RoundParts(parts, *total, decimals) {
-		cells[places[i]] = fixed(part, decimals)
+	for i, part := range usage.RoundParts(parts, *total, moneyDecimals) {
+		cells[places[i]] = fixed(part, moneyDecimals)
 	}
-	cells[len(items)] = fixed(*total, decimals)
+	cells[len(items)] = fixed(*total, moneyDecimals)
 	return cells
 }
 
@@ -50,12 +59,12 @@ func addingUp[T any](items []T, figure func(T) *float64, total *float64, decimal
 func kindColumns(r usage.Report, decimals int, wait func(float64) string) []column {
 	r.Kinds = used(r)
 	rounded := roundHours(r, decimals)
-	hours := func(part func(usage.Hours) float64) (cells []string) {
-		var total float64
+	hours := func(part func(usage.Hours) float64) []string {
+		var parts []float64
 		for _, h := range rounded {
-			cells, total = append(cells, fixed(part(h), decimals)), total+part(h)
+			parts = append(parts, part(h))
 		}
-		return append(cells, fixed(total, decimals))
+		return hoursOf(parts, decimals)
 	}
 	count := func(of func(usage.Kind) int) (cells []string) {
 		var total int
@@ -80,7 +89,7 @@ func kindColumns(r usage.Report, decimals int, wait func(float64) string) []colu
 		{"STARTS", "cold_starts", count(func(k usage.Kind) int { return k.ColdStarts })},
 		{"WAIT", "median_wait_seconds", cellsOf(r.Kinds, medianWait, "")},
 		{"FAILED", "failures", count(func(k usage.Kind) int { return k.Failures })},
-		{"COST", "cost", addingUp(r.Kinds, func(k usage.Kind) *float64 { return k.Cost }, r.Cost, moneyDecimals)},
+		{"COST", "cost", costsOf(r.Kinds, func(k usage.Kind) *float64 { return k.Cost }, r.Cost)},
 	}
 }
 
@@ -98,12 +107,22 @@ func roundHours(r usage.Report, decimals int) (rounded []usage.Hours) {
 	return rounded
 }
 
+// shareColumns returns them in the order of a spreadsheet.
 func shareColumns(r usage.Report, decimals int) []column {
-	by, hours := string(r.By), func(s usage.Share) *float64 { return &s.Hours }
+	var paid, jobHours []float64
+	for _, s := range r.Shares {
+		paid = append(paid, s.Hours)
+	}
+	paid = usage.RoundParts(paid, r.Hours.Total, decimals)
+	for i, s := range r.Shares {
+		jobHours = append(jobHours, min(usage.Round(s.JobHours, decimals), paid[i])) // that may have been rounded down
+	}
+	by := string(r.By)
 	return []column{
 		{strings.ToUpper(by), by, cellsOf(r.Shares, func(s usage.Share) string { return s.Name }, "all")},
-		{"HOURS", "hours", addingUp(r.Shares, hours, &r.Hours.Total, decimals)},
-		{"COST", "cost", addingUp(r.Shares, func(s usage.Share) *float64 { return s.Cost }, r.Cost, moneyDecimals)},
+		{"HOURS", "hours", hoursOf(paid, decimals)},
+		{"COST", "cost", costsOf(r.Shares, func(s usage.Share) *float64 { return s.Cost }, r.Cost)},
+		{"JOB HOURS", "job_hours", hoursOf(jobHours, decimals)},
 	}
 }
 
@@ -128,7 +147,11 @@ func printColumns(out *screen, columns []column) []string {
 	return rows[0]
 }
 
-func printShares(out *screen, r usage.Report) { printColumns(out, shareColumns(r, hourDecimals(r))) }
+func printShares(out *screen, r usage.Report) {
+	c := shareColumns(r, hourDecimals(r))
+	name, hours, cost, jobHours := c[0], c[1], c[2], c[3]
+	printColumns(out, []column{name, jobHours, hours, cost})
+}
 
 // printKinds returns a line that explains the headings that need it.
 func printKinds(out *screen, r usage.Report) (legend string) {
@@ -146,7 +169,7 @@ func printKinds(out *screen, r usage.Report) (legend string) {
 func withoutBlankColumns(rows [][]string) [][]string {
 	for i := len(rows[0]) - 1; i > 0; i-- {
 		saysSomething := func(cells []string) bool { return strings.Trim(cells[i], "-0.") != "" }
-		if rows[0][i] == "HOURS" || slices.ContainsFunc(rows[1:], saysSomething) {
+		if rows[0][i] == "HOURS" || rows[0][i] == "JOB HOURS" || slices.ContainsFunc(rows[1:], saysSomething) {
 			continue
 		}
 		for n := range rows {

@@ -3,23 +3,26 @@ package cli
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 	_ "time/tzdata"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
 	"github.com/slurm-tfe/slurm-tfe/test/golden"
 )
 
 var (
 	toronto, _ = time.LoadLocation("America/Toronto")
-	endOfWeek  = time.Date(2030, 11, 5, 8, 0, 0, 0, toronto) // of the records in usage's testdata
+	endOfWeek  = time.Date(2030, 11, 5, 7, 56, 0, 0, toronto) // of the records in usage's testdata
 )
 
 func periodOf(line string, now time.Time) (period, error) {
@@ -66,14 +69,14 @@ func TestPeriodsAreReadAsPeopleTypeThem(t *testing.T) {
 type priceList map[hostlist.Name]float64
 
 func (prices priceList) cluster() usage.Cluster {
-	return usage.Cluster{
-		Policy:      pool.Policy{Declared: hostlist.Of("cpu1", "gpu1")},
+	c := usage.Cluster{HasPrices: true, Policy: pool.Policy{
+		Declared:    hostlist.Of("cpu1", "cpu2", "gpu1"),
 		SuspendTime: func(hostlist.Name) (time.Duration, bool) { return 10 * time.Minute, true },
-		Price: func(name hostlist.Name) (float64, bool) {
-			price, ok := prices[name]
-			return price, ok
-		},
+	}}
+	for _, name := range hostlist.Keys(prices).Sorted() {
+		c.Prices = append(c.Prices, config.Rate{Nodes: hostlist.Of(name), Hourly: prices[name]})
 	}
+	return c
 }
 
 // A usageScreen is a question, and the records that it is asked of.
@@ -92,17 +95,18 @@ func (s usageScreen) show(t *testing.T) string {
 	store, now := usage.Store(t.TempDir()), endOfWeek
 	var errs []error
 	if !s.fresh {
-		errs = append(errs, os.CopyFS(string(store), os.DirFS("../usage/testdata/format1-week")))
+		errs = append(errs, os.CopyFS(string(store), os.DirFS("../usage/testdata/format1-week")),
+			os.Remove(filepath.Join(string(store), "usage-prices.json")))
 	}
 	for _, prices := range s.earlier {
 		nodes := cluster.Nodes{"cpu1": {Flags: cluster.ParseFlags("idle+powered_down")}}
-		seen := pool.Snapshot{Nodes: pool.Learn(nodes, nil)}
+		seen := snapshot.Snapshot{Nodes: snapshot.Learn(nodes, nil)}
 		errs = append(errs, store.Record(prices.cluster(), usage.Look{At: now, Seen: seen}))
 		now = now.Add(time.Minute)
 	}
 	now = now.Add(s.later)
 	p, errPeriod := periodOf(s.flags, now)
-	ledger, errLoad := store.Load()
+	ledger, errLoad := store.Load(p.Span)
 	if err := errors.Join(append(errs, errPeriod, errLoad)...); err != nil {
 		t.Fatal(err)
 	}
@@ -120,29 +124,32 @@ func (s usageScreen) show(t *testing.T) string {
 }
 
 func TestUsageScreens(t *testing.T) {
-	both, dearer := priceList{"cpu1": 0.19, "gpu1": 3.06}, priceList{"cpu1": 0.25, "gpu1": 3.06}
+	both := priceList{"cpu1": 0.19, "cpu2": 0.19, "gpu1": 3.06}
+	dearer := priceList{"cpu1": 0.25, "cpu2": 0.25, "gpu1": 3.06}
 	var jobs []slurm.Allocation
 	for i, name := range []string{"physics", "=1+1", "-biology", "@home", "+x", "génie, \"civil\"", ""} {
 		start := endOfWeek.Add(-time.Duration(i+1) * 23 * time.Hour)
 		jobs = append(jobs, slurm.Allocation{
-			Start: start, End: start.Add(20 * time.Hour), Nodes: hostlist.Of("cpu1", "gpu1"), Weight: 1,
+			Start: start, End: start.Add(20 * time.Hour), Nodes: hostlist.Of("cpu1", "cpu2", "gpu1"), Weight: 1,
 			Account: name, User: "ada",
 		})
 	}
+	withRunaway := []slurm.Allocation{jobs[0], {Start: jobs[6].Start, Nodes: jobs[6].Nodes, Weight: 1, Runaway: true}}
 	for name, s := range map[string]usageScreen{
-		"never-run":      {fresh: true},
-		"new":            {fresh: true, earlier: []priceList{nil, nil}},
-		"week":           {prices: both},
-		"no-prices":      {flags: "--since=3h"},
-		"month":          {flags: "--month=last", prices: priceList{"cpu1": 0.19}},
-		"new-price":      {flags: "--from=2030-11-05", earlier: []priceList{both, dearer, dearer}, prices: dearer},
-		"before-records": {flags: "--month=2030-09", prices: both},
-		"stopped":        {flags: "--since=12h", prices: both, later: 2 * day},
-		"accounts":       {flags: "--month=this", prices: both, by: usage.Account, jobs: jobs},
-		"jobs-missing":   {flags: "--month=this", prices: both, by: usage.User, jobs: jobs[:1]},
-		"kinds-csv":      {flags: "--month=last", prices: priceList{"cpu1": 0.19}, csv: true},
-		"accounts-csv":   {prices: both, by: usage.Account, jobs: jobs, csv: true},
-		"nothing-csv":    {fresh: true, by: usage.User, csv: true},
+		"never-run":        {fresh: true},
+		"new":              {fresh: true, earlier: []priceList{nil, nil}},
+		"week":             {prices: both},
+		"no-prices":        {flags: "--since=3h"},
+		"month":            {flags: "--month=last", prices: priceList{"cpu1": 0.19}},
+		"new-price":        {flags: "--from=2030-11-05", earlier: []priceList{both, dearer, dearer}, prices: dearer},
+		"before-records":   {flags: "--month=2030-09", prices: both},
+		"stopped-with-vms": {flags: "--since=12h", earlier: []priceList{both}, prices: both, later: 2 * day},
+		"stopped":          {flags: "--since=12h", prices: both, later: 2 * day},
+		"accounts":         {flags: "--month=this", prices: both, by: usage.Account, jobs: jobs},
+		"jobs-missing":     {flags: "--month=this", prices: both, by: usage.User, jobs: withRunaway},
+		"kinds-csv":        {flags: "--month=last", prices: priceList{"cpu1": 0.19}, csv: true},
+		"accounts-csv":     {prices: both, by: usage.Account, jobs: jobs, csv: true},
+		"nothing-csv":      {fresh: true, by: usage.User, csv: true},
 	} {
 		golden.Check(t, "usage/"+name+".txt", s.show(t))
 	}

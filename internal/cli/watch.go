@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
-	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
@@ -119,7 +118,7 @@ func (w *watcher) show() {
 		if nodes == "" || w.drawn == mostLines {
 			continue
 		}
-		spent := diagnose.Span(time.Since(w.ticket.Request.At))
+		spent := text.Elapsed(time.Since(w.ticket.Request.At))
 		word := w.out.paint(standingColour(g.Standing), pad(g.Word, 10))
 		line := fmt.Sprintf("%s  %s  %6s  %s", pad(nodes, width), word, spent, w.out.clean(detail))
 		w.out.println(strings.TrimRight(line, " "))

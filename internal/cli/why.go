@@ -16,22 +16,18 @@ func (a *app) whyCommand() *cobra.Command {
 		Use:   "why [JOB | HOSTLIST]...",
 		Short: "Explain why a job waits, or what a node is doing",
 		Long: `Explain why a job waits and when it should start, or what a node is doing, and
-name the next step. With no argument, explain every job that waits. Any user can
-run it.`,
+name the next step. With no argument, explain every job that waits, your own first.
+Any user can run it, on a login node too.`,
 		Example: "  slurm-tfe why\n  slurm-tfe why 1234\n  slurm-tfe why 'node[1-3]'",
 	}
 	asJSON := jsonFlag(cmd)
-	onlyGroups := cmd.Flags().Bool("groups", false, "with --json, leave jobs empty; groups tells of each job too")
-	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, _ *session, cmd *cobra.Command, args []string) error {
-		why, err := c.Why(cmd.Context(), args)
+	cmd.RunE = a.withCluster(func(c *diagnose.Cluster, s *session, cmd *cobra.Command, args []string) error {
+		why, err := c.Why(cmd.Context(), s.caller, args)
 		if err != nil {
 			return err
 		}
-		if *onlyGroups {
-			why.Jobs = nil
-		}
 		if *asJSON {
-			return why.WriteJSON(a.out)
+			return printJSON(a.out, why)
 		}
 		if len(args) == 0 && len(why.Groups) == 0 {
 			a.out.say("%s", noJobWaits(why))
@@ -50,14 +46,15 @@ func noJobWaits(why diagnose.Why) string {
 }
 
 func printWhy(out *screen, why diagnose.Why) {
-	groups, said := slices.Clone(why.Groups), told{}
-	for i, g := range groups {
-		groups[i].Findings = worstFirst(g.Findings)
+	own, rest, said := why.Groups, []diagnose.JobGroup(nil), told{}
+	if i := slices.IndexFunc(why.Groups, func(g diagnose.JobGroup) bool { return !g.Own }); i >= 0 {
+		own, rest = why.Groups[:i], why.Groups[i:]
 	}
-	slices.SortStableFunc(groups, func(a, b diagnose.JobGroup) int { return byUrgency(a.Findings[0], b.Findings[0]) })
-	for _, g := range groups {
-		printJobs(out, g, said)
+	printGroups(out, own, said)
+	if len(own) > 0 && len(rest) > 0 {
+		out.println("\nOther users' jobs:")
 	}
+	printGroups(out, rest, said)
 	others := slices.Clone(why.Nodes)
 	for _, p := range why.Problems {
 		others = append(others, p.Finding)
@@ -69,6 +66,17 @@ func printWhy(out *screen, why diagnose.Why) {
 		printFinding(out, "", 2, said.trim(f))
 	}
 	printGaps(out, why.Unknown)
+}
+
+func printGroups(out *screen, groups []diagnose.JobGroup, said told) {
+	groups = slices.Clone(groups)
+	for i, g := range groups {
+		groups[i].Findings = worstFirst(g.Findings)
+	}
+	slices.SortStableFunc(groups, func(a, b diagnose.JobGroup) int { return byUrgency(a.Findings[0], b.Findings[0]) })
+	for _, g := range groups {
+		printJobs(out, g, said)
+	}
 }
 
 // printJobs puts the group's first finding in its first line.

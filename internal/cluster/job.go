@@ -12,6 +12,14 @@ import (
 // JobID is a job's id as squeue prints it: 12, 12_3 or 12_[4-9].
 type JobID string
 
+// Array returns the id of the array of which this names tasks, or nothing for any other job.
+func (id JobID) Array() JobID {
+	if array, _, isTask := strings.Cut(string(id), "_"); isTask {
+		return JobID(array)
+	}
+	return ""
+}
+
 // JobState is a job's state as squeue prints it.
 type JobState string
 
@@ -20,6 +28,36 @@ const (
 	Pending     JobState = "PENDING"
 	Configuring JobState = "CONFIGURING"
 )
+
+// The states of a job that has started, and has not left its nodes yet.
+const (
+	Running JobState = "RUNNING"
+	Ending  JobState = "COMPLETING"
+)
+
+var (
+	// waitingStates are Slurm's other names for a pending job.
+	waitingStates = []JobState{"EXPEDITING", "REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD"}
+	// activeStates are those of a job that has been given nodes.
+	activeStates = []JobState{
+		Configuring, Running, "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING", Ending, "STAGE_OUT",
+	}
+	endStates = []JobState{
+		"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE",
+		"OUT_OF_MEMORY", "REVOKED",
+	}
+)
+
+// ParseJobState reads a state that squeue printed, and gives Pending for every kind of waiting. A job in
+// a state that we do not know may have processes on its nodes, so it is pending only if it has no nodes.
+func ParseJobState(word string, hasNodes bool) JobState {
+	state := JobState(word)
+	known := slices.Contains(activeStates, state) || slices.Contains(endStates, state)
+	if slices.Contains(waitingStates, state) || !known && !hasNodes {
+		return Pending
+	}
+	return state
+}
 
 // Job is a job that has not ended.
 type Job struct {
@@ -43,16 +81,24 @@ func (j Job) Started() bool {
 	return !slices.Contains([]JobState{Pending, Configuring}, j.State)
 }
 
+// Ended reports whether the job is over, and has left its nodes.
+func (j Job) Ended() bool { return slices.Contains(endStates, j.State) }
+
 // Wants reports whether the job has some of the nodes, or waits only for room that they would
 // give it. They are in one of the partitions.
 func (j Job) Wants(nodes hostlist.Set, partitions []string) bool {
 	if j.State != Pending {
 		return len(j.Nodes.Filter(nodes.Has)) > 0
 	}
-	roomReasons := []string{"None", "Resources", "Priority", "ReqNodeNotAvail", "Nodes required for job"}
-	forRoom := slices.ContainsFunc(roomReasons, func(reason string) bool { return strings.HasPrefix(j.Reason, reason) })
 	shares := slices.ContainsFunc(j.Partitions, func(p string) bool { return slices.Contains(partitions, p) })
-	return forRoom && shares && j.NodeCount <= len(nodes) && len(j.Required.Without(nodes)) == 0
+	return j.WaitsForRoom() && shares && j.NodeCount <= len(nodes) && len(j.Required.Without(nodes)) == 0
+}
+
+// WaitsForRoom reports whether the job is pending, and needs nothing but nodes to start.
+func (j Job) WaitsForRoom() bool {
+	reasons := []string{"None", "Resources", "Priority", "ReqNodeNotAvail", "Nodes required for job"}
+	isItsReason := func(reason string) bool { return strings.HasPrefix(j.Reason, reason) }
+	return j.State == Pending && slices.ContainsFunc(reasons, isItsReason)
 }
 
 // Busy returns the nodes on which a job has started.

@@ -9,16 +9,15 @@ import (
 // remembers such a job for MinJobAge.
 type JobRecord struct {
 	Job
+	User     string    // its owner's name
 	Restarts int       // how often it was requeued
 	Eligible time.Time // it cannot start earlier
 	Start    time.Time // of a pending job, the scheduler's estimate, if it has one
 	End      time.Time
-	Comment  string // its AdminComment
+	Comment  string // our part of its AdminComment
+
+	Needs        Needs    // known until it starts
+	Reservations []string // of which it asks for one
 }
 
-var endStates = []JobState{
-	"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY",
-}
-
-// Ended reports whether the job is over, and has left its nodes.
-func (j JobRecord) Ended() bool { return slices.Contains(endStates, j.State) }
+func (j JobRecord) inside(r Reservation) bool { return slices.Contains(j.Reservations, r.Name) }

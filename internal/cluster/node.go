@@ -29,17 +29,22 @@ const (
 	Reserved
 	Cloud
 	Maintenance
+	Failing
+	Planned
+	Dynamic
+	DynamicFuture
 )
 
 var flagsByWord = map[string]Flags{
 	"allocated": Allocated, "mixed": Allocated, "completing": Completing,
-	"down": Down, "drain": Drain, "fail": Drain,
+	"down": Down, "drain": Drain, "fail": Drain | Failing,
 	"not_responding": NotResponding, "unknown": NotResponding, "future": NotResponding,
 	"invalid_reg": InvalidReg, "cloud": Cloud,
 	"power_up": PowerUpAsked, "powering_up": PoweringUp,
 	"power_down": PowerDownAsked, "powering_down": PoweringDown, "powered_down": PoweredDown,
 	"reboot_requested": Rebooting, "reboot_issued": Rebooting,
 	"reserved": Reserved, "maintenance": Reserved | Maintenance,
+	"planned": Planned, "dynamic_norm": Dynamic, "dynamic_future": DynamicFuture,
 }
 
 // ParseFlags reads a state such as idle+cloud+powered_down.
@@ -78,11 +83,23 @@ func (n Node) Off() bool { return n.Is(PoweringDown|PoweredDown) && !n.Is(Poweri
 // Claimed reports whether the node is off, and Slurm is about to power it up.
 func (n Node) Claimed() bool { return n.Off() && n.Is(Allocated|PowerUpAsked) }
 
+// JobLanded reports whether the node is off, and Slurm has given it a job. A drain would requeue that job.
+func (n Node) JobLanded() bool { return n.Off() && n.Is(Allocated) }
+
 // Unwanted reports whether the node is off, and nobody has asked for it.
 func (n Node) Unwanted() bool { return n.Off() && !n.Claimed() }
 
+// AwaitsPowerSaving reports whether Slurm's next round of power saving will call a hook for the node.
+func (n Node) AwaitsPowerSaving() bool {
+	toSuspend := n.On() && n.Is(PowerDownAsked) && !n.Is(Allocated|Completing)
+	return toSuspend || n.Claimed() && n.Is(PoweredDown)
+}
+
 // On reports whether Slurm takes the node to have a VM, healthy or not.
 func (n Node) On() bool { return !n.Is(PoweringUp | PoweringDown | PoweredDown) }
+
+// StaysOn reports whether the node is on, and Slurm has not been asked to power it down.
+func (n Node) StaysOn() bool { return n.On() && !n.Is(PowerDownAsked) }
 
 // Registered reports whether the node's slurmd has joined, and answers.
 func (n Node) Registered() bool { return n.On() && !n.Is(NotResponding|InvalidReg) }
@@ -96,8 +113,11 @@ func (n Node) TimedOut() bool {
 // Dead reports whether Slurm set the node down because its slurmd stopped
 // answering, and it is silent still. Since tells when.
 func (n Node) Dead() bool {
-	first, _, _ := strings.Cut(n.Reason, reasonJoint)
-	return n.On() && n.Is(Down) && n.Is(NotResponding) && (first == ReasonNotResponding || first == reasonPowerDownASAP)
+	if !n.On() || !n.Is(Down) || !n.Is(NotResponding) {
+		return false
+	}
+	first := n.findings()[0]
+	return (first == ReasonNotResponding || first == reasonPowerDownASAP) && n.ClosedBy() == Slurm
 }
 
 // Author is who took a node out of service.
@@ -141,20 +161,43 @@ func isCheck(reason string) bool {
 		slices.ContainsFunc(checkPrefixes, func(prefix string) bool { return strings.HasPrefix(reason, prefix) })
 }
 
-// ClosedBy returns who drained the node or set it down. A reason that is not
-// known to be ours or Slurm's counts as a person's.
+// isPowerSaving reports whether the reason is one that Slurm gives a node that is silent, or is to be powered down.
+func isPowerSaving(reason string) bool {
+	return strings.HasPrefix(reason, ReasonResumeTimeout) || reason == ReasonNotResponding ||
+		reason == reasonPowerDownASAP
+}
+
+// rebootSteps are the words with which Slurm follows a reboot.
+var rebootSteps = []string{"Reboot ASAP", "reboot requested", "reboot issued"}
+
+// findings returns the parts of the reason, of which there is at least one. It leaves out the steps of a reboot
+// that has ended in something else. A reboot that is under way is still the business of whoever asked for it.
+func (n Node) findings() []string {
+	parts := strings.Split(n.Reason, reasonJoint)
+	isStep := func(part string) bool { return slices.Contains(rebootSteps, part) }
+	if n.Is(Rebooting) || isStep(parts[len(parts)-1]) {
+		return parts
+	}
+	return slices.DeleteFunc(parts, isStep)
+}
+
+// ClosedBy returns who drained the node or set it down. A reason counts as a person's
+// if any part of it is not known to be ours or Slurm's.
 func (n Node) ClosedBy() Author {
-	first, _, _ := strings.Cut(n.Reason, reasonJoint)
 	switch {
 	case !n.Is(Down | Drain):
 		return Nobody
 	case strings.HasPrefix(n.Reason, ReasonPrefix):
 		return Us
-	case n.Is(InvalidReg),
-		strings.HasPrefix(first, ReasonResumeTimeout), first == ReasonNotResponding, first == reasonPowerDownASAP:
+	case n.Is(InvalidReg):
 		return Slurm
-	case isCheck(first):
+	}
+	parts := n.findings()
+	switch {
+	case slices.ContainsFunc(parts, func(part string) bool { return !isPowerSaving(part) && !isCheck(part) }):
+		return Person
+	case isCheck(parts[0]):
 		return SlurmCheck
 	}
-	return Person
+	return Slurm
 }

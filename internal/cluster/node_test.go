@@ -52,3 +52,20 @@ func TestANodeIsDeadOnlyWhileSlurmHasItDownForSilence(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedRebootIsSlurmsFindingUnlessAPersonGaveAReason(t *testing.T) {
+	const issued = "reboot requested : reboot issued"
+	for n, want := range map[Node]Author{
+		{Flags: Down, Reason: issued + " : reboot timed out"}:                           SlurmCheck,
+		{Flags: Down | Drain, Reason: "Reboot ASAP : reboot issued : reboot timed out"}: SlurmCheck,
+		{Flags: Down, Reason: issued + " : ResumeTimeout reached"}:                      Slurm,
+		{Flags: Down, Reason: "new kernel : reboot issued : reboot timed out"}:          Person,
+		{Flags: Down, Reason: "Not responding : cable cut"}:                             Person,
+		{Flags: Down, Reason: issued}:                                                   Person,
+		{Flags: Down | Rebooting, Reason: issued + " : Not responding"}:                 Person,
+	} {
+		if got := n.ClosedBy(); got != want {
+			t.Errorf("%+v is by %d, want %d", n, got, want)
+		}
+	}
+}

@@ -15,7 +15,7 @@ const (
 	SetPowerUp        Update = "power_up"
 )
 
-// Updates lists them in the order in which a step makes them: a kind is drained
+// Updates lists them in the order in which a turn makes them: a kind is drained
 // before a job is requeued, and a node is in service before it is powered up.
 var Updates = []Update{SetUndrain, SetIdle, SetResume, SetDrain, SetPowerDownForce, SetDown, SetPowerDown, SetPowerUp}
 
@@ -24,3 +24,6 @@ func (u Update) Closes() bool { return u == SetDrain || u == SetDown || u == Set
 
 // Opens reports whether the update lifts a drain.
 func (u Update) Opens() bool { return u == SetUndrain || u == SetIdle || u == SetResume }
+
+// MayLeadToHook reports whether Slurm may power the node up or down because of the update.
+func (u Update) MayLeadToHook() bool { return u != SetDrain && u != SetDown }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
@@ -157,8 +157,8 @@ func durationFrom(least time.Duration) func(string) (string, error) {
 }
 
 func checkBootTimeout(value string) (string, error) {
-	if strings.EqualFold(value, string(pool.AutoBootTimeout)) {
-		return string(pool.AutoBootTimeout), nil
+	if strings.EqualFold(value, string(boots.Auto)) {
+		return string(boots.Auto), nil
 	}
 	if !strings.ContainsAny(value, "0123456789") {
 		return "", advise("is neither auto nor a duration", "write auto, a length such as 15m, or 0s to turn it off")
@@ -175,7 +175,7 @@ func checkPort(value string) (string, error) {
 }
 
 func checkHostlist(value string) (string, error) {
-	if _, err := hostlist.Expand(value); err != nil {
+	if _, err := hostlist.Count(value); err != nil {
 		return "", advise("is not a valid hostlist: "+err.Error(), fault.Of(err).Next)
 	}
 	return value, nil
@@ -198,7 +198,7 @@ func checkTemplate(value string) (string, error) {
 
 // checkPattern refuses what can match no address that a plan prints.
 func checkPattern(value string) (string, error) {
-	if !strings.Contains(value, "*") && terraform.Address(value).Check() != nil {
+	if !terraform.Pattern(value).Valid() {
 		return "", advise("is not a resource address",
 			`write it as the plan prints it, with * for any text: module.NAME.TYPE.NAME["*"]`)
 	}

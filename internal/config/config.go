@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/url"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"time"
 
@@ -24,7 +23,8 @@ type Config struct {
 	SlurmConf string      // where slurm.conf is, or would be
 	Slurm     *slurm.Conf `json:"-"` // nil if there is no slurm.conf
 
-	OwnWorkspace bool // the command, and not the files, has chosen the workspace or the way to it
+	OwnWorkspace bool  // the command, and not the files, has chosen the workspace or the way to it
+	FromFiles    []Key // the settings that were the same as the files' when the command read them
 
 	Files         []string       // settings files that were read
 	Unreadable    []string       // settings files that this user may not read
@@ -80,7 +80,7 @@ func (c *Config) Service() tfe.Options {
 		CAFile: c.CAFile, HTTPSProxy: string(c.HTTPSProxy), AllowHTTP: c.AllowHTTP,
 	}
 	if c.Slurm != nil {
-		opts.Cluster = c.Slurm.ClusterName
+		opts.Cluster, opts.State = c.Slurm.ClusterName, journal.NewIdentity(c.StateDir)
 	}
 	return opts
 }
@@ -95,26 +95,7 @@ func (s Sources) Files() Sources {
 	return Sources{Environ: []string{"SLURM_CONF=" + slurm.ConfPath(s.getenv)}}
 }
 
-// Compare notes how the settings differ from those of the files alone, and reports whether they do.
-func (c *Config) Compare(files *Config) (differ bool) {
-	c.OwnWorkspace = c.Place() != files.Place() && files.Workspace != "" || c.Place().Route != files.Place().Route
-	return !reflect.DeepEqual(c.Settings, files.Settings)
-}
-
-// Follow returns the settings after the files have changed. Those that were the same
-// as the files' change with them.
-func (c *Config) Follow(old, now *Config) *Config {
-	next := *c
-	next.Slurm = now.Slurm
-	for field, value := range reflect.ValueOf(&next.Settings).Elem().Fields() {
-		if reflect.DeepEqual(value.Interface(), reflect.ValueOf(old.Settings).FieldByIndex(field.Index).Interface()) {
-			value.Set(reflect.ValueOf(now.Settings).FieldByIndex(field.Index))
-		}
-	}
-	return &next
-}
-
-// Policy returns what the decision needs to know.
+// Policy returns what the files tell the decision. It lacks what only slurmctld can say: see WithPowerSaving.
 func (c *Config) Policy() pool.Policy {
 	keep, _ := hostlist.Expand(c.Keep...) // Load has checked it
 	p := pool.Policy{
@@ -122,11 +103,12 @@ func (c *Config) Policy() pool.Policy {
 		RunTimeout: c.RunTimeout, ReplaceDeadAfter: c.ReplaceDeadAfter, Keep: keep, ExtraTargets: c.ExtraTargets,
 		KeepFailed: c.KeepFailed, BootTimeout: c.BootTimeout, Warm: c.Warm,
 		Guard: terraform.Guard{Mode: c.PlanGuard, Allow: c.AllowChanges}, Proxy: c.ProxyURL != "",
+		SuspendTime:   func(hostlist.Name) (time.Duration, bool) { return 0, false },
+		SlurmdTimeout: 300 * time.Second, // Slurm's default
 	}
 	if c.Slurm != nil {
-		p.Excluded, p.Declared, p.Kinds = c.Slurm.Excluded, c.Slurm.Nodes, c.Slurm.Kinds()
+		p.Declared, p.Kinds = c.Slurm.Nodes, c.Slurm.Kinds()
 		p.ResumeTimeout = c.Slurm.ResumeTimeout
-		p.SuspendTime = c.Slurm.SuspendTimeOf
 	}
 	return p
 }

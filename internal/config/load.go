@@ -196,6 +196,11 @@ func (s spec) normalizeAll(e entry) ([]string, error) {
 		}
 		checked = append(checked, value)
 	}
+	if s.hostlists {
+		if err := checkTotal(s.key, checked); err != nil {
+			return nil, fault.New(fault.Settings, "%s: %v", e.origin, err).WithNext("%s", fault.Of(err).Next)
+		}
+	}
 	return checked, nil
 }
 

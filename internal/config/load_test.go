@@ -78,7 +78,7 @@ func TestEveryFieldOfSettingsHasItsSpec(t *testing.T) {
 }
 
 func TestTheHigherOfTokenAndTokenFileWins(t *testing.T) {
-	content := files{"slurm-tfe.yaml": "token_file: token", "token": token, "env.secrets": "TFE_TOKEN=<TFE API token>"}
+	content := files{"slurm-tfe.yaml": "token_file: token", "token": token, "env.secrets": "TFE_TOKEN='<token>'"}
 	if cfg, err := load(t, content, nil); err != nil || cfg.Token != token {
 		t.Errorf("got %q, %v", string(cfg.Token), err)
 	}
@@ -101,7 +101,7 @@ func TestFilesGiveTheSameResultAsPeopleSaveThem(t *testing.T) {
 	forms := map[string][]string{
 		"env.secrets": {
 			"export TFE_TOKEN=" + token + "\nexport TFE_WORKSPACE=ws-1\nexport TFE_PROXY_URL=" + url + "/\n",
-			"#!/bin/sh\nset -a\nPATH=$PATH:/x\n  TFE_TOKEN = \"" + token +
+			"#!/bin/sh\nset -a\nPATH=$PATH:/x\n  TFE_TOKEN=\"" + token +
 				"\" # mine\n\texport  TFE_WORKSPACE='ws-1';\nTFE_PROXY_URL=" + url + "   # hub\nexport TFE_TOKEN\n",
 			"export TFE_TOKEN=" + token + " OTHER='a; b' TFE_WORKSPACE=\"ws-1\" \\\n  TFE_PROXY_URL=" + url +
 				" # TFE_TOKEN=old\n",
@@ -175,7 +175,7 @@ func TestWhatIsAmbiguousGetsTheFileTheLineAndTheCause(t *testing.T) {
 		{yaml, "poll_interval: 0s", "is too short"},
 		{yaml, "token: <TFE API token>", "yaml:2: token is still a placeholder"},
 		{yaml, "token: " + token + " " + token, "yaml:2: token contains spaces"},
-		{yaml, "token: *XYZ0123", "yaml:2: | no anchor has that name"},
+		{yaml, "token: *XYZ0123", "yaml: not valid YAML | no anchor has that name"},
 		{yaml, "token: ENC[PKCS7,abc]", "decrypted only in hiera files"},
 		{yaml, "workspace: my-cluster", `yaml:2: workspace "my-cluster" looks like a name | use the id`},
 		{yaml, "workspace: https://app.terraform.io/app/o/workspaces/w", "is a URL or a path, not a workspace id"},
@@ -183,30 +183,34 @@ func TestWhatIsAmbiguousGetsTheFileTheLineAndTheCause(t *testing.T) {
 		{yaml, "workspace: [ws-1, ws-2]", "yaml:2: workspace must be one value"},
 		{yaml, "keep: n1\nkeep: n2", "yaml:3: keep is already set at"},
 		{yaml, "hold_off: 1m\n\nkeep: [node[1-2], gpu1]\nssh_port: 22",
-			"yaml:4: node[1-2] needs quotes | write it as 'node[1-2]'"},
-		{yaml, "keep: [\n  'a[1-2]',\n  b1, # not c[1-2]\n  gpu[1,3]-ib\n]", "yaml:5: gpu[1,3]-ib needs quotes"},
-		{yaml, "a: b\nprices: {gpu[1-4]: 3.06}", "yaml:3: gpu[1-4] needs quotes"},
-		{yaml, "warm:\n  - {nodes: node[1-40], spare: 2}", "yaml:3: node[1-40] needs quotes"},
-		{yaml, `extra_targets: [a.b["{node}"]]`, `yaml:2: a.b["{node}"] needs quotes | write it as 'a.b["{node}"]'`},
-		{yaml, "a: b\nkeep: [n1, n2\nhold_off: 1m\nc: d[1-2]", "yaml:3: not valid YAML"},
-		{yaml, "a: b\nc: d\nkeep: 'n[1-2]', gpu1\ne: f", "yaml:4: not valid YAML"},
-		{yaml, "a: b\nkeep: 'n1\nc: d", "yaml:3: not valid YAML"},
+			"yaml:3: not valid YAML | on this line or a later one | as in ['node[1-2]']"},
+		{yaml, "warm:\n  - {nodes: node[1-40], spare: 2}", "yaml:2: not valid YAML | around a value with brackets"},
+		{yaml, "a: b\nkeep: [n1, n2\nhold_off: 1m", "yaml:2: not valid YAML | close each ["},
+		{yaml, "a: b\ntoken: '" + token + "\nc: d", "yaml:3: not valid YAML | check the quotes"},
 		{yaml, "keep: n[1-", "a bracket is not closed"},
 		{yaml, "api_url: http://tfe.example",
 			"yaml:2: api_url is plain http, which would expose the token | use https, or set allow_http"},
 		{yaml, "api_url: tfe.example", "is not a URL"},
 		{yaml, "instance_address: a.b", "must contain {node} exactly once"},
 		{yaml, `instance_address: top.a.b["{node}"]`, "in full it is module.top.a.b"},
-		{yaml, "```yaml\nkeep: n1\n```", "yaml:2: not valid YAML | remove the ``` lines"},
-		{yaml, "a: b\n\tc: d", "yaml:3: not valid YAML | indent with spaces"},
+		{yaml, "```yaml\nkeep: n1\n```", "yaml:2: not valid YAML | remove any ``` line"},
+		{yaml, "a: b\n\tc: d", "yaml:2: not valid YAML | indent with spaces"},
 		{yaml, "keep: n1\n---\nhold_off: 1m", "yaml:4: a second YAML document"},
 		{yaml, string(bomb) + "<<: *a30", "aliases expand to more than"},
 		{yaml, "a: " + strings.Repeat("x", 17<<20), "larger than its limit of 16 MB"},
-		{secrets, "export TFE_TOKEN=<TFE API token>", "secrets:2, TFE_TOKEN: token is still a placeholder"},
+		{secrets, "export TFE_TOKEN='<TFE API token>'", "secrets:2, TFE_TOKEN: token is still a placeholder"},
+		{secrets, "export TFE_TOKEN=<TFE API token>", "secrets:2: not valid shell syntax | replace any <placeholder>"},
+		{secrets, "SLURM_TFE_KEEP=a1 b1", "secrets:2: SLURM_TFE_KEEP has a space | NAME='value'"},
+		{secrets, "export SLURM_TFE_KEEP=a1 b1", "secrets:2: SLURM_TFE_KEEP has a space"},
+		{secrets, "export TFE_TOKEN= " + token, "secrets:2: TFE_TOKEN has a space"},
+		{secrets, "TFE_PROXY_URL=https://a/?b=1&c=2", "secrets:2: TFE_PROXY_URL has a space, &"},
+		{secrets, "TFE_TOKEN = " + token, "secrets:2: TFE_TOKEN has no = right after it"},
+		{secrets, "export TFE_TOKEN = " + token, "secrets:2: | no space around the ="},
+		{secrets, "TFE_TOKEN=\"$OTHER\"", "secrets:2: TFE_TOKEN needs a shell"},
 		{secrets, "TFE_WORKSPCE=ws-1", "secrets:2: unknown name TFE_WORKSPCE | did you mean TFE_WORKSPACE?"},
 		{secrets, "TFE_TOKEN=$(cat /x)", "secrets:2: TFE_TOKEN needs a shell"},
-		{secrets, "TFE_TOKEN=\"" + token, "secrets:2: TFE_TOKEN has a quote that is not closed"},
-		{secrets, "TFE_TOKEN: " + token, "secrets:2: TFE_TOKEN has no = after it"},
+		{secrets, "TFE_TOKEN=\"" + token, "secrets:2: not valid shell syntax | close every quote"},
+		{secrets, "TFE_TOKEN: " + token, "secrets:2: TFE_TOKEN has no = right after it"},
 		{data, "profile::slurm::controler::tfe_token: " + token,
 			"data.yaml:2: unknown key profile::slurm::controler::tfe_token | did you mean"},
 		{data, "profile::slurm::controller::tfe_workspace: <TFE workspace id>",
@@ -231,7 +235,7 @@ func TestWhatHasNoEffectIsNotedAndStopsNothing(t *testing.T) {
 	cfg, err := load(t, files{
 		"slurm-tfe.yaml": "shared: &s 1m\nhold_off: *s\nmax_nodes: 5\n" + token + ": x\n",
 		"env.secrets": "OTHER=1\nSLURM_TFE_MAX_NODES=5\n[ -f /x ] && export TFE_WORKSPACE=ws-1\n" +
-			"if true; then TFE_VAR_POOL=a; fi\nunset TFE_PROXY_URL\nSLURM_TFE_KEEP=a1 b[1-2]\n",
+			"if true; then\n  TFE_VAR_POOL=a\nfi\nunset TFE_PROXY_URL\nSLURM_TFE_KEEP='a1 b[1-2]'\n",
 	}, nil, "SLURM_TFE_QUOTA=1")
 	if err != nil ||
 		cfg.HoldOff != time.Minute || cfg.Workspace != "" || cfg.PoolVariable != "pool" || len(cfg.Keep) != 2 {
@@ -239,7 +243,7 @@ func TestWhatHasNoEffectIsNotedAndStopsNothing(t *testing.T) {
 	}
 	want := []string{
 		"environment: SLURM_TFE_QUOTA is not a setting", "secrets:2: SLURM_TFE_MAX_NODES is not a setting",
-		"secrets:3: TFE_WORKSPACE is ignored, because it is set by shell code", "secrets:4: TFE_VAR_POOL is ignored",
+		"secrets:3: TFE_WORKSPACE is ignored, because it is set by shell code", "secrets:5: TFE_VAR_POOL is ignored",
 		"yaml:3: max_nodes is not a setting", "yaml:4: this key is not a setting",
 	}
 	mentions := func(got *fault.Cause, want string) bool { return strings.Contains(got.Text, want) }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
@@ -48,10 +47,8 @@ func TestSettingsWithAStructureSurviveTheFollowersPipe(t *testing.T) {
 	if err := json.Unmarshal(message, &received); err != nil || !reflect.DeepEqual(received.Settings, cfg.Settings) {
 		t.Errorf("got %+v, %v", received.Settings, err)
 	}
-	for name, want := range map[hostlist.Name]string{"gpu4": "3.06 true", "node1": "0 true", "node2": "0 false"} {
-		if got := fmt.Sprint(received.Price(name)); got != want {
-			t.Errorf("the price of %s is %s, want %s", name, got, want)
-		}
+	if got := fmt.Sprint(received.Prices); got != "[gpu[1-4] 3.06 node1 0]" {
+		t.Errorf("the prices are %s", got)
 	}
 }
 

@@ -20,14 +20,20 @@ type Rate struct {
 
 func (r Rate) String() string { return fmt.Sprintf("%s %g", r.Nodes, r.Hourly) }
 
-// Price returns what an hour of the node's VM costs, if the settings say.
-func (c *Config) Price(name hostlist.Name) (float64, bool) {
-	for _, r := range c.Prices {
-		if r.Nodes.Has(name) {
-			return r.Hourly, true
-		}
+// Unpriced returns the nodes that Slurm may power up and down, and that have no price. Slurm never suspends
+// the excluded ones.
+func (c *Config) Unpriced(excluded hostlist.Set) hostlist.Set {
+	if c.Slurm == nil {
+		return nil
 	}
-	return 0, false
+	nodes := c.Slurm.CloudNodes
+	if len(nodes) == 0 {
+		nodes = c.Slurm.Nodes
+	}
+	for _, r := range c.Prices {
+		nodes = nodes.Without(r.Nodes)
+	}
+	return nodes.Without(excluded)
 }
 
 const (
@@ -43,6 +49,9 @@ var (
 )
 
 func readPrices(e yamlfile.Entry, into *Config) error {
+	if err := checkTotal(KeyPrices, pricedHostlists(e)); err != nil {
+		return badEntry(e, err)
+	}
 	var rates []Rate
 	var money string
 	for _, item := range e.Items() {
@@ -66,6 +75,15 @@ func readPrices(e yamlfile.Entry, into *Config) error {
 	}
 	into.Prices = rates
 	return nil
+}
+
+func pricedHostlists(e yamlfile.Entry) (lists []string) {
+	for _, item := range e.Items() {
+		for _, field := range item.Children() {
+			lists = append(lists, field.Key)
+		}
+	}
+	return lists
 }
 
 func readRate(field yamlfile.Entry) (rate Rate, unit string, err error) {

@@ -1,146 +1,151 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/subosito/gotenv"
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
 )
 
-// secretsLayer reads env.secrets. Lines that set other names, or are other shell
-// code, belong to the wrappers that source the file.
+const writeAssignment = "write NAME='value' on a line of its own, with no space around the ="
+
+// secretsLayer reads env.secrets as bash would parse it, and executes nothing. Lines that set
+// other names, or are other shell code, belong to the wrappers that source the file.
 func (l *loader) secretsLayer(path, content string) (layer, error) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(content), path)
+	if err != nil {
+		return nil, shellError(path, err)
+	}
 	known, variables := envNames(), map[string]variable{}
-	for i, line := range strings.Split(content, "\n") {
-		where := fmt.Sprintf("%s:%d", path, i+1)
-		for _, a := range assignments(line, known) {
-			value, err := shellValue(a.raw)
-			switch {
-			case !slices.Contains(known, a.name):
-				if a.form == plainForm {
-					if err := l.unknownName(a.name, where, known); err != nil {
-						return nil, err
-					}
+	for _, stmt := range file.Stmts {
+		if name := nameWithoutValue(stmt); slices.Contains(known, name) {
+			return nil, fault.New(fault.Settings, "%s: %s has no = right after it", lineOf(path, stmt), name).
+				WithNext(writeAssignment)
+		}
+		plain, _ := unconditional(stmt)
+		for _, a := range within[*syntax.Assign](stmt) {
+			if a.Naked { // an option, or export NAME
+				continue
+			}
+			name, where := a.Name.Value, lineOf(path, a)
+			switch ours, isPlain := slices.Contains(known, name), slices.Contains(plain, a); {
+			case ours && isPlain:
+				value, err := literalValue(stmt, a, known)
+				if err != nil {
+					return nil, fault.New(fault.Settings, "%s: %s %v", where, name, err).
+						WithNext("%s", fault.Of(err).Next)
 				}
-				continue
-			case a.form == inShellCode:
+				variables[name] = variable{value, Origin(where + ", " + name)} // the last one wins, as in a shell
+			case ours:
 				const ignored = "%s: %s is ignored, because it is set by shell code and this file is never executed"
-				l.Ignored = append(l.Ignored, fault.New(fault.Settings, ignored, where, a.name).
-					WithNext("write %s=value on a line of its own", a.name))
-				continue
-			case a.form == noEqualsSign:
-				err = advise("has no = after it", "write "+a.name+"=value")
+				l.Ignored = append(l.Ignored, fault.New(fault.Settings, ignored, where, name).
+					WithNext("write %s=value on a line of its own", name))
+			case isPlain:
+				if err := l.unknownName(name, where, known); err != nil {
+					return nil, err
+				}
 			}
-			if err != nil {
-				return nil, fault.New(fault.Settings, "%s: %s %v", where, a.name, err).
-					WithNext("%s", fault.Of(err).Next)
-			}
-			variables[a.name] = variable{value, Origin(where + ", " + a.name)} // the last one wins, as in a shell
 		}
 	}
 	return variableLayer(variables, filepath.Dir(path)), nil
 }
 
-// An assignment is a place in a line that gives a name a value, or was meant to.
-type assignment struct {
-	name string
-	raw  string // the value, with its quotes
-	form assignmentForm
+// shellError leaves out the library's words, as they can quote a secret.
+func shellError(path string, err error) error {
+	where := path
+	if parse, ok := errors.AsType[syntax.ParseError](err); ok {
+		where = fmt.Sprintf("%s:%d", path, parse.Pos.Line())
+	}
+	return fault.New(fault.Settings, "%s: not valid shell syntax", where).
+		WithNext("close every quote, replace any <placeholder>, and " + writeAssignment)
 }
 
-type assignmentForm int
+func lineOf(path string, node syntax.Node) string {
+	return fmt.Sprintf("%s:%d", path, node.Pos().Line())
+}
 
-const (
-	plainForm    assignmentForm = iota
-	noEqualsSign                // NAME: value
-	inShellCode                 // after a condition, or among a command's arguments
-)
-
-var (
-	shellWord       = regexp.MustCompile(`(?:"(?:\\.|[^"\\])*"|'[^']*'|[^\s;])+|;`)
-	declaration     = regexp.MustCompile(`^(?:export|declare|typeset|readonly)(?: -\S+)* `)
-	assigningWord   = regexp.MustCompile(`^([A-Za-z_]\w*)=`)
-	nameAndValue    = regexp.MustCompile(`^(\w+) ?(=?) ?(.*)$`)
-	trailingComment = regexp.MustCompile(`(^|\s)#.*`)
-)
-
-// assignments splits a line where a shell would. A shell's own parser will not do,
-// as people also write the file as they would for dotenv: with spaces around the =,
-// or in a value without quotes.
-func assignments(line string, known []string) []assignment {
-	var found []assignment
-	var command []string
-	conditional := false
-	words := shellWord.FindAllString(line, -1)
-	if i := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); i >= 0 {
-		words = words[:i]
-	}
-	for _, word := range append(words, ";") {
-		switch word {
-		case `\`: // the next line goes on with more names
-		case ";", "&&", "||":
-			these, plain := commandAssignments(command, known, conditional)
-			found, command = append(found, these...), nil
-			conditional = word == "||" || word == "&&" && !plain
-		default:
-			command = append(command, word)
+// within returns the nodes of one type in the tree.
+func within[T syntax.Node](root syntax.Node) (found []T) {
+	syntax.Walk(root, func(node syntax.Node) bool {
+		if node, ok := node.(T); ok {
+			found = append(found, node)
 		}
-	}
+		return true
+	})
 	return found
 }
 
-// commandAssignments also reports whether the command surely does nothing else.
-func commandAssignments(words, known []string, conditional bool) (found []assignment, plain bool) {
-	keyword := declaration.FindString(strings.Join(words, " "))
-	words = words[strings.Count(keyword, " "):]
-	var parts []string
-	for i, word := range words {
-		if i == 0 || assigningWord.MatchString(word) && words[i-1] != "=" || slices.Contains(known, word) {
-			parts = append(parts, word)
-		} else {
-			parts[len(parts)-1] += " " + word
+// nameWithoutValue returns NAME from NAME = value, NAME: value or export NAME = value, none of which sets it.
+func nameWithoutValue(stmt *syntax.Stmt) string {
+	switch cmd := stmt.Cmd.(type) {
+	case *syntax.CallExpr:
+		if len(cmd.Args) > 0 {
+			return strings.TrimSuffix(cmd.Args[0].Lit(), ":")
+		}
+	case *syntax.DeclClause:
+		if len(cmd.Args) > 1 && cmd.Args[0].Naked && cmd.Args[0].Name != nil && cmd.Args[1].Name == nil {
+			return cmd.Args[0].Name.Value
 		}
 	}
-	plain = !conditional
-	for _, part := range parts {
-		m := nameAndValue.FindStringSubmatch(part)
-		switch {
-		case m == nil || m[2] == "" && keyword == "" && !slices.Contains(known, m[1]): // another command
-			plain = false
-		case m[2] == "" && m[3] == "": // export NAME
-		case !plain && m[2] == "":
-		case !plain:
-			found = append(found, assignment{m[1], m[3], inShellCode})
-		case m[2] == "":
-			found = append(found, assignment{m[1], m[3], noEqualsSign})
-		default:
-			found = append(found, assignment{m[1], m[3], plainForm})
-		}
-	}
-	return found, plain
+	return ""
 }
 
-func shellValue(raw string) (string, error) {
-	if !strings.HasPrefix(raw, "'") && strings.ContainsAny(raw, "$`") {
-		return "", advise("needs a shell to compute its value, but this file is never executed",
-			"write the value itself")
+// unconditional returns the assignments that the statement always makes, and whether it does nothing else.
+func unconditional(stmt *syntax.Stmt) (assigns []*syntax.Assign, only bool) {
+	switch cmd := stmt.Cmd.(type) {
+	case *syntax.CallExpr:
+		return cmd.Assigns, len(cmd.Args) == 0
+	case *syntax.DeclClause:
+		return cmd.Args, true
+	case *syntax.BinaryCmd:
+		assigns, only = unconditional(cmd.X)
+		if only && cmd.Op == syntax.AndStmt {
+			more, only := unconditional(cmd.Y)
+			return slices.Concat(assigns, more), only
+		}
 	}
-	if !strings.HasPrefix(raw, `"`) && !strings.HasPrefix(raw, "'") {
-		return raw, nil
-	}
-	parsed, err := gotenv.Unmarshal("VALUE=" + raw)
-	if value := parsed["VALUE"]; err == nil && !strings.HasPrefix(value, raw[:1]) {
-		return value, nil
-	}
-	// The library's error would quote the line, and the token with it.
-	return "", advise("has a quote that is not closed, or text after the closing quote", "correct that line")
+	return assigns, false
 }
+
+// literalValue returns the value without its quotes. It refuses one that a shell would compute or cut short.
+func literalValue(stmt *syntax.Stmt, a *syntax.Assign, known []string) (string, error) {
+	expansions := len(within[*syntax.ParamExp](a)) + len(within[*syntax.CmdSubst](a)) +
+		len(within[*syntax.ArithmExp](a)) + len(within[*syntax.ProcSubst](a))
+	if expansions == 0 && !a.Append && a.Array == nil && a.Index == nil {
+		if cutShort(stmt, a, known) {
+			return "", advise("has a space, &, < or > in a value without quotes", writeAssignment)
+		}
+		if value, err := expand.Literal(&expand.Config{}, a.Value); err == nil {
+			return value, nil
+		}
+	}
+	return "", advise("needs a shell to compute its value, but this file is never executed", "write the value itself")
+}
+
+// cutShort reports whether what follows the assignment looks like the rest of its value, as in KEEP=a1 b1.
+func cutShort(stmt *syntax.Stmt, a *syntax.Assign, known []string) bool {
+	strayWord := func(next *syntax.Assign) bool {
+		return next.Pos().After(a.Pos()) && next.Naked && (next.Name == nil || !slices.Contains(known, next.Name.Value))
+	}
+	beforeCommand := func(call *syntax.CallExpr) bool { return len(call.Args) > 0 && slices.Contains(call.Assigns, a) }
+	return stmt.Background || len(stmt.Redirs) > 0 ||
+		slices.ContainsFunc(within[*syntax.Assign](stmt), strayWord) ||
+		slices.ContainsFunc(within[*syntax.CallExpr](stmt), beforeCommand)
+}
+
+var (
+	trailingComment = regexp.MustCompile(`(^|\s)#.*`)
+	// tokenAssignment matches a line that was copied from env.secrets.
+	tokenAssignment = regexp.MustCompile(`^(?:export\s+)?(?:SLURM_)?TFE_TOKEN\s*=\s*([^;]*).*`)
+)
 
 // readTokenFile returns the one line of the file that is not blank or a comment.
 func readTokenFile(path string) (string, Origin, error) {
@@ -151,13 +156,9 @@ func readTokenFile(path string) (string, Origin, error) {
 	}
 	var token string
 	var origin Origin
-	names := specs[0].envNames()
 	for i, line := range strings.Split(content, "\n") {
 		line = strings.TrimSpace(trailingComment.ReplaceAllString(line, ""))
-		found := assignments(line, names)
-		if len(found) == 1 && found[0].form == plainForm && slices.Contains(names, found[0].name) {
-			line = found[0].raw
-		}
+		line = tokenAssignment.ReplaceAllString(line, "$1")
 		if line == "" {
 			continue
 		}

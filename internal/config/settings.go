@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/hiera"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/yamlfile"
 )
@@ -43,7 +44,7 @@ type Settings struct {
 	HoldOff          time.Duration       `mapstructure:"hold_off"`
 	OrphanGrace      time.Duration       `mapstructure:"orphan_grace"`
 	RunTimeout       time.Duration       `mapstructure:"run_timeout"`
-	BootTimeout      pool.BootTimeout    `mapstructure:"boot_timeout"`
+	BootTimeout      boots.Timeout       `mapstructure:"boot_timeout"`
 	ReplaceDeadAfter time.Duration       `mapstructure:"replace_dead_after"`
 	PlanGuard        terraform.GuardMode `mapstructure:"plan_guard"`
 	AllowChanges     []terraform.Pattern `mapstructure:"allow_changes"`
@@ -55,7 +56,7 @@ type Settings struct {
 	SSHPort          int                 `mapstructure:"ssh_port"`
 	NotifyEmail      []string            `mapstructure:"notify_email"` // see Config.Recipients
 	NotifyURL        Secret              `mapstructure:"notify_url"`
-	Warm             []pool.Standing     `mapstructure:"warm"`
+	Warm             []orders.Standing   `mapstructure:"warm"`
 	Prices           []Rate              `mapstructure:"prices"`
 	Budget           float64             `mapstructure:"budget"`
 }
@@ -92,13 +93,14 @@ const envPrefix = "SLURM_TFE_"
 
 // A spec describes one setting.
 type spec struct {
-	key      Key
-	aliases  []string // other names in the environment
-	hiera    hiera.Key
-	fallback string
-	list     bool
-	secret   bool // it has no flag, and its value is in no message
-	path     bool // a relative value starts from the file that holds it
+	key       Key
+	aliases   []string // other names in the environment
+	hiera     hiera.Key
+	fallback  string
+	list      bool
+	secret    bool // it has no flag, and its value is in no message
+	path      bool // a relative value starts from the file that holds it
+	hostlists bool // its values are hostlists, which have one limit together
 	// check returns the value in its usual form, or says what is wrong with it.
 	check func(string) (string, error)
 	// read stores a setting that has a structure, and so can be only in the YAML file.
@@ -139,15 +141,16 @@ var specs = []spec{
 	{key: KeyOrphanGrace, check: durationFrom(0), help: "how long reconcile waits before it destroys an unwanted VM"},
 	{key: "run_timeout", fallback: "15m", check: durationFrom(0),
 		help: "a run that finishes no resource for this long is cancelled"},
-	{key: "boot_timeout", fallback: string(pool.AutoBootTimeout), check: checkBootTimeout,
+	{key: "boot_timeout", fallback: string(boots.Auto), check: checkBootTimeout,
 		help: "how long a built VM may take to register, or auto"},
-	{key: "replace_dead_after", fallback: "10m", check: durationFrom(0),
-		help: "how long a node that does not respond keeps its VM"},
+	{key: "replace_dead_after", fallback: "0s", check: durationFrom(0),
+		help: "destroy the VM of a node that has not responded for this long"},
 	{key: "plan_guard", fallback: "protect", check: oneOf("protect", "strict", "off"), help: "protect, strict or off"},
 	{key: "allow_changes", list: true, check: checkPattern, help: "addresses, with *, whose changes are expected"},
 	{key: "keep_failed", fallback: "0s", check: durationFrom(0),
 		help: "how long one VM of each kind that failed to join is kept"},
-	{key: "keep", list: true, check: checkHostlist, help: "hostlist that is never destroyed"},
+	{key: "keep", list: true, hostlists: true, check: checkHostlist,
+		help: "hostlist that is never destroyed"},
 	{key: "instance_address", check: checkTemplate, help: "address of a node's instance, with {node}"},
 	{key: "extra_targets", list: true, check: checkTarget, help: "more addresses to target for each node, with {node}"},
 	{key: "metrics_file", path: true, help: "file for Prometheus metrics"},

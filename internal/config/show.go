@@ -16,12 +16,11 @@ type Shown struct {
 // Show returns each setting that has a value, with its secrets redacted.
 func (c *Config) Show() []Shown {
 	var shown []Shown
-	for field, value := range reflect.ValueOf(c.Settings).Fields() {
-		key := Key(field.Tag.Get("mapstructure"))
-		if c.Origins[key] == "" {
-			continue
+	fields := c.fields()
+	for _, key := range Keys() {
+		if c.Origins[key] != "" {
+			shown = append(shown, Shown{Key: key, Value: format(fields[key]), Origin: c.Origins[key]})
 		}
-		shown = append(shown, Shown{Key: key, Value: format(value), Origin: c.Origins[key]})
 	}
 	return shown
 }

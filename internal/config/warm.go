@@ -10,7 +10,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/yamlfile"
@@ -25,6 +25,9 @@ const standingExample = `write each entry as - {nodes: 'gpu[1-4]', when: 'Mon-Fr
 // an order would have all its nodes up all the time.
 func readWarm(e yamlfile.Entry, into *Config) error {
 	into.Warm = nil
+	if err := checkTotal(KeyWarm, warmHostlists(e)); err != nil {
+		return badEntry(e, err)
+	}
 	for _, item := range e.Items() {
 		order, err := readStanding(item)
 		if err == nil {
@@ -37,8 +40,20 @@ func readWarm(e yamlfile.Entry, into *Config) error {
 	return nil
 }
 
-func readStanding(item yamlfile.Entry) (pool.Standing, error) {
-	order, seen := pool.Standing{Where: item.Where}, map[string]bool{}
+func warmHostlists(e yamlfile.Entry) (lists []string) {
+	for _, item := range e.Items() {
+		for _, field := range item.Children() {
+			if field.Key == "nodes" {
+				values, _ := field.Strings() // readStanding tells of a mistake
+				lists = append(lists, strings.Join(values, ","))
+			}
+		}
+	}
+	return lists
+}
+
+func readStanding(item yamlfile.Entry) (orders.Standing, error) {
+	order, seen := orders.Standing{Where: item.Where}, map[string]bool{}
 	for _, field := range item.Children() {
 		if seen[field.Key] {
 			problem := "an entry of warm has " + field.Key + " twice"
@@ -66,7 +81,7 @@ func readStanding(item yamlfile.Entry) (pool.Standing, error) {
 	return order, nil
 }
 
-func setStanding(s *pool.Standing, field yamlfile.Entry) error {
+func setStanding(s *orders.Standing, field yamlfile.Entry) error {
 	values, err := field.Strings()
 	if err != nil {
 		return err
@@ -100,7 +115,7 @@ func setStanding(s *pool.Standing, field yamlfile.Entry) error {
 }
 
 func checkReservation(pattern string) error {
-	if _, err := path.Match(pattern, ""); err != nil || strings.ContainsAny(pattern, ", ") {
+	if _, err := path.Match(pattern, ""); err != nil || strings.Contains(pattern, ",") {
 		return advise("reservation must be one name, in which * stands for any text",
 			"write it as reservation: 'class*', and give any other name an entry of its own")
 	}

@@ -3,15 +3,11 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
-	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 )
 
 // This file words the causes that more than one command tells.
@@ -22,45 +18,25 @@ const (
 	runDoctor    = "run slurm-tfe doctor"
 )
 
-// clusterHold returns the hold on the whole cluster. Without the journal, the nodes' reasons tell of it.
-func (v view) clusterHold() *pool.ClusterHold {
-	if v.book.Known() {
-		return v.state().ClusterHold
-	}
-	untilFixed := func(r pool.Reason) bool { return r.Ends == pool.WhenFixed && !r.Paused() }
-	if cause := v.heldForAll(untilFixed); cause != nil {
-		return &pool.ClusterHold{Cause: cause}
-	}
-	return nil
-}
-
-// heldForAll returns the cause of the first node whose reason matches.
-func (v view) heldForAll(match func(pool.Reason) bool) *fault.Cause {
-	for _, name := range hostlist.Keys(v.nodes.Value).Sorted() {
-		if r := v.reason(name); match(r) {
-			return r.Cause
-		}
-	}
-	return nil
-}
-
-func (v view) scalingStopped(h *pool.ClusterHold) Finding {
-	f := finding("cluster_hold", Fail, "scaling has stopped: %s", h.Cause.Text)
+func (v view) scalingStopped(h *pool.Obstacle) Finding {
+	f := finding("cluster_hold", Fail, "scaling has stopped: %s", h.Cause.Text).Because(h.Cause)
 	if !h.Since.IsZero() {
 		f = f.With("it stopped at " + v.when(h.Since))
 	}
-	return f.With(v.seeRun(h.Run), "jobs wait in the queue, and scaling starts again by itself once this is fixed").
+	return f.With(v.seeRun(h.Link), "jobs wait in the queue, and scaling starts again by itself once this is fixed").
 		WithNext("%s", cmp.Or(h.Cause.Next, runDoctor))
 }
 
 // holdEnd says what returns a held node to service.
-func (v view) holdEnd(r pool.Reason, job cluster.JobID) string {
+func (v view) holdEnd(r reason.Reason, job cluster.JobID) string {
 	switch {
 	case r.Paused():
 		return "back in service when the pause ends"
-	case r.Ends == pool.WhenFixed:
+	case r.Ends == reason.WhenFixed:
 		return "back in service when scaling works again"
-	case r.Ends == pool.ByHand:
+	case r.Ends == reason.WhenDecided:
+		return "it stays drained until an administrator keeps or destroys the VM"
+	case r.Ends == reason.ByHand:
 		return "it stays drained until slurm-tfe recover is run"
 	case job != "":
 		return fmt.Sprintf("back in service at %s, or when job %s no longer waits", v.when(r.Until), job)
@@ -68,19 +44,16 @@ func (v view) holdEnd(r pool.Reason, job cluster.JobID) string {
 	return "back in service at " + v.when(r.Until)
 }
 
-func (v view) shortfall(job string, s pool.Shortfall) Finding {
-	return finding("too_few_nodes", Fail, "%s needs %d nodes, but the cloud gave only %d", job, s.Needed, s.Got).
-		With("it was last tried at " + v.when(s.At)).
-		WithNext("ask for fewer nodes, or have the cloud's quota raised")
+func (v view) tooFewNodes(o *pool.Obstacle) Finding {
+	return Failure("too_few_nodes", Fail, o.Cause).With("it was last tried at " + v.when(o.Since))
 }
 
 // deadNode is for a node that Slurm has set down for its silence.
 func (v view) deadNode(code Code, name hostlist.Name, networkIsDown bool) Finding {
 	f := finding(code, Fail, "Slurm has set it down, because its slurmd does not answer; its VM may have crashed").
 		WithNext(runRecover)
-	since, wait := v.nodes.Value[name].Since, v.policy.ReplaceDeadAfter
+	since := v.nodes.Value[name].Since
 	deadAt := v.state().DeadAt(v.nodes.Value[name], v.policy)
-	neverReplaced := wait == 0 || v.policy.Keeps(name) || v.policy.Excluded.Has(name)
 	switch {
 	case networkIsDown:
 		f = finding(code, Fail,
@@ -88,12 +61,14 @@ func (v view) deadNode(code Code, name hostlist.Name, networkIsDown bool) Findin
 				"so the network is probably at fault").
 			With("no VM is replaced while that lasts").
 			WithNext("check the network; slurm-tfe probe {nodes} shows how far a connection gets")
-	case neverReplaced || since.IsZero():
+	case v.policy.Keeps(name) || v.policy.Excluded.Has(name):
+	case !v.policy.ReplacesDead(name) || since.IsZero():
+		f = f.With("Slurm suspends it after SuspendTime; its VM is then destroyed, and the node returns to service")
 	case deadAt.After(v.now):
-		f = f.With("its VM will be destroyed at " + v.when(deadAt) + ", unless its slurmd answers by then")
+		f = f.With("its VM will be destroyed at " + v.when(deadAt) + ", unless it answers by then")
 	default:
 		f = f.With("the next slurm-tfe reconcile will destroy its VM and return the node to service, " +
-			"unless its slurmd answers")
+			"unless it answers")
 	}
 	return f
 }
@@ -109,31 +84,10 @@ func unusable() Finding {
 		WithNext(runReconcile)
 }
 
-// RunObstacle returns what keeps a run of ours from going on, if anything.
-func RunObstacle(run *pool.Run) *fault.Cause {
-	switch {
-	case run == nil:
-		return nil
-	case run.Stuck != nil:
-		return run.Stuck
-	case run.Ending != nil:
-		stopping := *run.Ending.Cause
-		stopping.Text = "slurm-tfe is stopping the run: " + stopping.Text
-		return &stopping
+// withSetback adds what went wrong last with a node's work, if anything did.
+func (f Finding) withSetback(s pool.Status) Finding {
+	if s.Setback == nil {
+		return f
 	}
-	return cmp.Or(run.Blocker.Cause(), run.Doubt)
-}
-
-// awaitsOurCheck reports whether the run has its plan, and waits for no one but us.
-func awaitsOurCheck(run *pool.Run) bool {
-	planned := []terraform.Status{"planned", "cost_estimated", "policy_checked", "post_plan_completed"}
-	return slices.Contains(planned, run.Status) && run.Guarded && RunObstacle(run) == nil
-}
-
-// Setback says why a node's work needs another run, or nothing if it does not.
-func Setback(w step.Work) string {
-	if w.LastError == nil {
-		return ""
-	}
-	return health.Setback(w) + ": " + w.LastError.Text
+	return f.With(s.Setback.Told().Text).Because(s.Setback.Cause)
 }

@@ -5,19 +5,18 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 func TestTimesAreTheMedianAndThe95thPercentileOfEachKind(t *testing.T) {
-	events := []pool.Event{{Kind: event.Ready, Nodes: hostlist.Of("cpu1")}} // already up: it has no times
+	events := []event.Event{{Kind: event.Ready, Nodes: hostlist.Of("cpu1")}} // already up: it has no times
 	for i := range 20 {
-		events = append(events, pool.Event{
+		events = append(events, event.Event{
 			Kind: event.Ready, Nodes: hostlist.Of("cpu1"),
-			Timing: pool.Timing{Queue: 1, Apply: 2, Boot: float64(20 - i)},
+			Timing: event.Timing{Queue: 1, Apply: 2, Boot: float64(20 - i)},
 		})
 	}
-	events = append(events, pool.Event{
-		Kind: event.Ready, Nodes: hostlist.Of("gpu1", "gpu2"), Timing: pool.Timing{Boot: 300},
+	events = append(events, event.Event{
+		Kind: event.Ready, Nodes: hostlist.Of("gpu1", "gpu2"), Timing: event.Timing{Boot: 300},
 	})
 	kinds := TimesByKind(events, nil)
 	want := KindTimes{

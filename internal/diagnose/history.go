@@ -6,24 +6,28 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 )
 
 // History is what has happened, and how long nodes have taken.
 type History struct {
 	Events []Event     `json:"events"`
 	Kinds  []KindTimes `json:"kinds"`
+	Waits  []KindWait  `json:"waits"`
+	Jobs   []EndedJob  `json:"jobs"`
 
 	Requests []Request `json:"-"` // the events, summed up
+	MoreJobs int       `json:"-"` // how many earlier ones the limit has left out
 }
 
 // Event is an event with the link to its run.
 type Event struct {
-	pool.Event
+	event.Event
 	Link string `json:"link,omitempty"`
 }
 
@@ -47,20 +51,27 @@ type Spread struct {
 type Selection struct {
 	Nodes    hostlist.Set // all, if there are none
 	Failures bool         // only the requests that failed, and their events
-	Limit    int          // of the events, and of the requests; 0 is no limit
+	Limit    int          // of the events, the requests and the jobs; 0 is no limit
 }
 
 // History returns the last events and requests. The times cover the whole history.
 func (c *Cluster) History(wanted Selection) (History, error) {
+	if err := RequireAdministrator(c.Config, "the history"); err != nil {
+		return History{}, err
+	}
 	j, err := c.Store.Load()
 	if err != nil {
 		return History{}, fault.Of(err).WithNext("slurm-tfe doctor checks the journal")
 	}
-	return c.viewOf(pool.Learn(j, nil)).history(wanted), nil
+	v := c.viewOf(snapshot.Learn(j, nil))
+	v.record = c.Store.Health()
+	return v.history(wanted), nil
 }
 
 func (v view) history(wanted Selection) History {
-	h := History{Events: v.eventsOf(wanted.Nodes), Kinds: TimesByKind(v.book.Value.History, v.policy.Kinds)}
+	h := History{Events: v.eventsOf(wanted.Nodes), Kinds: TimesByKind(v.journal.Value.History, v.policy.Kinds)}
+	h.Kinds = slices.DeleteFunc(h.Kinds, func(k KindTimes) bool { return !v.concerns(wanted, k.Kind) })
+	h.Waits, h.Jobs = v.waitsByKind(wanted), v.endedJobs(wanted)
 	h.Requests = requestsIn(h.Events, v.state().Busy(), v.now)
 	if wanted.Failures {
 		h.Requests = slices.DeleteFunc(h.Requests, func(r Request) bool { return r.Outcome != Failed })
@@ -71,20 +82,22 @@ func (v view) history(wanted Selection) History {
 	if wanted.Limit > 0 {
 		h.Events = h.Events[max(len(h.Events)-wanted.Limit, 0):]
 		h.Requests = h.Requests[max(len(h.Requests)-wanted.Limit, 0):]
-	}
-	if len(wanted.Nodes) > 0 {
-		h.Kinds = slices.DeleteFunc(h.Kinds, func(k KindTimes) bool {
-			return !wanted.Nodes.Any(func(n hostlist.Name) bool { return v.policy.Kinds.Of(n) == k.Kind })
-		})
+		h.MoreJobs = max(len(h.Jobs)-wanted.Limit, 0)
+		h.Jobs = h.Jobs[h.MoreJobs:]
 	}
 	return h
 }
 
+func (v view) concerns(wanted Selection, kind hostlist.Kind) bool {
+	ofKind := func(name hostlist.Name) bool { return v.policy.Kinds.Of(name) == kind }
+	return len(wanted.Nodes) == 0 || wanted.Nodes.Any(ofKind)
+}
+
 func (v view) eventsOf(nodes hostlist.Set) []Event {
 	events := []Event{}
-	for _, e := range v.book.Value.History {
+	for _, e := range v.journal.Value.History {
 		if len(nodes) > 0 {
-			e.Nodes = e.Nodes.Filter(nodes.Has)
+			e = e.Only(nodes)
 		}
 		if e.Kind == event.Changed && e.Next == "" {
 			e.Next = "check in the run that these changes were intended; plan_guard: strict refuses such plans"
@@ -99,7 +112,7 @@ func (v view) eventsOf(nodes hostlist.Set) []Event {
 
 func (e Event) partOf(r Request) bool {
 	const probeTime = time.Minute
-	end := later(r.Ended, r.At)
+	end := clock.Later(r.Ended, r.At)
 	if e.Kind == event.Probed {
 		end = end.Add(probeTime)
 	}
@@ -108,10 +121,10 @@ func (e Event) partOf(r Request) bool {
 }
 
 // TimesByKind returns how long the nodes of each kind took to come up.
-func TimesByKind(events []pool.Event, kindOf cluster.Kinds) []KindTimes {
-	timings := map[hostlist.Kind][]pool.Timing{}
+func TimesByKind(events []event.Event, kindOf cluster.Kinds) []KindTimes {
+	timings := map[hostlist.Kind][]event.Timing{}
 	for _, e := range events {
-		if e.Kind == event.Ready && e.Timing != (pool.Timing{}) {
+		if e.Kind == event.Ready && e.Timing != (event.Timing{}) {
 			for name := range e.Nodes {
 				timings[kindOf.Of(name)] = append(timings[kindOf.Of(name)], e.Timing)
 			}
@@ -122,10 +135,10 @@ func TimesByKind(events []pool.Event, kindOf cluster.Kinds) []KindTimes {
 		all := timings[kind]
 		kinds = append(kinds, KindTimes{
 			Kind: kind, Count: len(all),
-			Queue: spread(all, func(t pool.Timing) float64 { return t.Queue }),
-			Apply: spread(all, func(t pool.Timing) float64 { return t.Apply }),
-			Boot:  spread(all, func(t pool.Timing) float64 { return t.Boot }),
-			Total: spread(all, pool.Timing.Total),
+			Queue: SpreadOf(all, func(t event.Timing) float64 { return t.Queue }),
+			Apply: SpreadOf(all, func(t event.Timing) float64 { return t.Apply }),
+			Boot:  SpreadOf(all, func(t event.Timing) float64 { return t.Boot }),
+			Total: SpreadOf(all, event.Timing.Total),
 		})
 	}
 	return kinds
@@ -133,10 +146,14 @@ func TimesByKind(events []pool.Event, kindOf cluster.Kinds) []KindTimes {
 
 func (s Spread) median() time.Duration { return time.Duration(s.Median * float64(time.Second)) }
 
-func spread(timings []pool.Timing, part func(pool.Timing) float64) Spread {
-	values := make([]float64, len(timings))
-	for i, t := range timings {
-		values[i] = part(t)
+// Longest returns the time that all but a few have kept to.
+func (s Spread) Longest() time.Duration { return time.Duration(s.P95 * float64(time.Second)) }
+
+// SpreadOf sums up the seconds of the items, of which there is at least one.
+func SpreadOf[T any](items []T, seconds func(T) float64) Spread {
+	values := make([]float64, len(items))
+	for i, item := range items {
+		values[i] = seconds(item)
 	}
 	slices.Sort(values)
 	n := len(values)

@@ -3,13 +3,15 @@ package diagnose
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // Request is a request and what came of it, for those of its nodes that fared alike. What
@@ -21,6 +23,9 @@ type Request struct {
 	Outcome    Outcome
 	Text       string
 	Link, Next string
+
+	cause  *fault.Cause // of the event that it tells
+	probed bool
 }
 
 // Outcome is how a request has ended.
@@ -33,16 +38,17 @@ const (
 	UnderWay
 )
 
-// A ledger follows each node through the events, from a request to its end.
+// A ledger joins each request to the events that name it as ended.
 type ledger struct {
 	lines []*Request
 	alike map[ending]*Request
 
-	open     map[hostlist.Name][]*Event // oldest first, and at most one for each goal
-	setbacks map[hostlist.Name]string   // the last, since the node's last request
-	failures map[hostlist.Name]*Request // if that is how the node's last request ended
-	stop     *Request                   // of scaling, while it lasts
-	orders   []openOrder
+	open      map[hostlist.Name][]*Event // the requests that have not ended, oldest first
+	destroyed map[hostlist.Name]*Event   // since the node's last request
+	setbacks  map[hostlist.Name]string   // the last, since the node's last request
+	failures  map[hostlist.Name]*Request // if that is how the node's last request ended
+	stop      *Request                   // of scaling, while it lasts
+	orders    []openOrder
 }
 
 // An ending is what the nodes of one line share.
@@ -53,21 +59,21 @@ type ending struct {
 
 type openOrder struct {
 	line *Request
-	kind pool.OrderKind
+	kind orders.Kind
 	left hostlist.Set
 }
 
 // requestsIn sums the events up. Busy holds the nodes on which work goes on.
 func requestsIn(events []Event, busy hostlist.Set, now time.Time) []Request {
 	l := ledger{
-		alike: map[ending]*Request{}, open: map[hostlist.Name][]*Event{},
+		alike: map[ending]*Request{}, open: map[hostlist.Name][]*Event{}, destroyed: map[hostlist.Name]*Event{},
 		setbacks: map[hostlist.Name]string{}, failures: map[hostlist.Name]*Request{},
 	}
 	for i := range events {
 		l.read(&events[i])
 	}
 	for _, name := range hostlist.Keys(l.open).Sorted() {
-		for _, request := range l.open[name] {
+		for _, request := range withoutRepeats(l.open[name]) {
 			if busy.Has(name) {
 				l.tell(name, request, now, UnderWay, joined("in progress", l.setbacks[name]))
 			} else {
@@ -82,7 +88,24 @@ func requestsIn(events []Event, busy hostlist.Set, now time.Time) []Request {
 	return l.withStopsFolded()
 }
 
-func joined(words, detail string) string { return strings.TrimSuffix(words+": "+detail, ": ") }
+func joined(words, detail string) string {
+	if detail == "" {
+		return words
+	}
+	return words + ": " + detail
+}
+
+// withoutRepeats returns the first request for each goal. Slurm, for one, calls the hook that a person has run.
+func withoutRepeats(requests []*Event) (first []*Event) {
+	for _, r := range requests {
+		if !slices.ContainsFunc(first, r.sameGoal) {
+			first = append(first, r)
+		}
+	}
+	return first
+}
+
+func (e *Event) sameGoal(other *Event) bool { return pool.GoalOf(e.Verb) == pool.GoalOf(other.Verb) }
 
 func (l *ledger) read(e *Event) {
 	switch e.Kind {
@@ -95,18 +118,29 @@ func (l *ledger) read(e *Event) {
 		l.orders = append(l.orders, openOrder{l.note(e, "order", Done), e.Order, e.Nodes})
 	case event.OrderEnded:
 		l.endOrders(e)
+	case event.Skipped:
+		l.note(e, "order", Done)
 	case event.Unsafe:
 		l.note(e, "audit", Failed)
 	case event.Changed:
 		l.note(e, "change", Done)
+	case event.MadeRoom:
+		l.note(e, "room", Done)
 	case event.Orphaned:
 		l.note(e, "orphan", Done)
+	case event.UnknownVM, event.UntrackedVM:
+		l.note(e, "unknown VM", Failed)
 	case event.Adopted:
 		if e.Nodes.Any(func(name hostlist.Name) bool { return len(l.open[name]) == 0 }) {
 			l.note(e, "repair", Done)
 		}
 	default:
+		ends := map[event.RequestID]*Event{}
+		for _, end := range e.Ends {
+			ends[end.Request] = &Event{e.Telling(end), e.Link}
+		}
 		for _, name := range e.Nodes.Sorted() {
+			l.endRequests(name, e, ends)
 			l.follow(name, e)
 		}
 	}
@@ -117,6 +151,7 @@ const stopOfScaling = "stop"
 // note gives an event a line of its own.
 func (l *ledger) note(e *Event, what string, outcome Outcome) *Request {
 	line := &Request{At: e.At, What: what, Nodes: e.Nodes, Outcome: outcome, Text: e.Text, Link: e.Link, Next: e.Next}
+	line.cause = e.AsCause()
 	l.lines = append(l.lines, line)
 	return line
 }
@@ -139,52 +174,75 @@ func (l *ledger) endOrders(e *Event) {
 	}
 }
 
+// follow notes what the line of the node's request will tell beside its end.
 func (l *ledger) follow(name hostlist.Name, e *Event) {
 	open := l.open[name]
-	with := func(goal step.Goal) int {
-		return slices.IndexFunc(open, func(request *Event) bool { return request.Verb.Goal() == goal })
-	}
-	up, down := with(step.Up), with(step.Down)
-	recovering := down >= 0 && open[down].Verb == pool.Recover
 	switch e.Kind {
 	case event.Requested:
-		if with(e.Verb.Goal()) < 0 { // else it is a repeat, as when Slurm calls the hook that a person ran
-			l.open[name] = append(open, e)
+		if !slices.ContainsFunc(open, e.sameGoal) {
 			delete(l.setbacks, name)
+			delete(l.destroyed, name)
 		}
+		l.open[name] = append(open, e)
 	case event.Retried, event.Waiting, event.RunStopped:
 		if len(open) > 0 {
 			l.setbacks[name] = e.Text
 		}
-	case event.Ready:
-		l.end(name, up, e, Done, l.afterSetback(name, "ready"))
-	case event.Failed:
-		l.fail(name, up, e)
+	case event.Destroyed:
+		l.destroyed[name] = e
 	case event.Probed:
-		if line := l.failures[name]; line != nil && !strings.Contains(line.Text, probeFound) {
-			line.Text += probeFound + e.Text
+		if line := l.failures[name]; line != nil && !line.probed {
+			line.Text, line.probed = line.Text+"; a probe found: "+e.Text, true
 		}
-	case event.Destroyed, event.Off:
-		if down >= 0 && l.cleansUp(name, open[down]) {
-			l.open[name] = slices.Delete(open, down, down+1)
-		} else {
-			l.end(name, down, e, Done, l.afterSetback(name, e.Text))
-		}
-	case event.Lifted:
-		if recovering {
-			l.end(name, down, e, Done, e.Text)
-		}
-	case event.Dropped:
-		l.end(name, min(len(open)-1, 0), e, Done, "dropped: "+e.Text)
-	case event.Spared:
-		l.endNewest(name, e, Done, "left as it is: "+e.Text)
-	case event.Refused:
-		l.endNewest(name, e, Failed, "refused: "+e.Text)
 	default:
 	}
 }
 
-const probeFound = "; a probe found: "
+// endRequests tells of the node's requests that the event ends. A failure is told even if no request is known.
+func (l *ledger) endRequests(name hostlist.Name, e *Event, ends map[event.RequestID]*Event) {
+	var ended, open []*Event
+	for _, request := range l.open[name] {
+		if end := ends[request.Request]; end != nil && end.Nodes.Has(name) {
+			ended = append(ended, request)
+		} else {
+			open = append(open, request)
+		}
+	}
+	l.open[name] = open
+	for _, request := range withoutRepeats(ended) {
+		l.end(name, request, ends[request.Request])
+	}
+	if len(ended) == 0 && e.Kind == event.Failed {
+		l.end(name, e, e)
+	}
+}
+
+func (l *ledger) end(name hostlist.Name, request, e *Event) {
+	if e.Kind == event.Off && l.cleansUp(name, request) {
+		return
+	}
+	outcome, words := Done, e.Text
+	switch e.Kind {
+	case event.Ready:
+		words = l.afterSetback(name, "ready")
+	case event.Off:
+		e = cmp.Or(l.destroyed[name], e) // what matters is when the VM went
+		words = l.afterSetback(name, e.Text)
+	case event.Spared:
+		words = "left as it is: " + e.Text
+	case event.Dropped:
+		words = "dropped: " + e.Text
+	case event.Failed, event.Refused:
+		outcome, words = Failed, string(e.Kind)+": "+e.Text
+	default:
+	}
+	line := l.tell(name, request, e.At, outcome, words)
+	line.Link, line.Next, line.cause = e.Link, e.Next, e.AsCause()
+	delete(l.failures, name)
+	if e.Kind == event.Failed {
+		l.failures[name] = line
+	}
+}
 
 func (l *ledger) afterSetback(name hostlist.Name, words string) string {
 	if setback := l.setbacks[name]; setback != "" {
@@ -200,40 +258,6 @@ func (l *ledger) cleansUp(name hostlist.Name, request *Event) bool {
 	return failure != nil && request.Verb != pool.Recover && request.At.Sub(failure.Ended) < soon
 }
 
-// fail ends the node's resume. A failure is told even if no request is known.
-func (l *ledger) fail(name hostlist.Name, i int, e *Event) {
-	line := l.end(name, i, e, Failed, "failed: "+e.Text)
-	if line == nil {
-		line = l.tell(name, e, e.At, Failed, "failed: "+e.Text)
-		line.Link, line.Next = e.Link, e.Next
-	}
-	l.failures[name] = line
-}
-
-// endNewest ends the node's last request, and lets any earlier one go on.
-func (l *ledger) endNewest(name hostlist.Name, e *Event, outcome Outcome, words string) {
-	if open := l.open[name]; len(open) > 0 {
-		line := l.tell(name, open[len(open)-1], e.At, outcome, words)
-		line.Link, line.Next, l.open[name] = e.Link, e.Next, open[:len(open)-1]
-	}
-}
-
-// end ends the node's request i, if there is one, and any that this has overtaken.
-func (l *ledger) end(name hostlist.Name, i int, e *Event, outcome Outcome, words string) *Request {
-	if i < 0 {
-		return nil
-	}
-	open := l.open[name]
-	for _, earlier := range open[:i] {
-		l.tell(name, earlier, open[i].At, Done, "overtaken by a "+string(open[i].Verb))
-	}
-	line := l.tell(name, open[i], e.At, outcome, words)
-	line.Link, line.Next, l.open[name] = e.Link, e.Next, open[i+1:]
-	delete(l.setbacks, name)
-	delete(l.failures, name)
-	return line
-}
-
 // tell adds the node to the line of the request that has these words.
 func (l *ledger) tell(name hostlist.Name, request *Event, at time.Time, outcome Outcome, words string) *Request {
 	line := l.alike[ending{request, words}]
@@ -243,7 +267,7 @@ func (l *ledger) tell(name hostlist.Name, request *Event, at time.Time, outcome 
 		l.alike[ending{request, words}], l.lines = line, append(l.lines, line)
 	}
 	line.Nodes.Add(name)
-	line.Ended = later(line.Ended, at)
+	line.Ended = clock.Later(line.Ended, at)
 	return line
 }
 
@@ -254,12 +278,12 @@ func (l *ledger) withStopsFolded() (lines []Request) {
 			lines = append(lines, *line)
 			continue
 		}
-		words := "scaling was stopped for " + Span(line.Ended.Sub(line.At))
+		words := "scaling was stopped for " + text.Elapsed(line.Ended.Sub(line.At))
 		if line == l.stop {
 			words = "scaling is still stopped"
 		}
 		last := len(lines) - 1
-		if last >= 0 && lines[last].Outcome == Failed && strings.HasSuffix(lines[last].Text, line.Text) {
+		if last >= 0 && lines[last].Outcome == Failed && fault.Same(lines[last].cause, line.cause) {
 			lines[last].Text += "; " + words
 			lines[last].Link = cmp.Or(lines[last].Link, line.Link)
 		} else {

@@ -5,18 +5,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
 func historyOf(w sim.Story, wanted Selection) History {
-	book := journal.Journal{State: w.Journal.State, History: w.Events}
-	v := view{now: w.Now, policy: w.Policy, book: pool.Learn(book, nil)}
+	stored := journal.Journal{State: w.Journal.State, History: w.Events}
+	v := view{now: w.Now, policy: w.Policy, journal: snapshot.Learn(stored, nil)}
 	v.link = func(id terraform.RunID) string { return string(id) }
 	return v.history(wanted)
 }
@@ -48,16 +52,16 @@ func TestHistoryTellsEachRequestInOneLine(t *testing.T) {
 		"not ended": {func(w sim.Story) {
 			w.Cloud.Locked = true
 			w.StartBuild("cpu1")
-			w.Steps(3)
+			w.Turns(3)
 		}, `resume cpu1: in progress: the workspace is locked.*\n`},
 		"a delay is not the next request's": {func(w sim.Story) {
 			w.Cloud.Locked = true
 			w.StartBuild("cpu1")
-			w.Steps(3)
+			w.Turns(3)
 			w.Cloud.Locked = false
 			until(w, event.Built)
 			w.ByHand("cpu1", pool.Request{Verb: pool.Suspend, Force: true})
-			until(w, event.Destroyed)
+			until(w, event.Off)
 		}, `resume cpu1: .*\nsuspend cpu1: its VM is gone\n`},
 		"a failure, and the suspend that follows it": {func(w sim.Story) {
 			w.Fail(fault.Capacity, "cpu1")
@@ -69,7 +73,7 @@ func TestHistoryTellsEachRequestInOneLine(t *testing.T) {
 			job := w.StartBuild("cpu1")
 			until(w, event.Failed)
 			w.Slurm.End(job)
-			w.Steps(5)
+			w.Turns(5)
 			w.Cloud.ApplyPending()
 			w.UntilIdle()
 		}, `resume cpu1: failed: .*would be replaced.*; scaling was stopped for \w+\n`},
@@ -82,14 +86,17 @@ func TestHistoryTellsEachRequestInOneLine(t *testing.T) {
 			w.Policy.BootTimeout = "1m"
 			job := w.StartBuild("cpu1")
 			w.FinishRun()
-			w.Steps(2)
+			w.Turns(2)
 			w.Wait(2 * time.Minute)
-			w.Steps(2)
+			w.Turns(2)
 			w.Slurm.End(job)
 			w.UntilIdle()
 		}, `resume cpu1: failed: .*\(boot_timeout\); a probe found: .+\n`},
 		"a dead node": {func(w sim.Story) {
 			w.BringUp("cpu1")
+			w.Wait(w.Policy.SlurmdTimeout) // so that it has worked
+			w.Request(pool.Request{Verb: pool.Reconcile})
+			w.UntilIdle()
 			w.Policy.ReplaceDeadAfter = time.Minute
 			w.Slurm.Crash("cpu1")
 			w.Slurm.SlurmdTimeout("cpu1")
@@ -102,10 +109,21 @@ func TestHistoryTellsEachRequestInOneLine(t *testing.T) {
 			job := w.Slurm.Land("cpu1")
 			w.Until("the job starts", job.Started)
 			w.ByHand("cpu1", pool.Request{Verb: pool.Suspend})
-			w.Steps(2)
+			w.Turns(2)
 		}, `resume cpu1: ready\nsuspend cpu1: refused: it has a job\n`},
+		"a resume that a suspend overtakes": {func(w sim.Story) {
+			w.Cloud.Locked = true
+			w.StartBuild("cpu1")
+			w.ByHand("cpu1", pool.Request{Verb: pool.Suspend, Force: true})
+			w.Turns(1)
+		}, `resume cpu1: dropped: a later request has replaced this one\nsuspend cpu1: in progress.*\n`},
+		"a resume that is replaced before Slurm has heard of it": {func(w sim.Story) {
+			w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
+			w.ByHand("cpu1", pool.Request{Verb: pool.Suspend, NoSlurm: true})
+			until(w, event.Off)
+		}, `resume cpu1: dropped: a later request has replaced this one\nsuspend cpu1: it has no VM.*\n`},
 		"a pause": {func(w sim.Story) {
-			w.Order(pool.Order{Kind: pool.PauseOrder}, time.Minute)
+			w.Order(orders.Order{Kind: orders.Pause}, time.Minute)
 			w.UntilIdle()
 		}, `order : pause scaling until .*, by alice\n`},
 	} {
@@ -119,10 +137,11 @@ func TestHistoryTellsEachRequestInOneLine(t *testing.T) {
 
 func TestNodesOfOneRequestShareALineUnlessTheyFareDifferently(t *testing.T) {
 	s := newScene()
-	s.happened(pool.Event{At: minute(0), Kind: event.Requested, Verb: pool.Resume, Nodes: set("node[1-4]")},
-		pool.Event{At: minute(1), Kind: event.Ready, Nodes: set("node1")},
-		pool.Event{At: minute(2), Kind: event.Failed, Nodes: set("node2"), Text: "no room"},
-		pool.Event{At: minute(3), Kind: event.Ready, Nodes: set("node3")})
+	s.happened(
+		event.Event{At: minute(0), Kind: event.Requested, Verb: pool.Resume, Nodes: set("node[1-4]"), Request: "r"},
+		event.Event{At: minute(1), Kind: event.Ready, Nodes: set("node1")}.Ending("r", nil),
+		event.Event{At: minute(2), Kind: event.Failed, Nodes: set("node2"), Text: "no room"}.Ending("r", nil),
+		event.Event{At: minute(3), Kind: event.Ready, Nodes: set("node3")}.Ending("r", nil))
 	all := s.history(Selection{})
 	wantMatch(t, requestLines(all),
 		`^resume node\[1,3\]: ready\nresume node2: failed: no room\nresume node4: its end was not recorded\n$`)
@@ -136,11 +155,47 @@ func TestNodesOfOneRequestShareALineUnlessTheyFareDifferently(t *testing.T) {
 	}
 }
 
-func TestARequestThatALaterOneOvertakesIsNotLeftOpen(t *testing.T) {
+func TestAHistoryOfAnEarlierFormatStillTellsHowItsRequestsEnded(t *testing.T) {
+	stored, err := journal.Decode([]byte(`{"version":2,"state":{"work":{"n3":{"goal":"up","step":"boot"}}},"history":[
+		{"event":"requested","text":"resume","nodes":["n1","n2","n3","n4"]},
+		{"event":"requested","text":"resume","nodes":["n1"]},
+		{"event":"ready","nodes":["n1"]},
+		{"event":"failed","text":"no quota","nodes":["n2"]},
+		{"event":"requested","text":"suspend","nodes":["n1","n4"]},
+		{"event":"refused","text":"it has a job","nodes":["n1"]},
+		{"event":"off","text":"powered down","nodes":["n4"]}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
 	s := newScene()
-	s.happened(pool.Event{At: minute(0), Kind: event.Requested, Verb: pool.Resume, Nodes: set("node1")},
-		pool.Event{At: minute(1), Kind: event.Requested, Verb: pool.Suspend, Nodes: set("node1")},
-		pool.Event{At: minute(2), Kind: event.Off, Nodes: set("node1"), Text: "powered down"})
-	wantMatch(t, requestLines(s.history(Selection{})),
-		`^resume node1: overtaken by a suspend\nsuspend node1: powered down\n$`)
+	s.journal.Value = stored
+	wantMatch(t, requestLines(s.history(Selection{})), `^resume n1: ready\nresume n2: failed: no quota\n`+
+		`suspend n1: refused: it has a job\nresume n4: dropped: a later .*\nsuspend n4: powered down\n`+
+		`resume n3: in progress\n$`)
+	if serves := stored.State.Work["n3"].Serves; len(serves) != 1 || serves[0].ID != stored.History[0].Request {
+		t.Errorf("the work in flight serves %v, so its end would not be told", serves)
+	}
+}
+
+func TestHistoryNamesTheRecentJobsOfTheNodesThatAreAskedFor(t *testing.T) {
+	s := newScene()
+	s.record.Lost = map[cluster.JobID]health.Loss{
+		"1": {At: eight.Add(-health.Recent - time.Minute), Nodes: set("node1")},
+		"2": {At: minute(-9), Nodes: set("node[1-2]")}, "10": {At: minute(-3), Nodes: set("node3")},
+	}
+	s.record.GaveUp = map[cluster.JobID]health.GiveUp{
+		"3": {At: minute(-8), Kind: "gpu"}, "4": {At: minute(-7), Kind: "node"},
+	}
+	for want, wanted := range map[string]Selection{
+		"[2 3 4 10] 0": {}, "[2 4] 0": {Nodes: set("node1")}, "[3] 0": {Nodes: set("gpu1")}, "[10] 3": {Limit: 1},
+	} {
+		h := s.history(wanted)
+		var ids []cluster.JobID
+		for _, job := range h.Jobs {
+			ids = append(ids, job.ID)
+		}
+		if got := fmt.Sprint(ids, h.MoreJobs); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }

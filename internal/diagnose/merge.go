@@ -52,6 +52,9 @@ func (f Finding) clone() Finding {
 
 func (f *Finding) absorb(other Finding) {
 	maps.Copy(f.Nodes, other.Nodes)
+	for _, cause := range other.causes {
+		*f = f.Because(cause)
+	}
 	for _, line := range other.Evidence {
 		if len(f.Evidence) < maxEvidence && !slices.Contains(f.Evidence, line) {
 			*f = f.With(line)

@@ -3,26 +3,26 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 )
 
 // Order is an order that is in force, or that will be.
 type Order struct {
-	Kind     pool.OrderKind `json:"kind"`
-	Nodes    hostlist.Set   `json:"nodes,omitempty"`
-	Spare    int            `json:"spare,omitempty"`
-	From     time.Time      `json:"from,omitzero"`
-	Until    time.Time      `json:"until,omitzero"`
-	Who      string         `json:"who"`
-	Why      string         `json:"why,omitempty"`
-	Standing bool           `json:"standing"`
-	Unmet    string         `json:"unmet,omitempty"`
-	Text     string         `json:"text"`
+	Kind     orders.Kind  `json:"kind"`
+	Nodes    hostlist.Set `json:"nodes,omitempty"`
+	Spare    int          `json:"spare,omitempty"`
+	From     time.Time    `json:"from,omitzero"`
+	Until    time.Time    `json:"until,omitzero"`
+	Who      string       `json:"who"`
+	Why      string       `json:"why,omitempty"`
+	Standing bool         `json:"standing"`
+	Unmet    string       `json:"unmet,omitempty"`
+	Text     string       `json:"text"`
 }
 
 // KeptVM is a VM that is billed, though its node takes no job.
@@ -33,14 +33,9 @@ type KeptVM struct {
 
 // orders returns those of the journal, and the next period of each standing order that it lacks.
 func (v view) orders() []Order {
-	all := slices.Clone(v.state().Orders)
-	for _, next := range v.policy.StandingOrders(v.now, v.reservations.Value) {
-		if !slices.ContainsFunc(all, next.SameAs) {
-			all = append(all, next)
-		}
-	}
 	orders := []Order{}
-	for _, o := range all {
+	for _, o := range v.policy.AllOrders(v.state(), v.now, v.reservations.Value) {
+		o.Unmet = v.policy.WhyUnmet(o, v.nodes.Value)
 		orders = append(orders, Order{
 			Kind: o.Kind, Nodes: o.Nodes, Spare: o.Spare, From: o.From, Until: o.Until, Who: o.Who, Why: o.Why,
 			Standing: o.Standing, Unmet: cmp.Or(o.Unmet, &fault.Cause{}).Text, Text: v.describe(o),
@@ -49,7 +44,7 @@ func (v view) orders() []Order {
 	return orders
 }
 
-func (v view) describe(o pool.Order) string {
+func (v view) describe(o orders.Order) string {
 	words := o.Wish()
 	if o.From.After(v.now) {
 		words += " from " + v.when(o.From)
@@ -74,37 +69,43 @@ func (v view) keptVMs() []KeptVM {
 
 // pause returns the pause, if there is one. Without the journal, the nodes' reasons tell of it.
 func (v view) pause() *fault.Cause {
-	if v.book.Known() {
+	if v.journal.Known() {
 		return v.state().Pause()
 	}
-	return v.heldForAll(pool.Reason.Paused)
+	for _, name := range hostlist.Keys(v.nodes.Value).Sorted() {
+		if r := v.reason(name); r.Paused() {
+			return r.Cause
+		}
+	}
+	return nil
 }
 
 func (v view) explainPause(cause *fault.Cause) Finding {
-	f := finding("paused", Fail, "%s", cause.Text).WithNext("if the work is done, run slurm-tfe unpause")
+	f := finding("paused", Fail, "%s", cause.Text).Because(cause).
+		WithNext("if the work is done, run slurm-tfe unpause")
 	if o := v.state().CurrentPause(); o != nil && !o.Until.IsZero() {
 		return f.With("jobs that need a new node wait until " + v.when(o.Until))
 	}
 	return f.With("jobs that need a new node wait until the pause ends")
 }
 
-func (v view) explainKept(name hostlist.Name, reason pool.Reason) Finding {
+func (v view) explainKept(name hostlist.Name, why reason.Reason) Finding {
 	f := finding("kept", Warn, "its VM is kept as it is, so it takes no job")
 	if since := v.state().Kept[name].Since; !since.IsZero() {
 		f = f.With(fmt.Sprintf("%s has been kept since %s", name, v.when(since)))
 	}
-	switch order := v.orderFor(pool.KeepOrder, name); {
+	switch order := v.orderFor(orders.Keep, name); {
 	case order != "":
 		return f.With(order).WithNext("to end that now, run slurm-tfe keep --cancel {nodes}")
-	case v.book.Known():
-		return f.With(reason.Cause.Text).
+	case v.journal.Known():
+		return f.With(why.Cause.Text).
 			WithNext("to end that, take {nodes} out of the keep setting, and " + runReconcile)
 	}
-	return f.With(reason.Cause.Text)
+	return f.With(why.Cause.Text)
 }
 
 // orderFor returns a line of evidence for the node's order of that kind, if it has one.
-func (v view) orderFor(kind pool.OrderKind, name hostlist.Name) string {
+func (v view) orderFor(kind orders.Kind, name hostlist.Name) string {
 	if o := v.state().OrderFor(kind, name); o != nil {
 		return "the order: " + v.describe(*o)
 	}

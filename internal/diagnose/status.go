@@ -14,8 +14,11 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hooks"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+	"github.com/slurm-tfe/slurm-tfe/internal/watchdog"
 )
 
 // Answer is yes, no or unknown.
@@ -70,7 +73,7 @@ type RunState struct {
 	Suspend hostlist.Set     `json:"suspend"`
 	Blocker string           `json:"blocker,omitempty"`
 	Note    string           `json:"note,omitempty"` // what it waits for
-	Link    string           `json:"link,omitempty"`
+	Link    string           `json:"link,omitempty"` // to the run that it waits for, or else to itself
 }
 
 // Hold is the nodes that are held for one cause.
@@ -82,12 +85,19 @@ type Hold struct {
 // HoldTerms is why nodes are held, and until when.
 type HoldTerms struct {
 	Until time.Time     `json:"until"` // noSetTime if it has Ends
-	Ends  pool.HoldEnd  `json:"ends,omitempty"`
+	Ends  reason.End    `json:"ends,omitempty"`
 	Kind  hostlist.Kind `json:"kind,omitempty"` // if the whole kind is held
 	Job   cluster.JobID `json:"job,omitempty"`  // if it ends sooner, once this job no longer waits
 	Cause string        `json:"cause"`
 	Text  string        `json:"text"`
 	Next  string        `json:"next,omitempty"`
+
+	causeID fault.ID
+}
+
+// ToldBy reports whether the problem has the hold's cause.
+func (t HoldTerms) ToldBy(p Problem) bool {
+	return p.Found.Cause != nil && p.Found.Cause.ID() == t.causeID
 }
 
 // noSetTime is later than any other, so a script that compares until with the clock stays right.
@@ -96,9 +106,8 @@ var noSetTime = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 // A survey is a view, with what else tells whether a new node could be built.
 type survey struct {
 	view
-	occupant pool.Fact[tfe.Occupant]
+	occupant snapshot.Fact[tfe.Occupant]
 	facts    health.Facts // those that the view lacks
-	record   health.Record
 	standby  *fault.Cause // another controller is in charge
 }
 
@@ -110,8 +119,8 @@ func (c *Cluster) survey(ctx context.Context) survey {
 	names, listing := c.workspace(ctx)
 	s := survey{view: c.look(ctx)}
 	s.pool, s.listing = names, listing
-	if s.pool.Known() && s.state().InFlight() == nil { // else the follower watches the queue
-		s.occupant = pool.Learn(c.occupant(ctx))
+	if s.pool.Known() && s.state().CurrentRun() == nil { // else the follower watches the queue
+		s.occupant = snapshot.Learn(c.occupant(ctx))
 	}
 	return c.completed(ctx, s)
 }
@@ -122,8 +131,16 @@ func (c *Cluster) completed(ctx context.Context, s survey) survey {
 	host, _ := os.Hostname()
 	if controller, self, err := c.Slurm.InCharge(ctx, host); err == nil && !self && !s.ordinaryUser {
 		s.standby = fault.New(fault.Slurm, "%s is in charge, so run slurm-tfe status there", controller)
+		if s.pool.Err != nil && s.pool.Err.Kind == fault.Claim { // which stops nothing while this one stands by
+			s.pool.Err = fault.New(fault.Unknown, "it belongs to another controller")
+			s.listing.Err = s.pool.Err
+		}
 	}
-	s.facts = Complete(ctx, s.withView(c.localFacts(s.book.Value)), s.record, c.Config)
+	s.facts = WithSettings(s.withView(c.localFacts(s.journal.Value)), c.Config)
+	if keepsState := c.Cloud != nil && s.standby == nil && !IsOrdinaryUser(c.Config); keepsState {
+		s.facts.StateFolder = fault.Of(c.Store.TryFolder())
+	}
+	s.facts = watchdog.WithJobs(ctx, c.Slurm, s.facts, s.record)
 	if c.Config.Slurm != nil && !s.ordinaryUser {
 		s.facts.BadPrograms = hooks.Check(c.Config.Slurm).Faults
 	}
@@ -135,6 +152,7 @@ func (c *Cluster) occupant(ctx context.Context) (tfe.Occupant, error) {
 	if err != nil {
 		return tfe.Occupant{}, err
 	}
+	c.autoDestroy = &ws.AutoDestroy
 	return c.Cloud.Occupant(ctx, ws, "")
 }
 
@@ -166,7 +184,7 @@ func (v view) groups() []Group {
 			Phase: phase, Slurm: cmp.Or(v.nodes.Value[name].State, "unknown"),
 			InPool: answer(v.pool.Known(), inPool), HasVM: answer(v.listing.Known(), hasVM),
 			Static: v.pool.Known() && v.policy.Static(name, inPool, hasVM),
-			Kept:   phase == pool.PhaseHeld && v.reason(name).Ends == pool.WhileKept,
+			Kept:   phase == pool.PhaseHeld && v.reason(name).Ends == reason.WhileKept,
 		}
 		if _, known := v.nodes.Value[name]; v.nodes.Known() && !known {
 			row.Slurm = "not a node"
@@ -189,17 +207,14 @@ func (v view) groups() []Group {
 
 func (v view) runs() []RunState {
 	runs := []RunState{}
-	for _, r := range v.state().Runs {
-		if !r.Ended.IsZero() {
-			continue
-		}
+	for _, r := range v.state().OpenRuns() {
 		run := RunState{
 			ID: r.ID, Status: cmp.Or(r.Status, "unconfirmed"), Since: r.Sent, Resume: r.Build, Suspend: r.Destroy,
 			Blocker: r.Blocker.String(), Link: v.link(r.ID),
 		}
-		if obstacle := RunObstacle(&r); obstacle != nil {
-			run.Note = obstacle.Text
-		} else if awaitsOurCheck(&r) {
+		if o := r.Obstacle; o != nil {
+			run.Note, run.Link = o.Cause.Text, v.link(o.Link)
+		} else if r.AwaitsCheck {
 			run.Note = "slurm-tfe is checking its plan, and needs no one to confirm it"
 		}
 		runs = append(runs, run)
@@ -211,7 +226,7 @@ func (v view) holds() []Hold {
 	holds, index := []Hold{}, map[HoldTerms]int{}
 	for _, name := range slices.SortedFunc(maps.Keys(v.state().Phases(v.nodes.Value)), hostlist.Compare) {
 		r := v.reason(name)
-		shownAsOrder := v.book.Known() && (r.Ends == pool.WhileKept || r.Ends == pool.WhenIdle)
+		shownAsOrder := v.journal.Known() && (r.Ends == reason.WhileKept || r.Ends == reason.WhenIdle)
 		if !r.Held() || shownAsOrder {
 			continue
 		}
@@ -225,19 +240,21 @@ func (v view) holds() []Hold {
 }
 
 func (v view) holdTerms(name hostlist.Name) HoldTerms {
-	r, h := v.reason(name), v.state().Holds[name]
+	r, h := v.reason(name), cmp.Or(v.state().Status(name).Hold, &pool.HoldStatus{})
 	t := HoldTerms{
 		Until: r.Until.Truncate(time.Second).Local(), Ends: r.Ends, Kind: h.Kind, Job: h.Job,
-		Cause: r.Cause.Text, Next: r.Cause.Next,
+		Cause: r.Cause.Text, Next: r.Cause.Next, causeID: r.Cause.ID(),
 	}
 	if r.Ends != "" {
 		t.Until = noSetTime
 	}
 	switch end := v.holdEnd(r, h.Job); {
-	case r.Ends == pool.WhenFixed:
+	case r.Ends == reason.WhenFixed:
 		t.Text, t.Next = "drained so that jobs wait; "+end, "" // the cluster's problem has the cause and the step
-	case r.Ends == pool.WhileKept, r.Ends == pool.WhenIdle:
+	case r.Ends == reason.WhileKept, r.Ends == reason.WhenIdle:
 		t.Text = "drained at an administrator's request"
+	case r.Ends == reason.WhenDecided:
+		t.Text = "drained for a VM that Slurm does not know of; " + end
 	case h.Kind != "":
 		t.Text = "drained after a failure of this kind of node; " + end
 	default:

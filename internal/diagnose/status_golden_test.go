@@ -8,7 +8,8 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/test/golden"
 )
 
@@ -27,15 +28,15 @@ func TestStatusOfAHealthyAndATroubledCluster(t *testing.T) {
 			s.built("node1")
 			delete(s.Holds, "node1")
 			s.shows("node1", "idle+cloud+completing", "")
-			s.Orders = []pool.Order{{
-				Kind: pool.WarmOrder, Nodes: hostlist.Of("node4"), Who: "ana", Unmet: unsafe, UnmetSince: minute(-5),
+			s.Orders = []orders.Order{{
+				Kind: orders.Warm, Nodes: hostlist.Of("node4"), Who: "ana", Unmet: unsafe, UnmetSince: minute(-5),
 			}}
 			s.policy.SuspendTime = func(hostlist.Name) (time.Duration, bool) { return time.Hour, true }
 			s.job("7", cluster.Pending, "Resources", "")
-			v.facts.Jobs = pool.Learn(s.jobs, nil)
-			v.facts.Partitions = map[string]hostlist.Set{"all": hostlist.Keys(s.nodes.Value)}
-			v.record.Waiting = map[cluster.JobID]health.Wait{"7": {Since: minute(-40), Kind: "node"}}
-			v.record.Idle = map[hostlist.Name]time.Time{"node1": minute(-180)}
+			v.facts.Jobs = snapshot.Learn(s.jobs, nil)
+			v.facts.Offers = s.offers()
+			s.record.Waiting = map[cluster.JobID]health.Wait{"7": {Since: minute(-40), Kind: "node"}}
+			s.record.Idle = map[hostlist.Name]time.Time{"node1": minute(-180)}
 		},
 	} {
 		var v survey

@@ -2,8 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"context"
-	"slices"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
@@ -12,7 +10,6 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
 )
 
@@ -26,6 +23,9 @@ type Problem struct {
 	Jobs  []cluster.JobID `json:"jobs,omitempty"`
 	// ToldBy is the code of an earlier problem that has the same cause.
 	ToldBy Code `json:"told_by,omitempty"`
+
+	// Found is the problem as health has found it.
+	Found health.Problem `json:"-"`
 }
 
 // Repeats reports whether it only names the cause of an earlier problem.
@@ -35,57 +35,52 @@ func (c *Cluster) localFacts(j journal.Journal) health.Facts {
 	facts := health.Facts{FrozenFollower: c.Store.Frozen()}
 	if c.Cloud != nil {
 		facts.OtherWorkspace = fault.Of(j.Accepts(c.Config.Place()))
+		facts.Expiry = j.Expiry(c.Config.Place(), c.Config.Service())
+		if c.autoDestroy != nil { // it is newer than the journal's
+			facts.Expiry.AutoDestroy = *c.autoDestroy
+		}
 	}
 	return facts
 }
 
-// Complete adds to the facts what the settings say, and what Slurm knows of the jobs. It asks the workspace nothing.
-func Complete(ctx context.Context, facts health.Facts, last health.Record, cfg *config.Config) health.Facts {
+// WithSettings adds to the facts what the settings say.
+func WithSettings(facts health.Facts, cfg *config.Config) health.Facts {
 	facts.Mistakes = map[string][]*fault.Cause{}
 	for _, m := range cfg.Mistakes {
 		facts.Mistakes[string(m.Key)] = append(facts.Mistakes[string(m.Key)], m.Cause)
 	}
-	facts.Month = month(cfg, facts.Now)
-	if cfg.Slurm != nil {
-		facts.KeptUp = cfg.Slurm.KeptUp
-	}
-	if !facts.Nodes.Known() {
-		return facts
-	}
-	client := slurm.NewClient(cfg.Slurm, cfg.SlurmBinDir)
-	var noPartitions, noLastBusy error
-	facts.Jobs = pool.Learn(client.JobRecords(ctx))
-	if facts.NeedsPartitions() {
-		facts.Partitions, noPartitions = client.Partitions(ctx)
-	}
-	facts.LastBusy, noLastBusy = client.LastBusy(ctx, facts.LongIdle(last))
-	facts.Jobs.Err = cmp.Or(facts.Jobs.Err, fault.Of(cmp.Or(noPartitions, noLastBusy)))
+	facts.Month = month(cfg, facts.Policy, facts.Now)
 	return facts
 }
 
 // month is zero unless a budget is set, and the cost is known. Reconcile logs a failure to read the usage.
-func month(cfg *config.Config, now time.Time) health.Month {
+func month(cfg *config.Config, policy pool.Policy, now time.Time) health.Month {
 	if cfg.Budget == 0 {
 		return health.Month{}
 	}
-	ledger, err := usage.Store(cfg.StateDir).Load()
+	now, cluster := now.In(usage.Zone()), usage.NewCluster(cfg, policy)
+	ledger, err := usage.Store(cfg.StateDir).Load(usage.Dates(usage.MonthOf(now), now.Location()))
 	if err != nil {
 		return health.Month{}
 	}
-	m, priced := ledger.Month(usage.NewCluster(cfg), cfg.Budget, now)
-	if !priced {
-		return health.Month{}
-	}
-	return health.Month{
+	m := ledger.Month(cluster, cfg.Budget, now)
+	month := health.Month{
 		Name: m.Start.Format("2006-01"), Cost: m.Cost, Budget: m.Budget, Forecast: m.Forecast,
 		Passed: m.Passed, Warned: m.Warned,
 	}
+	if cluster.HasPrices && policy.HasPowerSaving { // else the static nodes are not known
+		month.Unpriced = cfg.Unpriced(policy.Excluded)
+	}
+	return month
 }
 
 // withView returns the facts, with all that the view has.
 func (v view) withView(facts health.Facts) health.Facts {
-	facts.Now, facts.Policy, facts.State, facts.History = v.now, v.policy, v.state(), v.book.Value.History
-	facts.Nodes, facts.NoFollower, facts.State.ClusterHold = v.nodes, v.unattended, v.clusterHold()
+	facts.Now, facts.Policy, facts.State, facts.History = v.now, v.policy, v.state(), v.journal.Value.History
+	facts.Nodes, facts.NoFollower = v.nodes, v.unattended
+	if !v.journal.Known() {
+		facts.State = facts.State.WithHoldShownBy(v.nodes.Value)
+	}
 	if !v.ordinaryUser {
 		facts.Pool, facts.Inventory = v.pool, v.listing
 	}
@@ -100,57 +95,40 @@ func (s survey) check() []health.Problem {
 	return health.Check(facts, s.record).Problems
 }
 
-var failures = []health.Code{
-	health.JobsWaiting, health.Audit, health.Programs, health.TooFewNodes, health.SlurmDrain, health.Dead,
-	health.NetworkDown,
-}
-
 func (v view) word(problems []health.Problem) []Problem {
 	worded := []Problem{}
 	for _, p := range problems {
 		f := Finding{Code: Code(p.Code), Level: Warn, Nodes: p.Nodes, Text: p.Text(), Next: p.Cause.Next}
-		if p.Stops() || slices.Contains(failures, p.Code) {
+		if p.Level() != health.Warning {
 			f.Level = Fail
-		}
-		if p.Code.IsResult() {
-			f.Next = cmp.Or(f.Next, runDoctor)
 		}
 		f = f.With(p.Cause.Evidence...).With(v.began(p), v.seeRun(p.Run))
 		if p.ToldBy != "" && p.Code.IsResult() {
 			f.Text, f.Evidence, f.Next = p.What+", for the same cause", nil, ""
 			f = f.With(v.began(p))
 		}
-		for _, f := range v.withOutlook(f.With(p.Detail), p) {
-			worded = append(worded, Problem{f, p.Scope.String(), p.Since, p.Jobs, Code(p.ToldBy)})
+		for _, f := range v.withSchedule(f.With(p.Detail, p.Code.Row().Outlook), p) {
+			worded = append(worded, Problem{f, p.Scope.String(), p.Since, p.Jobs, Code(p.ToldBy), p})
 		}
 	}
 	return worded
 }
 
 func (v view) began(p health.Problem) string {
-	switch {
-	case p.Since.Equal(v.now) || p.Code == health.JobsLost:
+	words := p.Code.Row().Began
+	if words == "" || p.Since.Equal(v.now) {
 		return ""
-	case p.Code == health.ClusterHold:
-		return "it stopped at " + v.when(p.Since)
-	case p.Code == health.TooFewNodes:
-		return "it was last tried at " + v.when(v.state().Shortfalls[p.Jobs[0]].At)
-	case p.Code.IsResult(), p.Code == health.Waiting, p.Code == health.Pause:
-		return "it began at " + v.when(p.Since)
 	}
-	return ""
+	return words + " " + v.when(cmp.Or(p.Tried, p.Since))
 }
 
-// withOutlook adds what will happen by itself, and when. That may differ from node to node.
-func (v view) withOutlook(f Finding, p health.Problem) (found []Finding) {
-	if p.Code == health.ClusterHold {
-		f = f.With("jobs wait in the queue, and scaling starts again by itself once this is fixed")
-	}
-	if !slices.Contains([]health.Code{health.Retrying, health.IdleVM, health.Dead, health.Orphan}, p.Code) {
+// withSchedule adds what will happen by itself, and when. That may differ from node to node.
+func (v view) withSchedule(f Finding, p health.Problem) (found []Finding) {
+	if !p.Code.Row().HasSchedule || len(p.Nodes) == 0 {
 		return []Finding{f}
 	}
 	for name := range p.Nodes {
-		nextTry, graceEnd := v.state().Work[name].Attempt.NotBefore, v.state().Orphans[name].Add(v.policy.OrphanGrace)
+		nextTry, graceEnd := v.state().Status(name).NextTry, v.state().Orphans[name].Add(v.policy.OrphanGrace)
 		own := f.on(name)
 		switch {
 		case nextTry.After(v.now):

@@ -36,8 +36,12 @@ var scalingTexts = map[Scaling]string{
 type Summary struct {
 	Scaling Scaling `json:"scaling"`
 	VMs     *VMs    `json:"vms,omitempty"` // nil without the resource list or the pool
-	Text    string  `json:"text"`
+	Text    string  `json:"text"`          // the verdict, then the details
+	Details string  `json:"details"`
 }
+
+// Verdict is the sentence that says so.
+func (s Scaling) Verdict() string { return scalingTexts[s] }
 
 // VMs counts the VMs that are billed.
 type VMs struct {
@@ -63,7 +67,8 @@ func (s survey) summary(status Status, problems []health.Problem) Summary {
 		billed = fmt.Sprintf("%s billed (%d pool, %d static).",
 			counted(sum.VMs.Pool+sum.VMs.Static, "VM"), sum.VMs.Pool, sum.VMs.Static)
 	}
-	sum.Text = strings.TrimSpace(strings.Join([]string{scalingTexts[sum.Scaling], billed, whatIsWrong(status)}, " "))
+	sum.Details = strings.TrimSpace(billed + " " + whatIsWrong(status))
+	sum.Text = sum.Scaling.Verdict() + " " + sum.Details
 	return sum
 }
 

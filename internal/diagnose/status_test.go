@@ -9,7 +9,9 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -23,13 +25,13 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 	}{
 		"all is well": {func(s *scene) { s.built("node[1-2]"); s.shows("node[1-2]", "idle+cloud", "") },
 			`^Scaling is working. 3 VMs are billed \(2 pool, 1 static\). Found no problem.$`, `^$`},
-		"a ghost is not billed": {func(s *scene) { s.listing.Value.VMs, s.Ghosts = set("node1"), set("node1") },
+		"a ghost is not billed": {func(s *scene) { s.listing.Value.VMs, s.VanishedVMs = set("node1"), set("node1") },
 			`0 VMs are billed`, `^$`},
 		"a hold on the cluster": {(*scene).stopsScaling,
 			`^Scaling has stopped.*4 nodes are out of service. Found 1 problem.$`,
 			`^cluster_hold .*volume.home would be replaced.*https://tf/run-9.*next: apply a normal run\n$`},
 		"that hold, for an ordinary user": {func(s *scene) { s.stopsScaling(); s.asOrdinaryUser() },
-			`^Scaling has stopped`, `^cluster_hold .*volume.home.*\n$`},
+			`^Scaling has stopped`, `^cluster_hold .*the plan would change more.*\n$`},
 		"nothing can be checked": {(*scene).asOrdinaryUser,
 			`^Scaling could not be checked. The number of VMs is not known.$`, `^$`},
 		"a rejected token": {func(s *scene) { s.pool.Err = fault.New(fault.Token, "rejected") },
@@ -37,6 +39,7 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 		"an outage": {func(s *scene) { s.pool.Err = fault.New(fault.Outage, "503") },
 			`^Scaling could not be checked.*known.$`, `^$`},
 		"no worker": {func(s *scene) {
+			s.policy.GiveUpAfter = 10 * time.Minute
 			s.builds("node1", "plan_queued").Blocker = terraform.Blocker{Kind: terraform.NoWorker, By: "run-1"}
 		}, `^Scaling is delayed`, `^blocked .*waits for a worker`},
 		"our own confirmation": {func(s *scene) { s.builds("node1", "planned") },
@@ -51,7 +54,7 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 				Attempt: step.Attempt{Lost: 4, NotBefore: minute(3)},
 			}}
 		}, `Found 1 problem`, `^retrying node1: its VM is still there; 4 runs .*next try is at 08:03`},
-		"a shortfall": {func(s *scene) { s.Shortfalls["7"] = pool.Shortfall{Needed: 8, Got: 5} }, `Found 1 problem`,
+		"a shortfall": {func(s *scene) { s.Shortfalls["7"] = holds.Shortfall{Needed: 8, Got: 5} }, `Found 1 problem`,
 			`job 7 needs 8 nodes`},
 		"a stray": {func(s *scene) { s.built("old1") }, `1 pool`,
 			`^stray old1:.*slurm-tfe-suspend --no-slurm --force old1`},
@@ -74,9 +77,9 @@ func TestStatusSumsUpAndNamesEachProblem(t *testing.T) {
 			`^pause .*3 hours ago.*unpause`},
 		"a kept VM is no orphan": {func(s *scene) { s.keeps("node1") }, `1 pool`, `^$`},
 		"an order that cannot be met": {func(s *scene) {
-			s.Orders = []pool.Order{{Kind: pool.WarmOrder, Nodes: set("node1"), Who: "ana", Unmet: noQuota}}
+			s.Orders = []orders.Order{{Kind: orders.Warm, Nodes: set("node1"), Who: "ana", Unmet: noQuota}}
 		}, `Found 1 problem`, `^unmet_order .*Quota exceeded.*warm node1, by ana.*raise the quota`},
-		"an orphan": {func(s *scene) { s.built("node1"); s.Orphans["node1"] = minute(-2) }, `1 pool`,
+		"an orphan": {func(s *scene) { s.built("node1"); s.orphan("node1", minute(-2)) }, `1 pool`,
 			`destroyed at 08:58 \(in 58 minutes\)`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,7 +103,7 @@ func TestStatusListsOrdersToComeAndKeptVMs(t *testing.T) {
 	s := newScene()
 	s.keeps("node1")
 	when, _ := schedule.Parse("2027-01-20 09:00-17:00")
-	s.policy.Warm = []pool.Standing{{Nodes: set("node[2-4]"), Spare: 2, When: when, Where: "slurm-tfe.yaml:3"}}
+	s.policy.Warm = []orders.Standing{{Nodes: set("node[2-4]"), Spare: 2, When: when, Where: "slurm-tfe.yaml:3"}}
 	status, got := survey{view: s.view}.status(), ""
 	for _, o := range status.Orders {
 		got += o.Text + "\n"
@@ -114,12 +117,12 @@ func TestStatusListsOrdersToComeAndKeptVMs(t *testing.T) {
 
 func TestAHoldWithNoSetTimeNeverLooksOver(t *testing.T) {
 	s := newScene()
-	s.holds("node[1-2]", pool.Hold{Reason: pool.Reason{Cause: noQuota, Ends: pool.ByHand}})
+	s.holds("node[1-2]", holds.Hold{Reason: reason.Reason{Cause: noQuota, Ends: reason.ByHand}})
 	holds := s.view.holds()
 	if len(holds) != 1 {
 		t.Fatalf("got %+v", holds)
 	}
-	if h := holds[0]; len(h.Nodes) != 2 || h.Ends != pool.ByHand || h.Until.Year() != 9999 {
+	if h := holds[0]; len(h.Nodes) != 2 || h.Ends != reason.ByHand || h.Until.Year() != 9999 {
 		t.Errorf("got %+v", holds)
 	}
 }
@@ -127,10 +130,10 @@ func TestAHoldWithNoSetTimeNeverLooksOver(t *testing.T) {
 func TestANodesHistoryHasWhatStoppedTheClusterAndItsOwnKind(t *testing.T) {
 	s := newScene()
 	s.policy.Kinds = cluster.Kinds{"node1": "big"}
-	s.happened(pool.Event{Kind: event.Changed, Nodes: set("node1"), Run: "run-1"},
-		pool.Event{Kind: event.Stopped, Run: "run-2", Next: "revert"},
-		pool.Event{Kind: event.Restarted}, pool.Event{Kind: event.Off, Nodes: set("node2")},
-		pool.Event{Kind: event.Ready, Nodes: set("node[1-2]"), Timing: pool.Timing{Boot: 1}})
+	s.happened(event.Event{Kind: event.Changed, Nodes: set("node1"), Run: "run-1"},
+		event.Event{Kind: event.Stopped, Run: "run-2", Next: "revert"},
+		event.Event{Kind: event.Restarted}, event.Event{Kind: event.Off, Nodes: set("node2")},
+		event.Event{Kind: event.Ready, Nodes: set("node[1-2]"), Timing: event.Timing{Boot: 1}})
 	h, got := s.history(Selection{Nodes: set("node1")}), ""
 	for _, e := range h.Events {
 		got += fmt.Sprintln(e.Kind, e.Link, e.Next)

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,12 +14,13 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 )
 
 // Why is the explanation of some jobs or nodes.
 type Why struct {
-	Jobs    []JobWhy   `json:"jobs"`
-	Groups  []JobGroup `json:"groups"` // the same jobs, with those that share their causes together
+	Jobs    []JobWhy   `json:"jobs"`   // those that were named
+	Groups  []JobGroup `json:"groups"` // all jobs, with those that share their causes together
 	Nodes   []Finding  `json:"nodes"`
 	Unknown []Gap      `json:"unknown"`
 	// Problems holds those of status that bear on the question, and that no finding tells.
@@ -34,6 +36,7 @@ type JobWhy struct {
 // JobGroup is the explanation of jobs that differ only in their nodes.
 type JobGroup struct {
 	IDs []cluster.JobID `json:"ids"`
+	Own bool            `json:"own,omitempty"` // no job was named, and these are the caller's
 	Explanation
 }
 
@@ -51,28 +54,28 @@ type inquiry struct {
 	problems      []health.Problem
 	aboutAll      bool // no job or node was named
 	resumeProgram string
-	partitions    map[string]hostlist.Set
+	offers        cluster.Offers
 	nodesHidden   bool         // by PrivateData, from this user
 	silent        hostlist.Set // nodes of running jobs whose slurmd did not accept our connection
 	findTimeouts  func(hostlist.Set) (map[hostlist.Name]slurm.LogLine, error)
 
 	// What explaining finds out, and has a use for again.
 	unserved      hostlist.Set // nodes that only the workspace can tell about
-	timeouts      pool.Fact[map[hostlist.Name]slurm.LogLine]
+	timeouts      snapshot.Fact[map[hostlist.Name]slurm.LogLine]
 	searched      hostlist.Set // the nodes that timeouts covers
 	times         map[hostlist.Kind]KindTimes
-	candidates    map[string]candidates
+	candidates    map[cluster.Fit]candidates
 	networkIsDown bool
 }
 
 // Why explains the subjects, which are job ids and hostlists. With none, it explains
-// every job that waits, and every node that is out of service.
-func (c *Cluster) Why(ctx context.Context, subjects []string) (Why, error) {
+// every job that waits, the caller's first, and every node that is out of service.
+func (c *Cluster) Why(ctx context.Context, caller string, subjects []string) (Why, error) {
 	q, jobs, nodes, err := c.inquire(ctx, subjects)
 	if err != nil {
 		return Why{}, err
 	}
-	why := q.explain(jobs, nodes)
+	why := q.explain(caller, jobs, nodes)
 	if len(q.unserved) == 0 {
 		return why, nil
 	}
@@ -82,22 +85,35 @@ func (c *Cluster) Why(ctx context.Context, subjects []string) (Why, error) {
 		return Why{}, err
 	}
 	c.askAbout(ctx, unserved.Without(q.state().Busy()), &q.view)
-	return q.explain(jobs, nodes), nil
+	return q.explain(caller, jobs, nodes), nil
 }
 
-func (q *inquiry) explain(jobs []cluster.JobRecord, nodes hostlist.Set) Why {
-	q.unserved, q.candidates = hostlist.Set{}, map[string]candidates{}
+func (q *inquiry) explain(caller string, jobs []cluster.JobRecord, nodes hostlist.Set) Why {
+	q.unserved, q.candidates = hostlist.Set{}, map[cluster.Fit]candidates{}
 	q.networkIsDown = pool.NetworkIsDown(q.nodes.Value, q.now)
 	why := Why{Jobs: []JobWhy{}}
 	late, named := q.lateJobs(), nodes
+	var own, others []JobWhy
 	for _, job := range jobs {
 		e := q.explainJob(job)
 		if p := late[job.ID.Whole()]; p != nil && !job.Started() {
 			e.Findings = append(slices.Clip(e.Findings), q.waitedTooLong(*p, e.Findings))
 		}
-		why.Jobs = append(why.Jobs, JobWhy{job.ID, e})
+		if q.aboutAll && job.User == caller {
+			own = append(own, JobWhy{job.ID, e})
+		} else {
+			others = append(others, JobWhy{job.ID, e})
+		}
+		if !q.aboutAll {
+			e.Findings = filled(e.Findings, job.ID)
+			why.Jobs = append(why.Jobs, JobWhy{job.ID, e})
+		}
 	}
-	why.Groups = groupJobs(why.Jobs)
+	why.Groups = groupJobs(own)
+	for i := range why.Groups {
+		why.Groups[i].Own = true
+	}
+	why.Groups = append(why.Groups, groupJobs(others)...)
 	for _, g := range why.Groups {
 		for _, f := range g.Findings {
 			if f.Level != OK {
@@ -105,31 +121,11 @@ func (q *inquiry) explain(jobs []cluster.JobRecord, nodes hostlist.Set) Why {
 			}
 		}
 	}
-	why.Nodes = filled(q.explainNodes(nodes, true))
-	fillEach(why.Jobs)
+	why.Nodes = filled(q.explainNodes(nodes))
 	why.Problems = q.untoldProblems(why, jobs, named)
 	why.Unknown = gaps(append(q.gaps(), q.gap("reservations", q.reservations.Err),
 		q.gap("slurmctld_log", q.timeouts.Err))...)
 	return why
-}
-
-// fillEach completes the next steps of each job's own findings.
-func fillEach(jobs []JobWhy) {
-	type step struct {
-		nodes setID
-		next  string
-	}
-	known := map[step]string{}
-	for i, job := range jobs {
-		jobs[i].Findings = slices.Clone(job.Findings)
-		for j, f := range job.Findings {
-			key := step{idOf(f.Nodes), f.Next}
-			if known[key] == "" || strings.Contains(f.Next, "{jobs}") {
-				known[key] = filled([]Finding{f}, job.ID)[0].Next
-			}
-			jobs[i].Findings[j].Next = known[key]
-		}
-	}
 }
 
 // causes returns a text that is the same for jobs that differ only in their nodes and times.
@@ -144,6 +140,12 @@ func (e Explanation) causes() string {
 	}
 	return key.String()
 }
+
+// A setID is the same only for one and the same set. Thousands of jobs can wait for the same thousands
+// of nodes. Their findings then share one set, which their group takes in only once.
+type setID uintptr
+
+func idOf(nodes hostlist.Set) setID { return setID(reflect.ValueOf(nodes).Pointer()) }
 
 func groupJobs(jobs []JobWhy) []JobGroup {
 	groups, index := []JobGroup{}, map[string]int{}
@@ -236,10 +238,21 @@ func jobsNamed(typed string, jobs []cluster.JobRecord) []cluster.JobRecord {
 	return named
 }
 
-func (q *inquiry) explainNodes(names hostlist.Set, healthyToo bool) []Finding {
+func (q *inquiry) explainNodes(names hostlist.Set) []Finding {
 	var found []Finding
 	for name := range names {
-		if f := q.explainNode(name, names); healthyToo || f.Level != OK {
+		found = append(found, q.forReader(q.explainNode(name, q.nodes.Value[name], names)).on(name))
+	}
+	return merge(found)
+}
+
+// obstaclesOn tells what keeps a job off nodes that it may use. A reservation that has them lets it in.
+func (q *inquiry) obstaclesOn(names hostlist.Set) []Finding {
+	var found []Finding
+	for name := range names {
+		n := q.nodes.Value[name]
+		n.Flags &^= cluster.Reserved
+		if f := q.explainNode(name, n, names); f.Level != OK {
 			found = append(found, q.forReader(f).on(name))
 		}
 	}

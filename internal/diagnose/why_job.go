@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
+	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 func (q *inquiry) explainJob(job cluster.JobRecord) Explanation {
@@ -23,16 +24,33 @@ func (q *inquiry) explainJob(job cluster.JobRecord) Explanation {
 	case q.nodesHidden:
 		e.Findings, e.Start = q.explainWithoutNodes(job)
 	case job.State == cluster.Configuring:
-		e.Findings, e.Start = q.explainNodes(job.Nodes, false), q.startOnceBuilt(job)
+		e.Findings, e.Start = q.obstaclesOn(job.Nodes), q.startOnceBuilt(job)
 		if len(e.Findings) == 0 {
-			e.Findings = []Finding{
-				finding("starting", OK, "its nodes are ready, and Slurm will start it within 30 seconds"),
-			}
+			e.Findings = []Finding{q.explainStarting(job)}
+		} else if !q.journal.Known() { // as on a login node, where its comment is all that we know
+			e.Findings[0] = e.Findings[0].With(ourMessage(job))
 		}
 	default:
 		e.Findings, e.Start = q.explainPending(job)
 	}
 	return e
+}
+
+// explainStarting is for a job that is CONFIGURING, though its nodes are ready.
+func (q *inquiry) explainStarting(job cluster.JobRecord) Finding {
+	const usualWait = 2 * time.Minute // Slurm looks at such jobs every 30 seconds
+	ready := job.Start
+	for name := range job.Nodes {
+		// Without a record, all that is sure is that it did not take longer than ResumeTimeout.
+		record := q.state().Records[name]
+		ready = clock.Later(ready, cmp.Or(record.Since, job.Start.Add(q.policy.ResumeTimeout)))
+	}
+	if job.Start.IsZero() || q.now.Sub(ready) < usualWait {
+		return finding("starting", OK, "its nodes are ready, and Slurm usually starts such a job within 30 seconds")
+	}
+	cause := health.NotStartedCause
+	return finding("not_started", Fail, "%s", cause).Because(cause).
+		With("they have been ready since "+q.when(ready)).WithNext("%s", cause.Next)
 }
 
 var endTexts = map[cluster.JobState]string{
@@ -80,7 +98,7 @@ func (q *inquiry) explainStarted(job cluster.JobRecord) []Finding {
 			With("Slurm has not noticed a fault, which can take it several minutes (SlurmdTimeout)").
 			WithNext(probeThem)
 		f.Nodes = silent
-	} else if job.State == "COMPLETING" {
+	} else if job.State == cluster.Ending {
 		f.Text = "it has stopped, and Slurm is cleaning up after it"
 	}
 	return []Finding{q.forReader(f)}
@@ -110,8 +128,8 @@ func (q *inquiry) explainPending(job cluster.JobRecord) ([]Finding, Start) {
 		found = append(found, c.reservations...)
 	}
 	found = append(found, c.findings...)
-	if s, ok := q.state().Shortfalls[job.ID.Whole()]; ok {
-		found = append(found, q.shortfall("it", s))
+	if short := q.state().TooFewNodes(job.ID.Whole()); short != nil {
+		found = append(found, q.tooFewNodes(short))
 	}
 	switch words, forScheduler := schedulerTexts[job.Reason]; {
 	case forScheduler && !q.requeued(job) && len(c.closed) < len(c.nodes):
@@ -146,8 +164,8 @@ func (q *inquiry) withCause(f Finding, job cluster.JobRecord, at time.Time) Find
 		c := q.candidatesFor(job)
 		nodes, timedOut = c.nodes, c.timedOut
 	}
-	var failed pool.Event
-	for _, e := range q.book.Value.History {
+	var failed event.Event
+	for _, e := range q.journal.Value.History {
 		gap := e.At.Sub(at).Abs()
 		nearest := gap < near && gap <= failed.At.Sub(at).Abs()
 		if e.Kind == event.Failed && nearest && e.Nodes.Any(nodes.Has) {
@@ -158,7 +176,7 @@ func (q *inquiry) withCause(f Finding, job cluster.JobRecord, at time.Time) Find
 	switch {
 	case failed.Kind != "":
 		return f.With(fmt.Sprintf("the cause: %s could not start: %s", failed.Nodes.Filter(nodes.Has), failed.Text),
-			q.seeRun(failed.Run))
+			q.seeRun(failed.Run)).Because(failed.AsCause())
 	case len(timedOut) > 0:
 		return f.With(fmt.Sprintf("the cause: %s could not start: slurmd did not register within ResumeTimeout",
 			timedOut))

@@ -3,21 +3,24 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // explainNode says what a node is doing. Peers are the nodes that are explained
 // with it, for which slurmctld's logs are searched in the same pass.
-func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
-	switch n := q.nodes.Value[name]; {
+func (q *inquiry) explainNode(name hostlist.Name, n cluster.Node, peers hostlist.Set) Finding {
+	switch {
 	case n.ClosedBy() == cluster.Person:
 		return finding("admin_drain", Fail, "an administrator took it out of service: %s", n.Reason).
 			WithNext("run slurm-tfe recover --force {nodes}")
@@ -30,13 +33,13 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 		return finding("resume_timeout", Fail, "slurmd did not register within ResumeTimeout, so Slurm set it down").
 			With(q.timeoutEvidence(name, peers)...).WithNext(runRecover)
 	case !n.On() && q.waitsForClusterHold(name):
-		return q.scalingStopped(q.state().ClusterHold)
+		return q.scalingStopped(q.state().Stopped())
 	case n.Is(cluster.PoweringUp):
 		return q.explainPoweringUp(name)
 	case n.ClosedBy() == cluster.Us:
 		return q.explainOurDrain(name, peers)
 	case n.Is(cluster.Reserved):
-		return q.explainReserved(name).With(q.orderFor(pool.WarmOrder, name))
+		return q.explainReserved(name).With(q.orderFor(orders.Warm, name))
 	case n.Is(cluster.Rebooting):
 		return finding("rebooting", Warn, "it is rebooting")
 	case n.Dead():
@@ -58,47 +61,46 @@ func (q *inquiry) explainNode(name hostlist.Name, peers hostlist.Set) Finding {
 		return unusable().With(q.lastFailure(name, peers)...)
 	case n.Off():
 		return finding("off", OK, "it is powered down, and Slurm can give it to a job").
-			With(q.orderFor(pool.WarmOrder, name)).With(q.lastFailure(name, peers)...)
+			With(q.orderFor(orders.Warm, name)).With(q.lastFailure(name, peers)...)
 	default:
 		return finding("ready", OK, "it is up, and Slurm shows it as %s", n.State).
-			With(q.orderFor(pool.WarmOrder, name))
+			With(q.orderFor(orders.Warm, name))
 	}
 }
 
 // waitsForClusterHold reports whether the node needs a run to destroy it, which it cannot have yet.
 func (v view) waitsForClusterHold(name hostlist.Name) bool {
-	w, working := v.state().Work[name]
-	return working && w.Step.Goal() == step.Down && v.state().ClusterHold != nil
+	return v.state().Stopped() != nil && v.state().Status(name).Goal == pool.Down
 }
 
 func (q *inquiry) explainOurDrain(name hostlist.Name, peers hostlist.Set) Finding {
-	state, reason := q.state(), q.reason(name)
+	s, stopped, why := q.state().Status(name), q.state().Stopped(), q.reason(name)
 	switch {
-	case reason.Paused():
-		return q.explainPause(reason.Cause)
-	case reason.Ends == pool.WhenFixed:
-		return q.scalingStopped(cmp.Or(state.ClusterHold, &pool.ClusterHold{Cause: reason.Cause}))
-	case reason.Ends == pool.WhileKept:
-		return q.explainKept(name, reason)
-	case reason.Ends == pool.WhenIdle:
+	case why.Paused():
+		return q.explainPause(why.Cause)
+	case why.Ends == reason.WhenFixed:
+		return q.scalingStopped(cmp.Or(stopped, &pool.Obstacle{Cause: why.Cause}))
+	case why.Ends == reason.WhileKept:
+		return q.explainKept(name, why)
+	case why.Ends == reason.WhenDecided:
+		return Failure(Code(health.UnknownVM), Fail, health.UnknownVMCause)
+	case why.Ends == reason.WhenIdle:
 		return finding("when_idle", Warn, "it takes no new job, and will be suspended when its jobs have ended").
-			With(q.orderFor(pool.WhenIdleOrder, name))
+			With(q.orderFor(orders.WhenIdle, name))
 	}
 	f := finding("destroying", Warn, "it is drained until its VM is destroyed").WithNext(watchStatus)
-	cause := cmp.Or(reason.Cause, &fault.Cause{})
+	cause := cmp.Or(why.Cause, &fault.Cause{})
 	switch {
-	case reason.Ends == pool.ByHand || reason.Until.After(q.now):
+	case why.Ends == reason.ByHand || why.Until.After(q.now):
 		terms := q.holdTerms(name)
 		f = finding("held", Fail, "%s", terms.Text).
-			With("the cause: " + cause.Text).
+			With("the cause: " + cause.Text).Because(cause).
 			WithNext("to try again now, " + runRecover)
-		if strings.HasSuffix(cause.Next, "slurm-tfe recover") {
-			f.Next = cause.Next + " {nodes}"
-		} else if cause.Next != "" {
+		if cause.Next != "" {
 			f = f.With("to fix it: " + cause.Next)
 		}
-	case reason.Cause != nil:
-		f = finding("failed", Fail, "it could not be started: %s", cause).WithNext(runRecover)
+	case why.Cause != nil:
+		f = finding("failed", Fail, "it could not be started: %s", cause).Because(cause).WithNext(runRecover)
 	}
 	e, failed := q.lastEvent(name, event.Failed)
 	switch {
@@ -106,20 +108,16 @@ func (q *inquiry) explainOurDrain(name hostlist.Name, peers hostlist.Set) Findin
 		f = f.With(q.lastProbe(name))
 	case cause.Kind == fault.Timeout:
 		f = f.With(q.timeoutEvidence(name, peers)...)
-	case cause.Kind == fault.Credentials && state.Holds[name].Kind != "" && state.ClusterHold == nil:
+	case cause.Kind == fault.Credentials && s.Hold != nil && s.Hold.Kind != "" && stopped == nil:
 		f = f.With("the cloud may refuse only this kind of node; if it denies another kind too, scaling stops")
 	}
-	sameCause := reason.Cause != nil && (e.Cause == cause.Kind || cause.Kind == fault.Unknown)
+	sameCause := why.Cause != nil && (e.Cause == cause.Kind || cause.Kind == fault.Unknown)
 	if failed && sameCause {
 		f = f.With(q.seeRun(e.Run))
 	}
-	if w, working := state.Work[name]; working {
-		if w.LastError != nil {
-			f = f.With(Setback(w))
-		}
-		if obstacle := q.obstacle(w); obstacle != nil && obstacle.Kind != cause.Kind {
-			f = f.With("it has to wait: "+obstacle.Text).WithNext("%s", cmp.Or(obstacle.Next, f.Next))
-		}
+	f = f.withSetback(s)
+	if o := s.Obstacle; s.Working() && o != nil && o.Cause.Kind != cause.Kind {
+		f = f.With("it has to wait: "+o.Cause.Text).Because(o.Cause).WithNext("%s", cmp.Or(o.Cause.Next, f.Next))
 	}
 	return f
 }
@@ -133,7 +131,7 @@ func (q *inquiry) explainReserved(name hostlist.Name) Finding {
 			}
 			return finding("reservation", Fail, "it is reserved%s until %s, by reservation %s",
 				purpose, q.when(r.End), r.Name).
-				WithNext("run scontrol show reservation %s", r.Name)
+				WithNext("run scontrol show reservation %s", text.ShellWord(r.Name))
 		}
 	}
 	return finding("reservation", Fail, "it is reserved").WithNext("run scontrol show reservation")
@@ -157,14 +155,14 @@ func (q *inquiry) lastFailure(name hostlist.Name, peers hostlist.Set) []string {
 }
 
 // PassedResumeTimeout reports whether a node failed by Slurm's limit on a boot, and not by boot_timeout.
-func PassedResumeTimeout(e pool.Event) bool {
-	return e.Kind == event.Failed && e.Text == step.ErrTimeout.Text
+func PassedResumeTimeout(e event.Event) bool {
+	return e.Kind == event.Failed && fault.Same(e.AsCause(), pool.ErrResumeTimeout)
 }
 
 func (q *inquiry) timeoutEvidence(name hostlist.Name, peers hostlist.Set) []string {
 	if _, found := q.timeouts.Value[name]; !found && !q.searched.Has(name) {
 		q.searched = q.searched.Union(peers)
-		q.timeouts = pool.Learn(q.findTimeouts(q.searched))
+		q.timeouts = snapshot.Learn(q.findTimeouts(q.searched))
 	}
 	var lines []string
 	if line, ok := q.timeouts.Value[name]; ok {

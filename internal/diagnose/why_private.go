@@ -5,7 +5,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 // explainWithoutNodes is for a job that waits, whose owner may not see the nodes (PrivateData=nodes).
@@ -15,7 +15,7 @@ func (q *inquiry) explainWithoutNodes(job cluster.JobRecord) ([]Finding, Start) 
 	if job.State == cluster.Configuring {
 		var found []Finding
 		for name := range job.Nodes {
-			if q.state().Work[name].Goal() == step.Up {
+			if q.state().Status(name).Goal == pool.Up {
 				found = append(found, q.forReader(q.explainPoweringUp(name)).on(name))
 			}
 		}
@@ -30,7 +30,7 @@ func (q *inquiry) explainWithoutNodes(job cluster.JobRecord) ([]Finding, Start) 
 		return []Finding{f}, Start{}
 	}
 	found := q.beginTime(job)
-	switch hold := q.clusterHold(); {
+	switch hold := q.state().Stopped(); {
 	case job.Reason == "BeginTime" && !q.requeued(job):
 	case q.pause() != nil:
 		found = append(found, q.forReader(q.explainPause(q.pause())))

@@ -3,15 +3,13 @@ package diagnose
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
-// This file joins health's problems to an explanation, so that why is never at ease when status is not.
+// This file joins health's problems to an explanation, so that why never misses a problem that status shows.
 
 // lacksSome reports whether the record has a sort of problem that is not among these.
 func lacksSome(problems []health.Problem, record health.Record) bool {
@@ -38,7 +36,7 @@ func (v view) waitedTooLong(p health.Problem, others []Finding) Finding {
 	switch {
 	case slices.ContainsFunc(others, func(other Finding) bool { return other.Level == Fail }):
 		return f
-	case p.Cause.Kind == fault.Stuck && p.Run == "": // health's next step would be to run why
+	case p.Unexplained(): // health's next step would be to run why
 		f.Next = runDoctor
 	default:
 		f = f.With(v.seeRun(p.Run)).WithNext("%s", p.Cause.Next)
@@ -66,11 +64,11 @@ func (q *inquiry) untoldProblems(why Why, jobs []cluster.JobRecord, named hostli
 	var untold []health.Problem
 	for _, p := range q.problems {
 		ofTheJobs := slices.ContainsFunc(p.Jobs, func(id cluster.JobID) bool { return ids[id] })
-		ofAll := p.Stops() || p.Delays() && p.Code != health.JobsWaiting
+		ofAll := (p.Stops() || p.Delays()) && len(p.Nodes)+len(p.Jobs) == 0
 		concerns := q.aboutAll || ofAll || ofTheJobs || p.Nodes.Any(nodes.Has)
 		hasFinding := ofTheJobs && (p.Code == health.JobsWaiting || p.Code == health.TooFewNodes)
 		causeIsTold := slices.ContainsFunc(findings, func(f Finding) bool {
-			return f.Level != OK && f.Tells(p.Cause.Text)
+			return f.Level != OK && (f.Explains(p.Cause) || f.Code == Code(p.Code) && f.Nodes.Any(p.Nodes.Has))
 		})
 		nodesAreTold := len(p.Nodes) > 0 && len(p.Nodes.Without(explained)) == 0
 		if !concerns || hasFinding || !p.Code.IsResult() && (causeIsTold || nodesAreTold) {
@@ -86,10 +84,4 @@ func (q *inquiry) untoldProblems(why Why, jobs []cluster.JobRecord, named hostli
 		problems[i].Finding = q.forReader(p.Finding)
 	}
 	return problems
-}
-
-// Tells reports whether the finding or its evidence has the words.
-func (f Finding) Tells(words string) bool {
-	has := func(line string) bool { return strings.Contains(line, words) }
-	return has(f.Text) || slices.ContainsFunc(f.Evidence, has)
 }

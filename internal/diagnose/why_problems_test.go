@@ -20,22 +20,23 @@ func problemLines(why Why) string {
 func TestWhySaysThatAJobHasWaitedTooLongThoughItKnowsNoCause(t *testing.T) {
 	s := newScene()
 	s.builds("node1", "musing")
-	s.job("7", cluster.Configuring, "None", "node1").Submitted = minute(-90)
+	s.job("7", cluster.Configuring, "None", "node1").Start = minute(-90)
 	s.works(func(w *step.Work) { w.Since = minute(-90) })
 	why := s.why(t)
-	wantMatch(t, lines(why.Jobs[0].Findings), `\njobs_waiting : .*too long.*not known .*next: run slurm-tfe doctor\n$`)
+	wantMatch(t, lines(why.Groups[0].Findings),
+		`\njobs_waiting : .*too long.*not known .*next: run slurm-tfe doctor\n$`)
 	wantMatch(t, problemLines(why), `^$`)
 
 	s.Runs[0].Stuck = fault.New(fault.Stuck, "run-1 stays musing")
-	wantMatch(t, lines(s.why(t).Jobs[0].Findings),
+	wantMatch(t, lines(s.why(t).Groups[0].Findings),
 		`stays musing.*\njobs_waiting : it has waited too long for a node \|`)
 }
 
 func TestWhyAddsTheProblemsThatConcernItsSubjectsAndTellsNoneTwice(t *testing.T) {
 	s := newScene()
 	s.built("node2") // which Slurm does not want
-	wantMatch(t, problemLines(s.why(t)), `^orphan node2`)
-	wantMatch(t, problemLines(s.why(t, "node2")), `^orphan node2`)
+	wantMatch(t, problemLines(s.why(t)), `^unknown_vm node2`)
+	wantMatch(t, problemLines(s.why(t, "node2")), `^unknown_vm node2`)
 	wantMatch(t, problemLines(s.why(t, "node1")), `^$`)
 
 	s = newScene()
@@ -51,5 +52,18 @@ func TestTheWorkspaceIsReadOnlyForAProblemThatNothingElseShows(t *testing.T) {
 	record := health.Record{Problems: []health.Episode{{Code: health.IdleVM}}}
 	if !lacksSome(nil, record) || lacksSome([]health.Problem{{Code: health.IdleVM}}, record) {
 		t.Error("got the opposite")
+	}
+}
+
+func TestStatusAndWhyShowEveryCodeOfHealthAtItsLevel(t *testing.T) {
+	for _, code := range health.Codes() {
+		found := []health.Problem{{Code: code, Cause: noQuota, Since: minute(-1)}}
+		q := &inquiry{view: newScene().view, problems: found, aboutAll: true}
+		fails := code.Row().Level != health.Warning || code.Row().Effect == health.Stops
+		for _, shown := range [][]Problem{q.word(found), q.untoldProblems(Why{}, nil, nil)} {
+			if len(shown) != 1 || shown[0].Code != Code(code) || (shown[0].Level == Fail) != fails {
+				t.Errorf("%s gives %+v", code, shown)
+			}
+		}
 	}
 }

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/event"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
 const (
@@ -26,82 +23,86 @@ func (v view) requested(name hostlist.Name) bool {
 
 // explainPoweringUp is for a node that Slurm waits for.
 func (q *inquiry) explainPoweringUp(name hostlist.Name) Finding {
-	w, working := q.state().Work[name]
-	var f Finding
-	switch {
-	case working && w.Step.Goal() == step.Up:
-		f = q.explainResume(name, w).With("it was requested at "+q.when(w.Since), q.orderFor(pool.WarmOrder, name))
-	case working || q.requested(name):
-		f = finding("requested", Warn, "its request has arrived, and slurm-tfe has not started on it yet").
+	switch s := q.state().Status(name); {
+	case s.Goal == pool.Up:
+		return q.explainResume(name, s).With("it was requested at "+q.when(s.Since), q.orderFor(orders.Warm, name))
+	case s.Working() || q.requested(name):
+		return finding("requested", Warn, "its request has arrived, and slurm-tfe has not started on it yet").
 			WithNext(watchStatus)
-	default:
-		return q.explainUnserved(name)
 	}
-	hindrances := []health.Code{health.NoFollower, health.FollowerFrozen, health.WorkspaceChanged, health.Audit}
-	for _, p := range q.problems {
-		if slices.Contains(hindrances, p.Code) && (len(p.Nodes) == 0 || p.Nodes.Has(name)) {
-			f = f.With(p.Text()).WithNext("%s", p.Cause.Next)
-		}
+	return q.explainUnserved(name)
+}
+
+func (v view) explainResume(name hostlist.Name, s pool.Status) Finding {
+	switch s.Code {
+	case pool.ForSlurmd:
+		return v.explainBoot(name, s)
+	case pool.ForPause:
+		return v.explainPause(s.Obstacle.Cause)
+	case pool.ForClusterHold:
+		return v.scalingStopped(s.Obstacle)
+	case pool.ForWorkspace:
+		cause := s.Obstacle.Cause
+		return finding("api_trouble", Fail, "its request cannot go on: %s", cause).Because(cause).
+			WithNext("%s", cmp.Or(cause.Next, runDoctor))
+	default:
+	}
+	if o := s.Obstacle; o != nil {
+		return explainRunObstacle(s).Because(o.Cause).withSetback(s).With(v.link(o.Link)).
+			WithNext("%s", cmp.Or(o.Cause.Next, watchStatus))
+	}
+	f := explainRun(s).withSetback(s).WithNext(watchStatus)
+	if s.Run != nil {
+		f = f.With(v.link(s.Run.ID))
 	}
 	return f
 }
 
-func (v view) explainResume(name hostlist.Name, w step.Work) Finding {
-	state := v.state()
-	phase, own := state.PhaseOfWork(w), state.RunOf(w)
-	run := cmp.Or(own, state.InFlight(), &pool.Run{})
-	var f Finding
-	switch obstacle := RunObstacle(run); {
-	case phase == pool.PhaseBooting:
-		f = finding("booting", Warn, "its VM is built, and its slurmd has not registered yet").WithNext(probeIfLate)
-		if w.LastError != nil {
-			f = f.With(w.LastError.Text)
-		}
-		limit := state.BootLimit(v.policy.Kinds.Of(name), v.policy).Limit
-		if end := w.BootStart().Add(limit); limit > 0 && end.After(v.now) {
-			f = f.With("it has until " + v.when(end) + " to register (boot_timeout)")
-		}
-		return f
-	case state.Pause() != nil && own == nil:
-		return v.explainPause(state.Pause())
-	case state.Trouble != nil:
-		return finding("api_trouble", Fail, "its request cannot go on: %s", state.Trouble.Cause.Text).
-			WithNext("%s", cmp.Or(state.Trouble.Cause.Next, runDoctor))
-	case state.ClusterHold != nil && (own == nil || own.Ending != nil || own.Stuck != nil):
-		return v.scalingStopped(state.ClusterHold)
-	case run.Stuck != nil:
-		f = finding("run_queued", Fail, "%s", obstacle).WithNext("%s", obstacle.Next)
-	case run.Ending != nil:
-		f = finding("run_stopping", Warn, "%s", obstacle).WithNext("%s", cmp.Or(obstacle.Next, watchStatus))
-	case run.Blocker.Blocks():
-		f = finding("run_queued", Fail, "%s cannot go on: %s", cmp.Or(run.ID, "its run"), obstacle).
-			WithNext("%s", obstacle.Next)
-	case run.Doubt != nil:
-		f = finding("plan_unreadable", Fail, "%s is not confirmed, because %s", run.ID, obstacle).
-			WithNext("%s", obstacle.Next)
-	case run.ID == "":
-		f = finding("run_queued", Warn, "it waits for its run to be queued")
-	case phase == pool.PhaseDestroying:
-		f = finding("rebuilding", Warn, "its old VM is destroyed first, because Slurm would reject it")
-		if e, _ := v.lastEvent(name, event.Retried); e.Cause == fault.Timeout && !e.At.Before(w.Since) {
-			f.Text = "its VM is replaced, because " + e.Text
-		}
-	case own == nil:
-		f = finding("run_queued", Warn, "its run will be queued when %s has ended (%s)", run.ID, run.Status)
-	case phase == pool.PhaseQueued:
-		f = finding("run_queued", Warn, "%s will build it, and has not started yet (%s)", run.ID, run.Status)
-	case awaitsOurCheck(run):
-		f = finding("run_running", Warn, "%s will build it once slurm-tfe has checked the plan", run.ID)
-	default:
-		f = finding("run_running", Warn, "%s is building it (%s)", run.ID, run.Status)
+func (v view) explainBoot(name hostlist.Name, s pool.Status) Finding {
+	f := finding("booting", Warn, "its VM is built, and its slurmd has not registered yet").withSetback(s).
+		WithNext(probeIfLate)
+	limit := v.state().BootLimit(v.policy.Kinds.Of(name), v.policy.BootTimeout, v.policy.ResumeTimeout)
+	if end := s.BootStart.Add(limit); limit > 0 && end.After(v.now) {
+		f = f.With("it has until " + v.when(end) + " to register (boot_timeout)")
 	}
-	f.Next = cmp.Or(f.Next, watchStatus)
-	return f.With(Setback(w), v.link(run.ID))
+	return f
+}
+
+// explainRunObstacle is for a node whose run, or the run ahead, cannot go on.
+func explainRunObstacle(s pool.Status) Finding {
+	switch cause := s.Obstacle.Cause; s.Code {
+	case pool.ForEndingRun:
+		return finding("run_stopping", Warn, "%s", cause)
+	case pool.ForBlockedRun:
+		return finding("run_queued", Fail, "%s cannot go on: %s", cmp.Or(s.Run.ID, "its run"), cause)
+	case pool.ForPlan:
+		return finding("plan_unreadable", Fail, "%s is not confirmed, because %s", s.Run.ID, cause)
+	default:
+		return finding("run_queued", Fail, "%s", cause)
+	}
+}
+
+// explainRun is for a node that nothing hinders.
+func explainRun(s pool.Status) Finding {
+	switch run := s.Run; {
+	case run == nil || run.ID == "":
+		return finding("run_queued", Warn, "it waits for its run to be queued")
+	case s.Destroys:
+		return finding("rebuilding", Warn, "its old VM is destroyed first, because Slurm would reject it")
+	case s.Code == pool.ForRunAhead:
+		return finding("run_queued", Warn, "its run will be queued when %s has ended (%s)", run.ID, run.Status)
+	case s.Phase == pool.PhaseQueued:
+		return finding("run_queued", Warn, "%s will build it, and has not started yet (%s)", run.ID, run.Status)
+	case run.AwaitsCheck:
+		return finding("run_running", Warn, "%s will build it once slurm-tfe has checked the plan", run.ID)
+	default:
+		return finding("run_running", Warn, "%s is building it (%s)", run.ID, run.Status)
+	}
 }
 
 // explainUnserved is for a node that is powering up, of which the journal says nothing.
 func (q *inquiry) explainUnserved(name hostlist.Name) Finding {
-	if q.ordinaryUser && !q.book.Known() {
+	if q.ordinaryUser && !q.journal.Known() {
 		return finding("powering_up", Unknown, "Slurm is waiting for its VM, which usually takes some minutes").
 			WithNext("if this continues, ask an administrator to run slurm-tfe why {nodes}")
 	}
@@ -112,7 +113,7 @@ func (q *inquiry) explainUnserved(name hostlist.Name) Finding {
 	case q.pool.Value.Has(name):
 		return finding("never_reached", Fail, "it is in the pool, but no run of slurm-tfe is building it").
 			WithNext(runReconcile)
-	case !q.pool.Known() && !q.book.Known():
+	case !q.pool.Known() && !q.journal.Known():
 		return finding("powering_up", Unknown,
 			"Slurm is waiting for its VM, and neither the journal nor the workspace can be read").
 			WithNext(runDoctor)

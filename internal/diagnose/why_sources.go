@@ -3,15 +3,13 @@ package diagnose
 import (
 	"context"
 	"maps"
-	"net"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/probe"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 )
 
 // inquire reads Slurm and the journal, and returns what the subjects name. It leaves the workspace
@@ -23,14 +21,14 @@ func (c *Cluster) inquire(ctx context.Context, subjects []string) (*inquiry, []c
 		s = c.survey(ctx)
 		problems = s.check()
 	}
-	q := &inquiry{view: s.view, problems: problems}
+	q := &inquiry{view: s.view, problems: problems, offers: s.facts.Offers}
 	q.nodesHidden = q.ordinaryUser && !q.nodes.Known() && q.nodes.Err != slurm.ErrSilent
 	if !q.nodes.Known() && !q.nodesHidden {
 		return nil, nil, nil, q.nodes.Err
 	}
 	all := s.facts.Jobs
 	if !all.Asked {
-		all = pool.Learn(c.Slurm.JobRecords(ctx))
+		all = snapshot.Learn(c.Slurm.JobRecords(ctx))
 	}
 	if all.Err != nil {
 		return nil, nil, nil, all.Err
@@ -57,11 +55,11 @@ func (c *Cluster) inquire(ctx context.Context, subjects []string) (*inquiry, []c
 
 func (c *Cluster) askAboutNodes(ctx context.Context, q *inquiry, jobs []cluster.JobRecord, named hostlist.Set) error {
 	err := slurm.CheckKnown(named, q.nodes.Value, c.Config.Slurm)
-	if err == nil && len(jobs) > 0 {
-		q.partitions, err = c.Slurm.Partitions(ctx)
+	if err == nil && len(jobs) > 0 && q.offers.IsZero() {
+		q.offers, err = c.Slurm.Offers(ctx)
 	}
 	if err == nil {
-		q.reservations, q.silent = pool.Learn(c.Slurm.Reservations(ctx)), c.silentNodes(ctx, jobs)
+		q.reservations, q.silent = snapshot.Learn(c.Slurm.Reservations(ctx)), c.silentNodes(ctx, jobs)
 	}
 	return err
 }
@@ -85,12 +83,12 @@ func (c *Cluster) askAbout(ctx context.Context, nodes hostlist.Set, v *view) {
 	case len(nodes) == 0 || v.ordinaryUser:
 		return
 	case c.Cloud == nil:
-		v.pool = pool.Learn(hostlist.Set(nil), c.CloudErr)
+		v.pool = snapshot.Learn(hostlist.Set(nil), c.CloudErr)
 		return
 	}
-	v.pool = pool.Learn(c.Cloud.ReadPool(ctx))
+	v.pool = snapshot.Learn(c.Cloud.ReadPool(ctx))
 	if v.pool.Known() && len(nodes.Filter(v.pool.Value.Union(c.Policy.Excluded).Has)) > 0 {
-		v.listing = pool.Learn(c.Cloud.Inventory(ctx))
+		v.listing = snapshot.Learn(c.Cloud.Inventory(ctx))
 	}
 }
 
@@ -98,32 +96,14 @@ func (c *Cluster) askAbout(ctx context.Context, nodes hostlist.Set, v *view) {
 // SlurmdTimeout, which is minutes, to notice a VM that has died.
 func (c *Cluster) silentNodes(ctx context.Context, jobs []cluster.JobRecord) hostlist.Set {
 	const sample, patience = 64, 2 * time.Second
-	busy, silent := hostlist.Set{}, hostlist.Set{}
+	busy := hostlist.Set{}
 	for _, job := range jobs {
 		if job.Started() && !job.Ended() {
 			maps.Copy(busy, job.Nodes)
 		}
 	}
-	if len(busy) == 0 {
-		return silent
-	}
-	sampled := hostlist.Of(busy.Sorted()[:min(len(busy), sample)]...)
-	endpoints, _ := c.Slurm.Endpoints(ctx, sampled) // else Slurm's word stands
-	var mu sync.Mutex
-	var dials sync.WaitGroup
-	for name, e := range endpoints {
-		dials.Go(func() {
-			address := net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
-			conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
-			if err == nil {
-				_ = conn.Close()
-				return
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			silent.Add(name)
-		})
-	}
-	dials.Wait()
+	silent, _ := probe.Silent(ctx, c.Slurm, busy, sample, func(e slurm.Endpoint) bool { // else Slurm's word stands
+		return probe.Listens(ctx, probe.Address(e.Host, e.Port), patience)
+	})
 	return silent
 }

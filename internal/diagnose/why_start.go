@@ -2,13 +2,13 @@ package diagnose
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // Start is when a job is expected to start.
@@ -24,7 +24,7 @@ func unknownStart(format string, args ...any) Start {
 func (q *inquiry) usual(name hostlist.Name) KindTimes {
 	if q.times == nil {
 		q.times = map[hostlist.Kind]KindTimes{}
-		for _, k := range TimesByKind(q.book.Value.History, q.policy.Kinds) {
+		for _, k := range TimesByKind(q.journal.Value.History, q.policy.Kinds) {
 			q.times[k.Kind] = k
 		}
 	}
@@ -32,7 +32,7 @@ func (q *inquiry) usual(name hostlist.Name) KindTimes {
 }
 
 func (q *inquiry) noHistory() string {
-	if !q.book.Known() {
+	if !q.journal.Known() {
 		return "the history of earlier nodes cannot be read here"
 	}
 	return "there is no history for this kind of node yet"
@@ -47,15 +47,12 @@ func (q *inquiry) startOnceBuilt(job cluster.JobRecord) Start {
 		if n.Registered() {
 			continue
 		}
-		w, working := state.Work[name]
-		if w.Step.Goal() != step.Up {
-			w, working = step.Work{}, false
-		}
-		coming := working || n.Claimed() || q.requested(name) || !q.book.Known()
-		if !coming || q.obstacle(w) != nil || q.unattended {
+		s := state.StatusIfResumed(name)
+		coming := state.Status(name).Goal == pool.Up || n.Claimed() || q.requested(name) || !q.journal.Known()
+		if !coming || s.Obstacle != nil || q.unattended {
 			return unknownStart("its nodes cannot be built at present")
 		}
-		at, ok := ReadyAt(q.usual(name), state, w, q.now)
+		at, ok := readyAt(q.usual(name), s, q.now)
 		if !ok {
 			return unknownStart("%s", q.noHistory())
 		}
@@ -66,11 +63,13 @@ func (q *inquiry) startOnceBuilt(job cluster.JobRecord) Start {
 	if last.IsZero() {
 		return Start{}
 	}
-	usually := "this kind of node usually takes " + length(slowest.Total.median())
+	rest := q.restOfWait(slowest)
+	usually := "this kind of node usually takes " + text.About(slowest.Total.median()+rest)
 	if !last.After(q.now) {
 		return Start{Text: "overdue; " + usually}
 	}
-	return Start{At: last, Text: fmt.Sprintf("at about %s; %s", q.when(last), usually)}
+	at := last.Add(rest)
+	return Start{At: at, Text: fmt.Sprintf("at about %s; %s", q.when(at), usually)}
 }
 
 // startOfPending is for a job that waits for the end of a requeue, for holds, or for the scheduler.
@@ -83,7 +82,7 @@ func (q *inquiry) startOfPending(job cluster.JobRecord, c candidates) Start {
 		if needed > len(c.holdEnds) {
 			return unknownStart("no time is set for its nodes to return to service")
 		}
-		free = later(free, c.holdEnds[needed-1])
+		free = clock.Later(free, c.holdEnds[needed-1])
 	}
 	switch {
 	case !free.After(q.now) && job.Start.After(q.now):
@@ -93,67 +92,16 @@ func (q *inquiry) startOfPending(job cluster.JobRecord, c candidates) Start {
 	case c.anyUp:
 		return Start{At: free, Text: "at " + q.when(free) + " at the earliest"}
 	}
-	at, ok := ReadyAt(q.usual(c.sample), pool.State{}, step.Work{}, free)
+	at, ok := readyAt(q.usual(c.sample), pool.Status{}, free)
 	if !ok {
 		return Start{
 			At: free, Text: fmt.Sprintf("after %s, plus the time to build a node; %s", q.when(free), q.noHistory()),
 		}
 	}
+	at = at.Add(q.restOfWait(q.usual(c.sample)))
 	return Start{At: at, Text: "at about " + q.when(at) + " at the earliest, with the time to build a node"}
 }
 
 func (v view) slurmsEstimate(job cluster.JobRecord) Start {
 	return Start{At: job.Start, Text: "at " + v.when(job.Start) + ", by Slurm's estimate"}
-}
-
-// candidates is the nodes that a pending job could use.
-type candidates struct {
-	nodes, closed hostlist.Set
-	holdEnds      []time.Time // of the closed nodes that have one, in order
-	anyUp         bool
-	sample        hostlist.Name // a node of the kind that it will probably get
-	findings      []Finding
-	reservations  []Finding // that have yet to begin
-	timedOut      hostlist.Set
-}
-
-// candidatesFor remembers its answers, as thousands of jobs may ask for the same nodes.
-func (q *inquiry) candidatesFor(job cluster.JobRecord) candidates {
-	namesAll := len(job.Required) >= max(job.NodeCount, 1)
-	key := fmt.Sprint(job.Partitions) // which hold any nodes that it names
-	if namesAll {
-		key = job.Required.String()
-	}
-	if c, ok := q.candidates[key]; ok {
-		return c
-	}
-	c := candidates{nodes: job.Required, closed: hostlist.Set{}}
-	if !namesAll {
-		for _, partition := range job.Partitions {
-			c.nodes = c.nodes.Union(q.partitions[partition])
-		}
-	}
-	for _, name := range slices.Backward(c.nodes.Sorted()) {
-		n := q.nodes.Value[name]
-		c.sample = name
-		if n.ClosedBy() == cluster.Nobody {
-			c.anyUp = c.anyUp || n.Registered()
-			continue
-		}
-		c.closed.Add(name)
-		if r := q.reason(name); r.Ends == "" && !r.Until.IsZero() {
-			c.holdEnds = append(c.holdEnds, r.Until)
-		} else if o := q.state().CurrentPause(); r.Paused() && o != nil && !o.Until.IsZero() {
-			c.holdEnds = append(c.holdEnds, o.Until)
-		}
-	}
-	slices.SortFunc(c.holdEnds, time.Time.Compare)
-	// A node that boots for another job is not what this one waits for.
-	c.findings = q.explainNodes(c.nodes.Filter(func(name hostlist.Name) bool {
-		n := q.nodes.Value[name]
-		return !n.Is(cluster.Allocated) || n.ClosedBy() != cluster.Nobody || n.Is(cluster.Reserved)
-	}), false)
-	c.reservations, c.timedOut = q.comingReservations(c.nodes), c.nodes.Filter(q.timedOut)
-	q.candidates[key] = c
-	return c
 }

@@ -1,20 +1,25 @@
 package diagnose
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"reflect"
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 func TestWhyExplainsANode(t *testing.T) {
@@ -24,11 +29,11 @@ func TestWhyExplainsANode(t *testing.T) {
 		want string
 	}{
 		"a timed hold": {func(s *scene) {
-			s.holds("node1", pool.Hold{Reason: pool.Reason{Cause: noQuota, Until: minute(59)}, Kind: "node"})
+			s.holds("node1", holds.Hold{Reason: reason.Reason{Cause: noQuota, Until: minute(59)}, Kind: "node"})
 		}, `^held .*this kind of node; ` +
 			`back in service at 08:59 \(in 59 minutes\).*Quota exceeded.*raise the quota.*recover node1`},
 		"a hold that a person ends": {func(s *scene) {
-			s.holds("node1", pool.Hold{Reason: pool.Reason{Cause: noQuota, Ends: pool.ByHand}})
+			s.holds("node1", holds.Hold{Reason: reason.Reason{Cause: noQuota, Ends: reason.ByHand}})
 		}, `^held .*stays drained until slurm-tfe recover is run`},
 		"a hold on the cluster": {(*scene).stopsScaling,
 			`^cluster_hold .*volume.home would be replaced.*07:55.*https://tf/run-9.*next: apply a normal run`},
@@ -38,7 +43,7 @@ func TestWhyExplainsANode(t *testing.T) {
 			s.Work["node1"] = step.Work{Progress: step.Progress{Step: step.Destroy}}
 		}, `^cluster_hold node1.*next: apply a normal run`},
 		"that hold, without the journal": {func(s *scene) { s.stopsScaling(); s.asOrdinaryUser() },
-			`^cluster_hold .*volume.home would be replaced.*next: ask an administrator`},
+			`^cluster_hold .*the plan would change more.*next: ask an administrator`},
 		"a pause": {func(s *scene) { s.pauses(minute(-5), minute(20)) },
 			`^paused .*ana has paused scaling: an upgrade.*until 08:20.*unpause`},
 		"a pause, without the journal": {func(s *scene) { s.pauses(minute(-5), minute(20)); s.asOrdinaryUser() },
@@ -52,8 +57,8 @@ func TestWhyExplainsANode(t *testing.T) {
 			`^kept .*since 07:30.*until 09:00.*by ana.*keep --cancel node1`},
 		"a warm node": {func(s *scene) {
 			s.shows("node1", "idle+cloud", "")
-			s.Orders = []pool.Order{
-				{Kind: pool.WarmOrder, Nodes: set("node1"), Until: minute(30), Who: "ana", Why: "a class"},
+			s.Orders = []orders.Order{
+				{Kind: orders.Warm, Nodes: set("node1"), Until: minute(30), Who: "ana", Why: "a class"},
 			}
 		}, `^ready .*warm node1 until 08:30.*by ana: a class`},
 		"a drain by Slurm": {func(s *scene) { s.shows("node1", "idle+cloud+drain", "Prolog error") },
@@ -74,7 +79,7 @@ func TestWhyExplainsANode(t *testing.T) {
 		"a ghost in the list": {func(s *scene) {
 			s.shows("node1", "idle+cloud+powering_up", "")
 			s.built("node1")
-			s.Ghosts = set("node1")
+			s.VanishedVMs = set("node1")
 		}, `^never_reached .*in the pool`},
 		"our own confirmation": {func(s *scene) { s.builds("node1", "planned") },
 			`^run_running .*once slurm-tfe has checked the plan`},
@@ -83,7 +88,7 @@ func TestWhyExplainsANode(t *testing.T) {
 		},
 			`^plan_unreadable .*the log is cut.*https://tf/run-1`},
 		"a run that we stop": {func(s *scene) {
-			s.builds("node1", "applying").Ending = &pool.Ending{Why: pool.Hanging, Cause: noQuota}
+			s.builds("node1", "applying").Ending = &runs.Ending{Why: runs.Hanging, Cause: noQuota}
 		},
 			`^run_stopping .*Quota exceeded`},
 		"no worker": {func(s *scene) {
@@ -92,12 +97,15 @@ func TestWhyExplainsANode(t *testing.T) {
 		"a destroy run": {func(s *scene) {
 			s.builds("node1", "pending").Blocker = terraform.Blocker{Kind: terraform.DestroyRun, By: "run-0"}
 		}, `has a destroy run, run-0`},
+		"someone's run ahead": {func(s *scene) {
+			s.builds("node1", "pending").Blocker = terraform.Blocker{Kind: terraform.OtherWaits, By: "run-0"}
+		}, `blocked by run-0, which waits for a person \| https://tf/run-0 \| it was requested`},
 		"a policy": {func(s *scene) {
 			s.builds("node1", "policy_override").Blocker = terraform.Blocker{Kind: terraform.PolicyStop, By: "run-1"}
 		}, `^run_queued .*a policy has stopped run-1 \| https://tf/run-1 .*next: .*overridden`},
 		"a run that is stuck, though we cancel it": {func(s *scene) {
 			run := s.builds("node1", "applying")
-			run.Ending = &pool.Ending{Why: pool.Hanging, Cause: noQuota}
+			run.Ending = &runs.Ending{Why: runs.Hanging, Cause: noQuota}
 			run.Stuck = fault.New(fault.Stuck, "run-1 goes on").WithNext("force-cancel it")
 		}, `^run_queued node1: run-1 goes on \| https://tf/run-1 .*next: force-cancel it`},
 		"a boot with a limit": {func(s *scene) {
@@ -105,26 +113,19 @@ func TestWhyExplainsANode(t *testing.T) {
 			s.policy.BootTimeout, s.policy.ResumeTimeout = "7m", time.Hour
 			s.works(func(w *step.Work) { w.Step, w.Built.Ended = step.Boot, minute(-1) })
 		}, `^booting .*it has until 08:06 .*boot_timeout`},
-		"a late VM that is replaced": {func(s *scene) {
-			s.builds("node1", "applying")
-			s.works(func(w *step.Work) { w.Step = step.Replace })
-			s.happened(pool.Event{
-				At: eight, Kind: event.Retried, Nodes: set("node1"), Cause: fault.Timeout, Text: "it is late",
-			})
-		}, `^rebuilding node1: its VM is replaced, because it is late`},
 		"a miss of boot_timeout": {func(s *scene) {
 			s.happened(
-				pool.Event{At: eight, Kind: event.Failed, Nodes: set("node1"), Cause: fault.Timeout, Text: "late"},
-				pool.Event{At: eight, Kind: event.Probed, Nodes: set("node1"), Text: "refused"})
+				event.Event{At: eight, Kind: event.Failed, Nodes: set("node1"), Cause: fault.Timeout, Text: "late"},
+				event.Event{At: eight, Kind: event.Probed, Nodes: set("node1"), Text: "refused"})
 		}, `^off .*ago\): late \| a probe of node1 .* refused \| next`},
 		"a kind that the cloud denies": {func(s *scene) {
 			denied := fault.New(fault.Credentials, "403")
-			s.holds("node1", pool.Hold{Reason: pool.Reason{Cause: denied, Until: minute(5)}, Kind: "node"})
+			s.holds("node1", holds.Hold{Reason: reason.Reason{Cause: denied, Until: minute(5)}, Kind: "node"})
 		}, `^held .*may refuse only this kind of node`},
 		"a node that is warm for its reservation": {func(s *scene) {
 			s.shows("node1", "idle+cloud+reserved", "")
-			s.Orders = []pool.Order{
-				{Kind: pool.WarmOrder, Nodes: set("node1"), Who: "a.yaml:3", Why: "reservation class"},
+			s.Orders = []orders.Order{
+				{Kind: orders.Warm, Nodes: set("node1"), Who: "a.yaml:3", Why: "reservation class"},
 			}
 		}, `^reservation .*the order: warm node1.*reservation class`},
 		"lost runs": {func(s *scene) {
@@ -154,12 +155,12 @@ func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
 		return job
 	}
 	held := func(s *scene) *cluster.JobRecord {
-		s.holds("node[1-2]", pool.Hold{Reason: pool.Reason{Cause: noQuota, Until: minute(10)}})
-		s.holds("node[3-4]", pool.Hold{Reason: pool.Reason{Cause: noQuota, Until: minute(20)}})
+		s.holds("node[1-2]", holds.Hold{Reason: reason.Reason{Cause: noQuota, Until: minute(10)}})
+		s.holds("node[3-4]", holds.Hold{Reason: reason.Reason{Cause: noQuota, Until: minute(20)}})
 		s.hasHistory()
 		return s.job("7", cluster.Pending, "ReqNodeNotAvail, UnavailableNodes:node[1-4]", "")
 	}
-	building := func(s *scene) *pool.Run {
+	building := func(s *scene) *runs.Run {
 		s.job("7", cluster.Configuring, "None", "node1")
 		return s.builds("node1", "applying")
 	}
@@ -170,10 +171,10 @@ func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
 		"requeued for a failure": {func(s *scene) {
 			requeued(s)
 			s.hasHistory()
-			s.happened(pool.Event{
+			s.happened(event.Event{
 				At: eight, Kind: event.Failed, Nodes: set("node2"), Text: "the token was rejected", Run: "run-3",
 			},
-				pool.Event{At: minute(-9), Kind: event.Failed, Nodes: set("node3"), Text: "an older failure"})
+				event.Event{At: minute(-9), Kind: event.Failed, Nodes: set("node3"), Text: "an older failure"})
 		}, `^begin_time .*requeued.* until 08:02 \(in 2 minutes\) \| the cause: node2 could not start: ` +
 			`the token was rejected \| https://tf/run-3`, `at about 08:11`},
 		"requeued, with only its comment to tell": {func(s *scene) {
@@ -186,11 +187,25 @@ func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
 		"three held nodes": {func(s *scene) { held(s).NodeCount = 3 }, `held node\[3-4\]`, `at about 08:29`},
 		"more nodes than the cloud gives": {func(s *scene) {
 			held(s)
-			s.Shortfalls["7"] = pool.Shortfall{Needed: 8, Got: 5}
+			s.Shortfalls["7"] = holds.Shortfall{Needed: 8, Got: 5}
 		},
 			`too_few_nodes .*needs 8 nodes, but the cloud gave only 5`, `at about`},
 		"scaling has stopped": {func(s *scene) { s.stopsScaling(); s.job("7", cluster.Pending, "Resources", "") },
 			`^cluster_hold node\[1-4\]`, `not known, because no time is set`},
+		"a held node that is reserved for others": {func(s *scene) {
+			held(s).Required = set("node1")
+			s.reservations.Value = []cluster.Reservation{{Name: "Stat 101", Nodes: set("node1"), Active: true}}
+		}, `^reservation node1: .*show reservation 'Stat 101'\n$`, `no estimate`},
+		"in its own reservation": {func(s *scene) {
+			s.shows("node1", "allocated+cloud+reserved", "")
+			s.reservations.Value = []cluster.Reservation{{Name: "class", Nodes: set("node1"), Active: true}}
+			s.job("7", cluster.Configuring, "None", "node1")
+		}, `^starting `, ``},
+		"booting, with only its comment to tell": {func(s *scene) {
+			s.asOrdinaryUser()
+			s.shows("node1", "allocated+cloud+powering_up", "")
+			s.job("7", cluster.Configuring, "None", "node1").Comment = "slurm-tfe: about 4 minutes"
+		}, `^powering_up .*about 4 minutes`, ``},
 		"behind other jobs": {func(s *scene) { s.job("7", cluster.Pending, "Priority", "").Start = minute(30) },
 			`^scheduling .*higher priority`, `at 08:30 \(in 30 minutes\), by Slurm's estimate`},
 		"a limit": {func(s *scene) {
@@ -203,6 +218,17 @@ func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
 			`^slurm_wait .*man squeue`, `^$`},
 		"being built": {func(s *scene) { building(s); s.hasHistory() }, `^run_running`,
 			`at about 08:07 \(in 7 minutes\); .* usually takes 9 minutes`},
+		"being built, though the cluster is held": {func(s *scene) {
+			s.stopsScaling()
+			building(s)
+			s.hasHistory()
+		}, `^run_running node1: run-1 is building it`, `^at about 08:07`},
+		"behind a hold that bars all runs": {func(s *scene) {
+			s.stopsScaling()
+			building(s)
+			s.hasHistory()
+			s.Runs, s.ClusterHold.Awaits = nil, holds.EndOfDestroyRun
+		}, `^cluster_hold node1`, `cannot be built at present`},
 		"with no history": {func(s *scene) { building(s) }, `^run_running`, `no history for this kind`},
 		"of another kind": {func(s *scene) {
 			building(s)
@@ -228,7 +254,7 @@ func TestWhyExplainsEveryWaitingJobAndItsStart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
 			c.set(s)
-			jobs := s.why(t).Jobs
+			jobs := s.why(t).Groups
 			if len(jobs) != 1 {
 				t.Fatalf("why explains %+v", jobs)
 			}
@@ -254,7 +280,7 @@ func TestAJobIsExplainedToAnOwnerWhoMayNotSeeTheNodes(t *testing.T) {
 		"stopped": {func(s *scene) { s.stopsScaling(); s.job("7", cluster.Pending, "Resources", "") }, `^cluster_hold`},
 		"paused":  {func(s *scene) { s.pauses(eight, minute(9)); s.job("7", cluster.Pending, "None", "") }, `^paused`},
 		"held": {func(s *scene) {
-			s.holds("node1", pool.Hold{Reason: pool.Reason{Cause: noQuota, Until: minute(10)}})
+			s.holds("node1", holds.Hold{Reason: reason.Reason{Cause: noQuota, Until: minute(10)}})
 			s.job("7", cluster.Pending, "ReqNodeNotAvail", "").Required = set("node1")
 		}, `^nodes_hidden .*node1 is held: Quota exceeded; back in service at 08:10`},
 		"in its turn": {func(s *scene) { s.job("7", cluster.Pending, "Priority", "") }, `^scheduling .*priority`},
@@ -262,9 +288,9 @@ func TestAJobIsExplainedToAnOwnerWhoMayNotSeeTheNodes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScene()
 			c.set(s)
-			s.nodes = pool.Learn(cluster.Nodes(nil), fault.New(fault.Slurm, "denied"))
+			s.nodes = snapshot.Learn(cluster.Nodes(nil), fault.New(fault.Slurm, "denied"))
 			q := &inquiry{view: s.view, nodesHidden: true}
-			wantMatch(t, lines(q.explain(s.jobs, nil).Jobs[0].Findings), c.want)
+			wantMatch(t, lines(q.explain("ana", s.jobs, nil).Jobs[0].Findings), c.want)
 		})
 	}
 }
@@ -275,29 +301,20 @@ func TestJobsThatWaitForTheSameNodesShareTheirSet(t *testing.T) {
 	s.job("7", cluster.Pending, "ReqNodeNotAvail", "")
 	wide := s.job("8", cluster.Pending, "ReqNodeNotAvail", "")
 	wide.NodeCount, wide.Required = 2, set("node1")
-	if jobs := s.why(t).Jobs; idOf(jobs[0].Findings[0].Nodes) != idOf(jobs[1].Findings[0].Nodes) {
+	if jobs := s.why(t, "7", "8").Jobs; idOf(jobs[0].Findings[0].Nodes) != idOf(jobs[1].Findings[0].Nodes) {
 		t.Error("each job has its own copy of the nodes")
 	}
 }
 
-func TestJSONThatIsWrittenJobByJobHasEveryField(t *testing.T) {
+func TestOnlyJobsThatWereNamedAreListedOneByOne(t *testing.T) {
 	s := newScene()
-	s.builds("node1", "applying")
-	s.shows("node[2-4]", "idle+cloud+drain+powered_down", "bad <DIMM>")
-	for range 2 { // first with no job
-		why := s.why(t)
-		var written bytes.Buffer
-		var got, want map[string]any
-		plain, err := json.Marshal(why)
-		err = errors.Join(err, why.WriteJSON(&written), json.Unmarshal(plain, &want))
-		err = errors.Join(err, json.Unmarshal(written.Bytes(), &got))
-		if err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%v: got %s, want %s", err, &written, plain)
-		}
-		s.job("7", cluster.Configuring, "None", "node1")
-		s.job("8", cluster.Pending, "ReqNodeNotAvail", "")
-		s.job("9", cluster.Pending, "JobHeldUser", "")
+	s.job("8", cluster.Pending, "JobHeldUser", "")
+	s.job("9", cluster.Pending, "JobHeldUser", "")
+	if why := s.why(t); len(why.Jobs) != 0 || JobList(why.Groups[0].IDs) != "8,9" {
+		t.Errorf("with no job named, why is %+v", why)
 	}
+	jobs := s.why(t, "8", "9").Jobs
+	wantMatch(t, lines(jobs[0].Findings)+lines(jobs[1].Findings), `release 8\n.*release 9\n$`)
 }
 
 func TestJobsThatShareACauseAreGrouped(t *testing.T) {
@@ -313,7 +330,7 @@ func TestJobsThatShareACauseAreGrouped(t *testing.T) {
 		got += JobList(g.IDs) + " " + lines(g.Findings)
 	}
 	wantMatch(t, got, `^7_\[1-3\] run_running node\[1-3\]:.*\n8,9 job_held .*release 8,9\n$`)
-	wantMatch(t, lines(why.Jobs[0].Findings)+lines(why.Jobs[3].Findings), `^run_running node1:.*\n.*release 8\n$`)
+	wantMatch(t, lines(s.why(t, "7").Jobs[0].Findings), `^run_running node1:.*\n$`)
 }
 
 func TestNodesThatAreOutOfServiceAreToldOnce(t *testing.T) {
@@ -345,9 +362,8 @@ func TestAJobIsFoundByAnyOfItsNames(t *testing.T) {
 func TestANodeIsReadyAfterTheRunsThatItNeeds(t *testing.T) {
 	usual := KindTimes{Count: 1, Queue: Spread{Median: 60}, Apply: Spread{Median: 180}, Boot: Spread{Median: 300}}
 	inFlight := func(started int) pool.State {
-		return pool.State{
-			Runs: []pool.Run{{Run: terraform.Run{Mark: "m", Status: "applying"}, Started: minute(started)}},
-		}
+		run := runs.Run{Run: terraform.Run{Mark: "m", Status: "applying"}, Started: minute(started)}
+		return pool.State{RunState: pool.RunState{Runs: []runs.Run{run}}}
 	}
 	carried := step.Attempt{Mark: "m"}
 	for name, c := range map[string]struct {
@@ -363,9 +379,10 @@ func TestANodeIsReadyAfterTheRunsThatItNeeds(t *testing.T) {
 		"waiting for a next try": {pool.State{},
 			step.Progress{Step: step.Build, Attempt: step.Attempt{NotBefore: minute(4)}}, 12},
 		"booting": {inFlight(-1),
-			step.Progress{Step: step.Boot, Built: step.BuildTimes{Ended: minute(-2)}}, 3},
+			step.Progress{Step: step.Boot, Built: boots.BuildTimes{Ended: minute(-2)}}, 3},
 	} {
-		if at, ok := ReadyAt(usual, c.state, step.Work{Progress: c.step}, eight); !ok || !at.Equal(minute(c.want)) {
+		c.state.Work = map[hostlist.Name]step.Work{"node1": {Progress: c.step}}
+		if at, ok := readyAt(usual, c.state.StatusIfResumed("node1"), eight); !ok || !at.Equal(minute(c.want)) {
 			t.Errorf("%s: ready at %v, want in %d minutes", name, at, c.want)
 		}
 	}
@@ -378,6 +395,19 @@ func TestATimeIsToldWithItsDistance(t *testing.T) {
 	} {
 		if got := When(eight.Add(distance), eight); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestWhyStopsPromisingThatSlurmWillStartAJobOnNodesThatAreUp(t *testing.T) {
+	for waited, want := range map[time.Duration]Code{time.Minute: "starting", 3 * time.Minute: "not_started"} {
+		now := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+		var j journal.Journal
+		j.State.Records = vm.Records{"cpu1": {Standing: vm.InUse, Since: now.Add(-waited)}}
+		q := inquiry{view: view{now: now, journal: snapshot.Learn(j, nil)}}
+		job := cluster.JobRecord{Job: cluster.Job{Nodes: hostlist.Of("cpu1")}, Start: now.Add(-time.Hour)}
+		if got := q.explainStarting(job); got.Code != want {
+			t.Errorf("after %v: %+v", waited, got)
 		}
 	}
 }

@@ -11,15 +11,6 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// Span writes a duration for a table: 45s, 3m10s, 2h5m.
-func Span(d time.Duration) string {
-	d = max(d, 0).Round(time.Second)
-	if d >= time.Hour {
-		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
-	}
-	return d.String()
-}
-
 // Clock writes a time for a table: with its date only if that is not today's.
 func Clock(t time.Time) string {
 	t = t.Local()
@@ -37,23 +28,9 @@ func When(t, now time.Time) string {
 		layout = "15:04 on " + text.DateLayout(t, now)
 	}
 	if t.After(now) {
-		return fmt.Sprintf("%s (in %s)", t.Format(layout), length(t.Sub(now)))
+		return fmt.Sprintf("%s (in %s)", t.Format(layout), text.About(t.Sub(now)))
 	}
-	return fmt.Sprintf("%s (%s ago)", t.Format(layout), length(now.Sub(t)))
-}
-
-// length writes a duration for a sentence.
-func length(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d < time.Minute:
-		return "less than a minute"
-	case d < 2*time.Hour:
-		return text.Count(int(d.Round(time.Minute)/time.Minute), "minute")
-	case d < 2*day:
-		return text.Count(int(d.Round(time.Hour)/time.Hour), "hour")
-	}
-	return text.Count(int(d.Round(day)/day), "day")
+	return fmt.Sprintf("%s (%s ago)", t.Format(layout), text.About(now.Sub(t)))
 }
 
 // counted writes a number with its noun and verb: "1 node is", "2 nodes are".

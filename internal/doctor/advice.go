@@ -1,34 +1,26 @@
 package doctor
 
 import (
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// The first releases of Slurm that have these options.
-const (
-	hasSuspendExcStates       slurm.Release = 2302
-	hasRequeueOnResumeFailure slurm.Release = 2505
-)
+// hasSuspendExcStates is the first release of Slurm that has it.
+const hasSuspendExcStates slurm.Release = 2302
 
-func slurmAdvice(running slurm.Running, history []pool.Event) []diagnose.Finding {
+func slurmAdvice(running slurm.Running, history []event.Event) []diagnose.Finding {
 	var found []diagnose.Finding
-	if reachedResumeRate(running, history) {
+	if running.ResumeRate > 0 {
 		found = append(found,
-			advice("resume_rate", "Slurm resumes at most %s a minute, and this cluster has reached that limit",
+			advice("resume_rate", "Slurm resumes at most %s a minute, so a large job or a class waits for several runs",
 				text.Count(running.ResumeRate, "node")).
-				WithNext("set ResumeRate=0 in slurm.conf to remove the limit; "+
-					"nodes that are requested together share one run"))
+				WithNext("set ResumeRate=0 in slurm.conf; nodes that are requested together then share one run"))
 	}
 	if running.Release >= hasSuspendExcStates && running.IdleOnNodeSuspend && !running.KeepsDrainedNodesUp {
 		found = append(found, advice("drained_nodes",
@@ -37,7 +29,7 @@ func slurmAdvice(running slurm.Running, history []pool.Event) []diagnose.Finding
 				"the VM is then billed until you resume or suspend the node"))
 	}
 	timedOut := slices.ContainsFunc(history, diagnose.PassedResumeTimeout)
-	if running.Release >= hasRequeueOnResumeFailure && timedOut && !running.RequeueOnResumeFailure {
+	if running.Release >= slurm.HasRequeueOnResumeFailure && timedOut && !running.RequeueOnResumeFailure {
 		found = append(found, advice("requeue",
 			"nodes have reached ResumeTimeout, which ends a waiting batch job that may not be requeued").
 			WithNext("add requeue_on_resume_failure to SchedulerParameters in slurm.conf; "+
@@ -46,29 +38,8 @@ func slurmAdvice(running slurm.Running, history []pool.Event) []diagnose.Finding
 	return found
 }
 
-func reachedResumeRate(running slurm.Running, history []pool.Event) bool {
-	return running.ResumeRate > 0 && mostResumes(history, time.Minute) >= running.ResumeRate ||
-		running.ResumeAtOnce > 1 && mostResumes(history, time.Second) >= running.ResumeAtOnce
-}
-
-// mostResumes returns the most nodes that were asked to resume within the span.
-func mostResumes(history []pool.Event, span time.Duration) int {
-	most, asked := 0, map[hostlist.Name]time.Time{}
-	for _, e := range history {
-		if e.Verb != pool.Resume {
-			continue
-		}
-		maps.DeleteFunc(asked, func(_ hostlist.Name, at time.Time) bool { return e.At.Sub(at) >= span })
-		for name := range e.Nodes {
-			asked[name] = e.At
-		}
-		most = max(most, len(asked))
-	}
-	return most
-}
-
 // parallelismAdvice takes the names of the workspace's environment variables.
-func parallelismAdvice(environment []string, history []pool.Event) []diagnose.Finding {
+func parallelismAdvice(environment []string, history []event.Event) []diagnose.Finding {
 	const byDefault, highest = 10, 256
 	most, built := 0, map[terraform.RunID]int{}
 	for _, e := range history {

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
@@ -18,22 +17,12 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
+	"github.com/slurm-tfe/slurm-tfe/test/scriptfile"
 )
-
-func writeScript(t *testing.T, path, content string) string {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
 
 func TestACronJobInACommentIsNoTimer(t *testing.T) {
 	root := t.TempDir()
-	writeScript(t, root+"/etc/crontab", "#* * * * * slurm slurm-tfe reconcile\n")
+	scriptfile.Write(t, root+"/etc/crontab", "#* * * * * slurm slurm-tfe reconcile\n")
 	e := examWith(terraform.Protect)
 	e.checkTimer(root)
 	if e.findings[0].Level != diagnose.Warn {
@@ -80,26 +69,15 @@ func TestCredentialsAreKnownByEachOfTheirNames(t *testing.T) {
 }
 
 func TestAdviceIsGivenOnlyWhereItWouldHelp(t *testing.T) {
-	request := func(verb pool.Verb, second int64, nodes ...hostlist.Name) pool.Event {
-		return pool.Event{At: time.Unix(second, 0), Kind: event.Requested, Verb: verb, Nodes: hostlist.Of(nodes...)}
-	}
-	burst := []pool.Event{request(pool.Resume, 0, "n1", "n2"), request(pool.Resume, 30, "n3")}
-	trickle := []pool.Event{
-		request(pool.Resume, 0, "n1", "n2"), request(pool.Resume, 1, "n1"), request(pool.Suspend, 2, "n4"),
-		request(pool.Resume, 90, "n3"),
-	}
-	timeout := []pool.Event{{Kind: event.Failed, Cause: fault.Timeout, Text: step.ErrTimeout.Text}}
-	late := []pool.Event{{Kind: event.Failed, Cause: fault.Timeout, Text: "it missed boot_timeout"}}
+	timeout := []event.Event{{Kind: event.Failed, Cause: fault.Timeout, Text: step.ErrTimeout.Text}}
+	late := []event.Event{{Kind: event.Failed, Cause: fault.Timeout, Text: "it missed boot_timeout"}}
 	for _, test := range []struct {
 		running slurm.Running
-		history []pool.Event
+		history []event.Event
 		want    diagnose.Code
 	}{
-		{slurm.Running{ResumeRate: 3}, burst, "resume_rate"},
-		{slurm.Running{ResumeRate: 3}, trickle, ""},
-		{slurm.Running{ResumeRate: 20, ResumeAtOnce: 2}, burst, "resume_rate"},
-		{slurm.Running{ResumeRate: 20, ResumeAtOnce: 3}, burst, ""},
-		{slurm.Running{}, burst, ""},
+		{slurm.Running{ResumeRate: 20}, nil, "resume_rate"},
+		{slurm.Running{}, nil, ""},
 		{slurm.Running{Release: 2302, IdleOnNodeSuspend: true}, nil, "drained_nodes"},
 		{slurm.Running{Release: 2205, IdleOnNodeSuspend: true}, nil, ""},
 		{slurm.Running{Release: 2605, IdleOnNodeSuspend: true, KeepsDrainedNodesUp: true}, nil, ""},
@@ -107,7 +85,7 @@ func TestAdviceIsGivenOnlyWhereItWouldHelp(t *testing.T) {
 		{slurm.Running{Release: 2505}, late, ""},
 		{slurm.Running{Release: 2411}, timeout, ""},
 		{slurm.Running{Release: 2505, RequeueOnResumeFailure: true}, timeout, ""},
-		{slurm.Running{Release: 2505}, []pool.Event{{Kind: event.Failed, Cause: fault.Capacity}}, ""},
+		{slurm.Running{Release: 2505}, []event.Event{{Kind: event.Failed, Cause: fault.Capacity}}, ""},
 	} {
 		var got diagnose.Code
 		for _, f := range slurmAdvice(test.running, test.history) {
@@ -121,7 +99,7 @@ func TestAdviceIsGivenOnlyWhereItWouldHelp(t *testing.T) {
 
 func TestParallelismIsAdvisedAfterALargeRunUnlessItIsSet(t *testing.T) {
 	ten, _ := hostlist.Expand("n[1-10]")
-	history := []pool.Event{
+	history := []event.Event{
 		{Kind: event.Built, Run: "run-1", Nodes: ten}, {Kind: event.Built, Run: "run-2", Nodes: ten},
 	}
 	if got := parallelismAdvice(nil, history); got != nil {
@@ -138,7 +116,7 @@ func TestParallelismIsAdvisedAfterALargeRunUnlessItIsSet(t *testing.T) {
 
 func TestDoctorDoesNotAdviseApplyingACommitAgainstTheGuardsAdvice(t *testing.T) {
 	refusal := fault.New(fault.UnsafePlan, "the plan would erase a volume").WithNext("do not apply any run")
-	if got := adviceOnCommit(&pool.ClusterHold{Cause: refusal}); got != refusal.Next {
+	if got := adviceOnCommit(&pool.Obstacle{Cause: refusal}); got != refusal.Next {
 		t.Errorf("got %q", got)
 	}
 }

@@ -3,7 +3,6 @@ package doctor
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -11,10 +10,12 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/logs"
+	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 )
 
-// checkFiles runs as the Slurm user, so it asks the kernel and not the modes.
+// checkFiles runs as the Slurm user, so it can ask the kernel for access, and need not read file modes.
 func (e *exam) checkFiles(conf *slurm.Conf) {
 	before := len(e.findings)
 	need := func(path string, mode uint32, verb string) {
@@ -52,6 +53,12 @@ func (e *exam) checkFiles(conf *slurm.Conf) {
 	if e.Config.MetricsFile != "" {
 		need(filepath.Dir(e.Config.MetricsFile)+"/.", all, "write in")
 	}
+	for _, err := range []error{e.Store.MakePrivate(e.Config.MetricsFile), logs.MakePrivate(e.Config.LogFile)} {
+		if err != nil {
+			e.add(failure("files", "%s cannot close a file to other users: %v", conf.User, err).
+				WithNext("make %s the owner of that file", conf.User))
+		}
+	}
 	e.checkSpace(conf)
 	if len(e.findings) == before {
 		e.add(passed("files", "%s can write the files of slurm-tfe, and their disks have free space", conf.User))
@@ -79,55 +86,24 @@ func (e *exam) checkSpace(conf *slurm.Conf) {
 		if use.path == "" {
 			continue
 		}
-		disk, err := diskOf(use.path)
-		if err == nil && seen[disk.device] {
+		disk, err := safefile.DiskOf(use.path)
+		if err == nil && seen[disk.Device] {
 			continue
 		}
-		seen[disk.device] = true
+		seen[disk.Device] = true
 		switch {
 		case err != nil:
 			e.add(cannotCheck("disk", "the free space for "+use.path, err))
-		case disk.free == 0:
+		case disk.Free == 0:
 			e.add(finding("disk", use.level, "the disk of %s is full, so %s", use.path, use.effect).
-				WithNext("free some space; see df -h %s", disk.path))
-		case disk.noInodes:
+				WithNext("free some space; see df -h %s", disk.Path))
+		case disk.NoInodes:
 			e.add(finding("disk", use.level, "the disk of %s has no free inodes, so no file can be created there",
 				use.path).
-				WithNext("delete files that are not needed; see df -i %s", disk.path))
-		case disk.free < lowSpace:
-			e.add(warning("disk", "the disk of %s has only %d KB free", use.path, disk.free>>10).
-				WithNext("free some space; see df -h %s", disk.path))
+				WithNext("delete files that are not needed; see df -i %s", disk.Path))
+		case disk.Free < lowSpace:
+			e.add(warning("disk", "the disk of %s has only %d KB free", use.path, disk.Free>>10).
+				WithNext("free some space; see df -h %s", disk.Path))
 		}
 	}
-}
-
-// A disk is a file system, as this user can fill it.
-type disk struct {
-	path     string // one that exists on it
-	device   uint64
-	free     uint64 // bytes
-	noInodes bool
-}
-
-// diskOf returns the file system that has the path, or will have it once it is made.
-func diskOf(path string) (disk, error) {
-	var file unix.Stat_t
-	for unix.Stat(path, &file) != nil && path != filepath.Dir(path) {
-		path = filepath.Dir(path)
-	}
-	var stat unix.Statfs_t
-	if err := unix.Statfs(path, &stat); err != nil {
-		return disk{}, err
-	}
-	if stat.Blocks == 0 {
-		return disk{}, errors.New("the file system does not report its size")
-	}
-	blocks := stat.Bavail
-	if os.Geteuid() == 0 { // root may use the reserved blocks too
-		blocks = stat.Bfree
-	}
-	// A file system that makes inodes as it needs them, such as btrfs, reports none at all.
-	return disk{
-		path: path, device: file.Dev, free: blocks * uint64(stat.Bsize), noInodes: stat.Files > 0 && stat.Ffree == 0,
-	}, nil
 }

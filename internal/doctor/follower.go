@@ -11,7 +11,7 @@ const followerService = "slurm-tfe-follower.service"
 
 // checkFollower only warns, as the next hook or reconcile starts a follower anyway.
 func (e *exam) checkFollower(root string) {
-	if e.CloudErr != nil { // then this user may not be allowed to ring the follower
+	if e.CloudErr != nil { // then this user may not be allowed to open the follower's pipe
 		return
 	}
 	timers, _ := filepath.Glob(filepath.Join(root, "etc/systemd/system/*.wants/slurm-tfe-reconcile.timer"))
@@ -19,8 +19,6 @@ func (e *exam) checkFollower(root string) {
 	isService := len(timers) > 0 && err == nil
 	switch f, found := journal.NewStore(e.Config.StateDir).Follower(); {
 	case f.Frozen: // that has a finding of its own
-	case found && f.Release == journal.Unmarked:
-		e.add(warning("follower", "the follower is of an older release").WithNext("run slurm-tfe reconcile"))
 	case found && isService:
 		e.add(passed("follower", "the follower is running"))
 	case isService:

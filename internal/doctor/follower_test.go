@@ -32,11 +32,11 @@ func TestDoctorWarnsWhileSystemdRunsTheTimerAndNoFollower(t *testing.T) {
 		}
 	}
 	without := check()
-	bell, err := journal.NewStore(root).Listen(journal.ReleaseOf("1.0.0"))
+	pipe, err := journal.NewStore(root).Listen()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer bell.Close()
+	defer pipe.Close()
 	if with := check(); without != diagnose.Warn || with != diagnose.OK {
 		t.Errorf("the level is %s without a follower, and %s with one", without, with)
 	}

@@ -42,6 +42,6 @@ func volumeFindings(
 			With("extra_targets: [" + strings.Join(quoted, ", ") + "]").
 			WithNext("put that line in slurm-tfe.yaml")
 	}
-	f.Nodes = owners
+	f.Nodes, f.NamesNodes = owners, true
 	return []diagnose.Finding{f}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 )
 
 func TestDoctorChecksOrders(t *testing.T) {
@@ -49,7 +49,7 @@ func TestDoctorChecksOrders(t *testing.T) {
 		}
 		e := &exam{Cluster: &diagnose.Cluster{Config: cfg}}
 		if c.paused > 0 {
-			e.book.Value.State.Orders = []pool.Order{{Kind: pool.PauseOrder, From: now.Add(-c.paused)}}
+			e.journal.Value.State.Orders = []orders.Order{{Kind: orders.Pause, From: now.Add(-c.paused)}}
 		}
 		e.checkTimer(root)
 		e.checkOrders(now)

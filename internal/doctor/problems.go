@@ -1,29 +1,31 @@
 package doctor
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// addProblems adds what status finds wrong. It must come last, to leave out what a check has told.
+// addProblems adds what status finds wrong. It must come last, to leave out what a check has reported.
 func (e *exam) addProblems(status diagnose.Status) {
 	checks, rejection := slices.Clone(e.findings), e.pastRejection()
 	for _, p := range status.Problems {
 		f := asFinding(p)
-		switch code := health.Code(p.Code); {
-		case rejection != "" && code == health.ClusterHold:
+		switch isHold := p.Found.Code == health.ClusterHold; {
+		case rejection != nil && isHold:
 			e.add(e.tokenWorksAgain())
-		case rejection != "" && f.Tells(rejection):
-			f.Text = strings.Replace(f.Text, rejection, "the old token did not work", 1)
-			f.Evidence, f.Next, f.Level = nil, "", diagnose.Warn
+		case p.Found.Code == health.StateFolder && slices.ContainsFunc(checks, failsForFiles):
+		case fault.Same(rejection, p.Found.Cause):
+			p.Found.Cause = fault.New(fault.Token, "the old token did not work")
+			f.Text, f.Evidence, f.Next, f.Level = p.Found.Text(), nil, "", diagnose.Warn
 			e.add(f)
-		case code == health.ClusterHold || code.IsResult() || !slices.ContainsFunc(checks, tellsOf(f)):
+		case isHold || p.Found.Code.IsResult() || !slices.ContainsFunc(checks, tellsOf(p.Found.Cause, f.Level)):
 			e.add(f)
 		}
 	}
@@ -37,35 +39,35 @@ func (e *exam) addProblems(status diagnose.Status) {
 	}
 }
 
-// asFinding goes by doctor's own codes and levels. What is wrong with only some nodes does not stop scaling.
+// asFinding gives a problem doctor's code and level. A problem of only some nodes does not stop scaling.
 func asFinding(p diagnose.Problem) diagnose.Finding {
 	f := p.Finding
-	f.Told = p.Repeats()
-	switch health.Code(p.Code) {
-	case health.Stray:
-		f.Code = "strays"
-	case health.Dead, health.NetworkDown, health.SlurmDrain, health.TooFewNodes:
+	f.Code, f.Told = cmp.Or(diagnose.Code(p.Found.Code.Row().DoctorCode), f.Code), p.Repeats()
+	if p.Found.Level() == health.NodeFailure {
 		f.Level = diagnose.Warn
-	default:
 	}
 	return f
 }
 
-func tellsOf(problem diagnose.Finding) func(diagnose.Finding) bool {
+func failsForFiles(check diagnose.Finding) bool {
+	return check.Level == diagnose.Fail && (check.Code == "files" || check.Code == "disk")
+}
+
+func tellsOf(cause *fault.Cause, level diagnose.Level) func(diagnose.Finding) bool {
 	return func(check diagnose.Finding) bool {
-		asBad := check.Level == diagnose.Fail || check.Level == problem.Level
-		return asBad && strings.Contains(problem.Text, check.Text)
+		asBad := check.Level == diagnose.Fail || check.Level == level
+		return asBad && check.Explains(cause)
 	}
 }
 
 // pastRejection returns the cause of a hold that waits for the token, if the token has just worked.
-func (e *exam) pastRejection() string {
-	hold := e.book.Value.State.ClusterHold
+func (e *exam) pastRejection() *fault.Cause {
+	hold := e.journal.Value.State.Stopped()
 	followerHasIt := filepath.IsAbs(string(e.Config.Origins[config.KeyToken])) // it is from a file
-	if hold != nil && hold.Awaits == pool.WorkingToken && e.tokenWorks && followerHasIt {
-		return hold.Cause.Text
+	if hold != nil && hold.Cause.Kind == fault.Token && e.tokenWorks && followerHasIt {
+		return hold.Cause
 	}
-	return ""
+	return nil
 }
 
 func (e *exam) tokenWorksAgain() diagnose.Finding {
@@ -75,5 +77,5 @@ func (e *exam) tokenWorksAgain() diagnose.Finding {
 	}
 	const polls = 10 // the longest that the follower waits between two tries
 	return warning("cluster_hold", "the token works again, and scaling restarts within %s",
-		diagnose.Span(polls*e.Policy.PollInterval))
+		text.Elapsed(polls*e.Policy.PollInterval))
 }

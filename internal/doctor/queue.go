@@ -6,7 +6,9 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
 
@@ -20,26 +22,27 @@ func (e *exam) checkQueue(ctx context.Context, ws tfe.Workspace) {
 	if err == nil && occupant.Blocks() { // the service allows few listings of runs
 		queue, err = e.Cloud.Queue(ctx)
 	}
-	link, ours := e.link(occupant.Run.ID), e.book.Value.State.InFlight()
-	isStuck := ours != nil && ours.ID == occupant.Run.ID && ours.Stuck != nil && occupant.Blocks()
+	link, ours := e.link(occupant.Run.ID), e.journal.Value.State.CurrentRun()
+	isStuck := ours != nil && ours.ID == occupant.Run.ID && ours.Code == pool.ForStuckRun && occupant.Blocks()
 	switch {
 	case ws.Locker != "":
-		e.add(failure("queue", "the workspace is locked by %s", ws.Locker).WithNext("%s", unlock))
+		e.add(failure("queue", "the workspace is locked by %s", ws.Locker).Because(occupant.Cause()).
+			WithNext("%s", unlock))
 	case err != nil:
 		e.add(cannotCheck("queue", "the current run", err))
 	case queue.Destroying != "":
 		destroy := terraform.Blocker{Kind: terraform.DestroyRun, By: string(queue.Destroying)}
 		e.add(failureFrom("queue", destroy.Cause()).With(e.link(queue.Destroying),
 			"slurm-tfe queues no run behind it"))
-	case isStuck && ours.Stuck.Kind == fault.Stuck:
+	case isStuck && ours.Obstacle.Cause.Kind == fault.Stuck:
 		e.add(failure("queue", "%s is stuck, and new runs wait behind it", ours.ID).With(link).
-			WithNext("%s", ours.Stuck.Next))
+			Because(ours.Obstacle.Cause).WithNext("%s", ours.Obstacle.Cause.Next))
 	case occupant.Kind == terraform.OtherWaits && e.awaitsOurConfirmation(ctx, occupant.Run, queue):
 		e.add(e.unconfirmedRun(occupant.Run.ID).With(link))
 	case occupant.Kind == terraform.PolicyStop:
 		e.add(failureFrom("queue", occupant.Cause()).With(link))
 	case occupant.NeedsPerson():
-		e.add(failure("queue", "%s", occupant.Blocker).With(link).WithNext("%s", confirm))
+		e.add(failure("queue", "%s", occupant.Blocker).Because(occupant.Cause()).With(link).WithNext("%s", confirm))
 	case occupant.Kind == terraform.NoWorker:
 		e.add(e.runWithoutWorker(occupant).With(link))
 	case occupant.Kind == terraform.OtherRun:
@@ -68,20 +71,21 @@ func (e *exam) awaitsOurConfirmation(ctx context.Context, run tfe.Run, queue ter
 }
 
 func (e *exam) unconfirmedRun(id terraform.RunID) diagnose.Finding {
-	switch run := e.book.Value.State.InFlight(); {
+	switch run := e.journal.Value.State.CurrentRun(); {
 	case !e.Store.Followed():
 		return failure("queue", "%s waits for slurm-tfe to check its plan, but no follower is running", id).
 			WithNext("run slurm-tfe reconcile; if you confirm the run yourself, its plan is not checked")
-	case run != nil && run.ID == id && run.Doubt != nil:
-		return failureFrom("queue", run.Doubt).With(string(id) + " blocks the workspace until its plan is checked")
+	case run != nil && run.ID == id && run.Blocked != nil:
+		return failureFrom("queue", run.Blocked.Cause).
+			With(string(id) + " blocks the workspace until its plan is checked")
 	}
 	return passed("queue", "%s waits for slurm-tfe to check its plan", id)
 }
 
-// runWithoutWorker goes by the journal, which knows how long only our own run has waited.
+// runWithoutWorker checks only our own run, because the journal has the waiting time of no other.
 func (e *exam) runWithoutWorker(occupant tfe.Occupant) diagnose.Finding {
 	f := warningFrom("queue", occupant.Cause())
-	run := e.book.Value.State.InFlight()
+	run := e.journal.Value.State.CurrentRun()
 	sameRun := run != nil && run.ID == occupant.Run.ID && run.Status == occupant.Run.Status
 	if !sameRun || run.Moved.IsZero() {
 		return f.WithNext("every run does so for a moment; if this continues, %s", f.Next)
@@ -90,7 +94,7 @@ func (e *exam) runWithoutWorker(occupant tfe.Occupant) diagnose.Finding {
 	if waited < e.Policy.GiveUpAfter/10 {
 		return inProgress(run.ID)
 	}
-	f.Level, f.Text = diagnose.Fail, string(run.ID)+" has waited "+diagnose.Span(waited)+" for a worker"
+	f.Level, f.Text = diagnose.Fail, string(run.ID)+" has waited "+text.Elapsed(waited)+" for a worker"
 	return f
 }
 

@@ -26,6 +26,7 @@ func (e *exam) checkSlurm(ctx context.Context) {
 	}
 	e.checkSlurmctld(ctx, conf)
 	direct := e.checkPrograms(conf)
+	e.add(prologFinding(conf))
 	if id, err := conf.Identity(); err != nil || id.UID != os.Geteuid() {
 		e.add(unchecked("files", "the files, the disks and the settings of the hooks were not checked").
 			WithNext("run doctor as root or as %s", conf.User))
@@ -36,7 +37,7 @@ func (e *exam) checkSlurm(ctx context.Context) {
 	e.checkTimeouts()
 }
 
-// checkInCharge leaves a Slurm that does not answer to checkSlurmctld.
+// checkInCharge reports nothing if Slurm does not answer, because checkSlurmctld does.
 func (e *exam) checkInCharge(ctx context.Context) {
 	host, _ := os.Hostname()
 	if controller, self, err := e.Slurm.InCharge(ctx, host); !self && err == nil {
@@ -66,7 +67,7 @@ func (e *exam) checkSlurmctld(ctx context.Context, conf *slurm.Conf) {
 		return
 	}
 	e.checkRunning(conf, running)
-	e.add(slurmAdvice(running, e.book.Value.History)...)
+	e.add(slurmAdvice(running, e.journal.Value.History)...)
 }
 
 var commentLine = regexp.MustCompile(`(?m)^\s*#.*`)

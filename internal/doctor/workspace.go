@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
@@ -28,8 +29,13 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 	e.tokenWorks = true
 	e.add(passed("workspace", "the token works for %s/%s", ws.Organization, ws.Name))
 	e.checkPermissions(ws)
+	e.checkExpiry(ctx, ws)
+	if ws.Local {
+		e.add(failure("execution", "the workspace's execution mode is local, so the service carries out no run").
+			WithNext("set the execution mode to Remote or Agent, in the settings of the workspace"))
+	}
 	e.checkQueue(ctx, ws)
-	if !ws.AutoApply && !e.behindProxy() { // the hub leaves it off on purpose
+	if !ws.AutoApply && !e.behindProxy() { // the proxy's owner leaves it off on purpose
 		e.add(warning("auto_apply",
 			"auto apply is off, so a run from git blocks scaling until someone confirms it").
 			WithNext("turn on auto apply in the workspace's settings"))
@@ -42,25 +48,27 @@ func (e *exam) checkWorkspace(ctx context.Context) {
 		e.add(passed("pool", "the variable %s contains %s", e.Config.PoolVariable, text.Count(len(names), "name")))
 		e.checkClaim()
 	}
-	e.checkGuard(ctx)
+	runs := snapshot.Learn(e.Cloud.RecentRuns(ctx))
+	e.checkGuard(ctx, runs)
 	inventory, err := e.Inventory(ctx)
 	if err != nil {
 		e.add(failureFrom("addresses", err))
 	} else {
 		e.checkAddresses(inventory.Addresses)
 		e.checkNodes(ctx, names, inventory)
+		e.add(freeTierFindings(ws.Resources, len(e.Policy.Declared.Without(inventory.VMs)))...)
 	}
 	if variables, err := e.Cloud.Variables(ctx); err != nil {
 		e.add(cannotCheck("variables", "variable sets and cloud credentials", err))
 	} else {
 		e.checkOverride(ctx, variables)
 		e.checkCredentials(variables, inventory.Addresses)
-		e.add(parallelismAdvice(variables.Environment, e.book.Value.History)...)
+		e.add(parallelismAdvice(variables.Environment, e.journal.Value.History)...)
 	}
-	if runs, err := e.Cloud.RecentRuns(ctx); err != nil {
-		e.add(cannotCheck("runs", "recent runs", err))
+	if runs.Err != nil {
+		e.add(cannotCheck("runs", "recent runs", runs.Err))
 	} else {
-		e.checkRuns(slices.DeleteFunc(runs, func(r tfe.Run) bool { return r.Speculative }))
+		e.checkRuns(slices.DeleteFunc(runs.Value, func(r tfe.Run) bool { return r.Speculative }))
 	}
 }
 
@@ -172,7 +180,7 @@ func (e *exam) checkRuns(runs []tfe.Run) {
 				r.ID, r.Status, text.Clip(r.Message, 50)).
 				With("the next resume or suspend will also plan its changes to ports, volumes and data.yaml",
 					e.unaskedChanges()).
-				WithNext("%s", adviceOnCommit(e.book.Value.State.ClusterHold)))
+				WithNext("%s", adviceOnCommit(e.journal.Value.State.Stopped())))
 			return
 		}
 	}

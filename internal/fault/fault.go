@@ -5,7 +5,9 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"slices"
+	"strconv"
 )
 
 // Kind sorts causes by what can be done about them. The values are stored in
@@ -27,6 +29,7 @@ const (
 	Token      Kind = "token"       // the token is rejected
 	Forbidden  Kind = "forbidden"   // no permission, or a wrong id
 	Workspace  Kind = "workspace"   // the pool variable or the addresses are unusable
+	Claim      Kind = "claim"       // the workspace belongs to another cluster, or another state folder
 	Paused     Kind = "paused"      // an administrator has paused scaling
 	UnsafePlan Kind = "unsafe_plan" // a plan does more than its run is for
 )
@@ -44,6 +47,9 @@ const (
 	Missing       Kind = "missing"       // main.tf has no such node
 	Abandoned     Kind = "abandoned"     // a person discarded or cancelled the run
 	OldVM         Kind = "old_vm"        // a VM from before Slurm's request is in the way
+	UnknownVM     Kind = "unknown_vm"    // nobody has given up the VM that the node still has
+	UntrackedVM   Kind = "untracked_vm"  // a VM has left the state, and no run has destroyed it
+	Unreachable   Kind = "unreachable"   // slurmd registered, but slurmctld cannot reach it
 	Timeout       Kind = "timeout"       // slurmd did not register in time
 	Registration  Kind = "registration"  // slurmd registered less than slurm.conf says
 	Unknown       Kind = "unknown"
@@ -55,7 +61,8 @@ func (k Kind) Passes() bool { return k == Outage || k == Blocked }
 // StopsAll reports whether any other node would fail in the same way.
 func (k Kind) StopsAll() bool {
 	return slices.Contains([]Kind{
-		Outage, Blocked, Stuck, Token, Forbidden, Workspace, UnsafePlan, Credentials, Configuration, Provisioning,
+		Outage, Blocked, Stuck, Token, Forbidden, Workspace, Claim, UnsafePlan,
+		Credentials, Configuration, Provisioning,
 	}, k)
 }
 
@@ -65,12 +72,42 @@ type Cause struct {
 	Text     string   `json:"text"`
 	Evidence []string `json:"evidence,omitempty"`
 	Next     string   `json:"next,omitempty"`
+	// Quota is set on a lack of Capacity that the end of other VMs may end.
+	Quota bool `json:"quota,omitempty"`
+	// Origin is the id of the cause that this one words anew, if any.
+	Origin ID `json:"id,omitempty"`
+}
+
+// ID names a cause. It stays the same when the cause is wrapped, or gets another next step.
+type ID string
+
+// ID returns the cause's. Causes that were made with the same kind and text have the same.
+func (c *Cause) ID() ID {
+	if c.Origin != "" {
+		return c.Origin
+	}
+	sum := fnv.New64a()
+	_, _ = sum.Write([]byte(string(c.Kind) + " " + c.Text)) // it cannot fail
+	return ID(strconv.FormatUint(sum.Sum64(), 36))
+}
+
+// Same reports whether both are one cause, however each is worded.
+func Same(a, b *Cause) bool { return a != nil && b != nil && a.ID() == b.ID() }
+
+// Wrap returns the same cause, with words before its text.
+func (c *Cause) Wrap(format string, args ...any) *Cause {
+	out := *c
+	out.Origin, out.Text = c.ID(), fmt.Sprintf(format, args...)+": "+c.Text
+	return &out
 }
 
 // New returns a cause whose text is formatted as by fmt.Sprintf.
 func New(kind Kind, format string, args ...any) *Cause {
 	return &Cause{Kind: kind, Text: fmt.Sprintf(format, args...)}
 }
+
+// OverQuota returns a cause for which the cloud's quota is to blame.
+func OverQuota(words string) *Cause { return &Cause{Kind: Capacity, Text: words, Quota: true} }
 
 func (c *Cause) Error() string { return c.Text }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // Month is the cost of a calendar month so far. It is zero if no budget is watched.
@@ -15,10 +17,21 @@ type Month struct {
 	Forecast float64   `json:"forecast,omitempty"` // for the whole month
 	Passed   time.Time `json:"-"`                  // the day on which the cost passed the budget
 	Warned   time.Time `json:"-"`                  // when it was first clear that it would
+
+	Unpriced hostlist.Set `json:"unpriced,omitempty"` // the nodes that the cost leaves out
 }
 
 func (m Month) String() string {
-	return fmt.Sprintf("this month has cost %.2f so far, of a budget of %.2f", m.Cost, m.Budget)
+	words := fmt.Sprintf("this month has cost %.2f so far, of a budget of %.2f", m.Cost, m.Budget)
+	if len(m.Unpriced) > 0 {
+		words += "; " + m.LeavesOut()
+	}
+	return words
+}
+
+// LeavesOut names the nodes that have no price.
+func (m Month) LeavesOut() string {
+	return fmt.Sprintf("the budget leaves out %s, for which no price is set", text.Clip(m.Unpriced.String(), 200))
 }
 
 func (c *check) budget() []Problem {
@@ -34,6 +47,6 @@ func (c *check) budget() []Problem {
 	default:
 		return nil
 	}
-	p.topic = Topic(p.Code) + "/" + Topic(m.Name)
+	p.filing.topic = Topic(p.Code) + "/" + Topic(m.Name)
 	return []Problem{p}
 }

@@ -8,11 +8,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/golden"
@@ -36,9 +41,11 @@ func newSite() *site {
 			GiveUpAfter: 10 * time.Minute, OrphanGrace: time.Hour,
 			SuspendTime: func(hostlist.Name) (time.Duration, bool) { return 20 * time.Minute, true },
 		},
-		Nodes: pool.Learn(cluster.Nodes{}, nil), Jobs: pool.Learn([]cluster.JobRecord{}, nil),
-		Pool: pool.Learn(hostlist.Set{}, nil), Inventory: pool.Learn(terraform.Inventory{VMs: hostlist.Set{}}, nil),
-		Partitions: map[string]hostlist.Set{"all": hostlist.Of("node1", "node2")},
+		Nodes: snapshot.Learn(cluster.Nodes{}, nil), Jobs: snapshot.Learn([]cluster.JobRecord{}, nil),
+		Pool:      snapshot.Learn(hostlist.Set{}, nil),
+		Inventory: snapshot.Learn(terraform.Inventory{VMs: hostlist.Set{}}, nil),
+		Offers: cluster.NewOffers(
+			[]cluster.Offer{{Partition: "all", Nodes: hostlist.Of("node1", "node2")}}, nil, nil),
 	}}
 	s.State.TimeToReady["node"] = 5 * time.Minute
 	s.shows("node1", "powered_down", "")
@@ -62,7 +69,7 @@ func (s *site) boots() {
 	s.runs("powering_up", "")
 	s.State.Work["node1"] = step.Work{
 		Intent:   step.Intent{Since: s.Now},
-		Progress: step.Progress{Step: step.Boot, Built: step.BuildTimes{Ended: s.Now}},
+		Progress: step.Progress{Step: step.Boot, Built: boots.BuildTimes{Ended: s.Now}},
 	}
 }
 
@@ -73,12 +80,12 @@ func (s *site) job(state cluster.JobState, reason string, nodes ...hostlist.Name
 	}}}
 }
 
-func (s *site) holds(h pool.Hold) {
+func (s *site) holds(h holds.Hold) {
 	s.State.Holds["node2"] = h
 	s.shows("node2", "drain+powered_down", h.String())
 }
 
-func (s *site) order(o pool.Order) {
+func (s *site) order(o orders.Order) {
 	o.Nodes, o.Begun = hostlist.Of("node1"), hostlist.Of("node1")
 	s.State.Orders = append(s.State.Orders, o)
 }
@@ -99,11 +106,11 @@ func (s *site) find(code Code) *Problem {
 
 func TestEachResultIsAProblemFromItsMinuteOn(t *testing.T) {
 	const never = 600
-	byHand := pool.Hold{Reason: pool.Reason{Cause: noQuota, Ends: pool.ByHand}}
+	byHand := holds.Hold{Reason: reason.Reason{Cause: noQuota, Ends: reason.ByHand}}
 	waits := func(s *site) { s.boots(); s.job(cluster.Configuring, "", "node1") }
 	class := func(s *site, in time.Duration) {
 		s.boots()
-		s.order(pool.Order{Kind: pool.WarmOrder, From: s.Now.Add(in)})
+		s.order(orders.Order{Kind: orders.Warm, From: s.Now.Add(in)})
 	}
 	for code, cases := range map[Code]map[string]struct {
 		set    func(*site)
@@ -128,10 +135,19 @@ func TestEachResultIsAProblemFromItsMinuteOn(t *testing.T) {
 				s.holds(byHand)
 				s.job(cluster.Pending, "ReqNodeNotAvail")
 			}, 16},
+			"a held node that it cannot use": {func(s *site) {
+				s.holds(byHand)
+				s.Offers = cluster.NewOffers([]cluster.Offer{
+					{Partition: "all", Nodes: hostlist.Of("node1"), Features: []string{"cpu"}},
+					{Partition: "all", Nodes: hostlist.Of("node2"), Features: []string{"gpu"}},
+				}, nil, nil)
+				s.job(cluster.Pending, "ReqNodeNotAvail")
+				s.Jobs.Value[0].Needs.Constraint = "cpu"
+			}, never},
 			"busy and held nodes": {func(s *site) { s.holds(byHand); s.job(cluster.Pending, "Resources") }, never},
 			"a held cluster": {func(s *site) {
-				s.State.ClusterHold = &pool.ClusterHold{Cause: stuck, Since: s.Now}
-				s.holds(pool.Hold{Reason: pool.Reason{Cause: stuck, Ends: pool.WhenFixed}})
+				s.State.ClusterHold = &holds.ClusterHold{Cause: stuck, Since: s.Now}
+				s.holds(holds.Hold{Reason: reason.Reason{Cause: stuck, Ends: reason.WhenFixed}})
 				s.job(cluster.Pending, "Priority")
 			}, 16},
 			"a dependency": {func(s *site) { s.holds(byHand); s.job(cluster.Pending, "Dependency") }, never},
@@ -139,7 +155,7 @@ func TestEachResultIsAProblemFromItsMinuteOn(t *testing.T) {
 				s.shows("node2", "drain", "DIMM")
 				s.job(cluster.Pending, "ReqNodeNotAvail")
 			}, never},
-			"a pause": {func(s *site) { waits(s); s.order(pool.Order{Kind: pool.PauseOrder}) }, never},
+			"a pause": {func(s *site) { waits(s); s.order(orders.Order{Kind: orders.Pause}) }, never},
 		},
 		IdleVM: {
 			"an idle node": {func(s *site) { s.runs("idle", "") }, 31},
@@ -156,7 +172,7 @@ func TestEachResultIsAProblemFromItsMinuteOn(t *testing.T) {
 			"a person's drain": {func(s *site) { s.runs("drain", "DIMM") }, never},
 			"a warm order": {func(s *site) {
 				s.runs("idle", "")
-				s.order(pool.Order{Kind: pool.WarmOrder})
+				s.order(orders.Order{Kind: orders.Warm})
 			}, never},
 			"the keep setting": {func(s *site) {
 				s.runs("idle", "")
@@ -166,7 +182,11 @@ func TestEachResultIsAProblemFromItsMinuteOn(t *testing.T) {
 				s.runs("idle", "")
 				s.Policy.Excluded = hostlist.Of("node1")
 			}, never},
-			"one with a count":   {func(s *site) { s.runs("idle", ""); s.KeptUp = hostlist.Of("node1") }, never},
+			"one with a count": {func(s *site) { s.runs("idle", ""); s.Policy.KeptUp = hostlist.Of("node1") }, never},
+			"an excluded state": {func(s *site) {
+				s.runs("idle+reserved", "")
+				s.Policy.ExcludedStates = cluster.Reserved
+			}, never},
 			"a boot with no job": {(*site).boots, never},
 			"an orphan": {func(s *site) {
 				s.runs("powered_down", "")
@@ -179,7 +199,7 @@ func TestEachResultIsAProblemFromItsMinuteOn(t *testing.T) {
 			"a boot that cannot end in time": {func(s *site) {
 				class(s, 7*time.Minute)
 				s.State.Work["node1"] = step.Work{Progress: step.Progress{Step: step.Build}}
-				s.State.Boots["node"] = pool.Boots{Took: []time.Duration{4 * time.Minute, 3 * time.Minute}}
+				s.State.Boots["node"] = boots.Boots{Took: []time.Duration{4 * time.Minute, 3 * time.Minute}}
 			}, 5},
 			"a node that is ready": {func(s *site) { class(s, 0); s.runs("idle", "") }, never},
 		},
@@ -209,7 +229,7 @@ func TestAKnownCauseIsAttachedToItsResultAndNotToldTwice(t *testing.T) {
 	s := newSite()
 	s.boots()
 	s.job(cluster.Configuring, "", "node1")
-	s.State.ClusterHold = &pool.ClusterHold{Cause: stuck, Since: s.Now}
+	s.State.ClusterHold = &holds.ClusterHold{Cause: stuck, Since: s.Now}
 	s.pass(20)
 	first, hold := s.Report.Problems[0], s.find(ClusterHold)
 	if first.Text() != "job 7 has waited too long for a node: run-1 stays pending" || hold.ToldBy != JobsWaiting {
@@ -225,11 +245,11 @@ func TestNeitherTheStartNorTheRecordMovesWhileAProblemLasts(t *testing.T) {
 	began := s.Now
 	s.boots()
 	s.job(cluster.Configuring, "", "node1")
-	s.State.ClusterHold = &pool.ClusterHold{Cause: stuck, Since: s.Now}
+	s.State.ClusterHold = &holds.ClusterHold{Cause: stuck, Since: s.Now}
 	s.pass(20)
-	s.State.ClusterHold, s.History = nil, []pool.Event{{Kind: event.Restarted, At: s.Now}}
+	s.State.ClusterHold, s.History = nil, []event.Event{{Kind: event.Restarted, At: s.Now}}
 	s.pass(20)
-	s.State.ClusterHold = &pool.ClusterHold{Cause: stuck, Since: s.Now}
+	s.State.ClusterHold = &holds.ClusterHold{Cause: stuck, Since: s.Now}
 	s.pass(1)
 	before := s.Report.Record
 	s.pass(60)
@@ -272,7 +292,7 @@ func TestOthersLearnFromTheRecordThatReconcileKeepsFailing(t *testing.T) {
 
 func TestWhatOnlyAPersonCanEndIsNotified(t *testing.T) {
 	s := newSite()
-	s.holds(pool.Hold{Reason: pool.Reason{Cause: noQuota, Ends: pool.ByHand}})
+	s.holds(holds.Hold{Reason: reason.Reason{Cause: noQuota, Ends: reason.ByHand}})
 	s.Pool.Value.Add("old1")
 	s.Inventory.Value.VMs.Add("old1")
 	s.shows("node1", "powering_up", "") // reconcile repairs that
@@ -288,8 +308,8 @@ func TestWhatOnlyAPersonCanEndIsNotified(t *testing.T) {
 
 func TestNoAlertFiresForAProblemThatIsNotNotified(t *testing.T) {
 	rules := golden.Read(t, "../../packaging/prometheus/slurm-tfe.rules.yml")
-	for code := range NotNotified {
-		if !regexp.MustCompile(`code!~".*\b` + string(code) + `\b`).MatchString(rules) {
+	for _, code := range Codes() {
+		if !code.isSent() && !regexp.MustCompile(`code!~".*\b`+string(code)+`\b`).MatchString(rules) {
 			t.Errorf("an alert fires for %s", code)
 		}
 	}
@@ -299,13 +319,13 @@ func TestTheReferenceHasEveryProblem(t *testing.T) {
 	sent, notSent := golden.NewTable("code", "the message says", "it is sent"), golden.NewTable("not sent", "because")
 	for _, code := range Codes() {
 		name := "`" + string(code) + "`"
-		switch terms, ok := notified[code]; {
-		case !ok:
-			notSent.Row(name, NotNotified[code])
-		case terms.patient:
-			sent.Row(name, terms.title, "after `give_up_after`")
+		switch row := code.Row(); {
+		case !code.isSent():
+			notSent.Row(name, row.NotSent)
+		case row.Patient:
+			sent.Row(name, row.Title, "after `give_up_after`")
 		default:
-			sent.Row(name, terms.title, "at once")
+			sent.Row(name, row.Title, "at once")
 		}
 	}
 	golden.Section(t, "../../docs/reference/problems.md", "problems", sent.String()+"\n"+notSent.String())

@@ -6,12 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 const (
@@ -48,24 +50,25 @@ func (c *check) idleVMs() []Problem {
 	}
 	survivors, waited := survivors(c.History), c.waitClock()
 	obstacle := cmp.Or(c.cause(Problem.Stops), c.delay())
-	candidates := hostlist.Keys(idle).Union(hostlist.Keys(c.State.Work)).Union(hostlist.Keys(c.State.Orphans))
+	candidates := hostlist.Keys(idle).Union(hostlist.Keys(c.status)).Union(hostlist.Keys(c.State.Orphans))
 	return perNode(candidates, func(name hostlist.Name) *Problem {
-		w, tooLong := c.State.Work[name], c.idleTooLong(name, idle[name])
+		s, tooLong := c.status[name], c.idleTooLong(name, idle[name])
 		orphaned, orphan := c.State.Orphans[name]
 		p := Problem{Code: IdleVM, What: "its VM is billed, and runs no job", Cause: c.whyIdle(name)}
 		switch {
 		case !c.vms.Has(name):
 			return nil
-		case survivors[name] != nil && (orphan || w.Goal() == step.Down):
+		case survivors[name] != nil && (orphan || s.Goal == pool.Down):
 			p.Cause, tooLong = survivors[name], true
-		case losesVM(w):
-			hindered := w.LastError != nil || obstacle != nil
-			tooLong = tooLong && hindered || w.Attempt.Failures >= failedDestroys || waited(w.Since) >= overdue
-			p.What, p.Since, p.Cause = "its VM is still there, and is billed", w.Since, cmp.Or(w.LastError, p.Cause)
-			if tooLong && (w.LastError == nil || c.ofWorkspace(w.LastError)) {
+		case s.LosesVM():
+			setback := cmp.Or(s.Setback, &pool.Setback{})
+			hindered := setback.Cause != nil || obstacle != nil
+			tooLong = tooLong && hindered || setback.Failures >= failedDestroys || waited(s.Since) >= overdue
+			p.What, p.Since, p.Cause = "its VM is still there, and is billed", s.Since, cmp.Or(setback.Cause, p.Cause)
+			if tooLong && (setback.Cause == nil || c.ofWorkspace(setback.Cause)) {
 				p = p.causedBy(obstacle)
-				if c.stoppedSince(w.Since) { // it waits for scaling to catch up
-					p.topic = Stopped
+				if c.stoppedSince(s.Since) { // it waits for scaling to catch up
+					p.filing = underStopped
 				}
 			}
 		case orphan:
@@ -74,7 +77,7 @@ func (c *check) idleVMs() []Problem {
 		if !tooLong {
 			return nil
 		}
-		p.Since = earliest(p.Since, idle[name])
+		p.Since = clock.Earlier(p.Since, idle[name])
 		return &p
 	})
 }
@@ -91,7 +94,7 @@ func (c *check) idleClocks() map[hostlist.Name]time.Time {
 		n, isNode := c.Nodes.Value[name]
 		ofPool := isNode && (c.Pool.Value.Has(name) || !n.On())
 		if ofPool && !c.mayIdle(name, n) {
-			idle[name] = latest(cmp.Or(c.last.Idle[name], c.Now), c.LastBusy[name])
+			idle[name] = clock.Later(cmp.Or(c.last.Idle[name], c.Now), c.LastBusy[name])
 		}
 	}
 	return idle
@@ -99,12 +102,14 @@ func (c *check) idleClocks() map[hostlist.Name]time.Time {
 
 // mayIdle reports whether someone wants the VM as it is, or it is still on its way up.
 func (c *check) mayIdle(name hostlist.Name, n cluster.Node) bool {
-	warm := slices.ContainsFunc(c.State.Orders, func(o pool.Order) bool { return o.Begun.Has(name) })
-	standsBy := (warm || c.KeptUp.Has(name)) && n.On() && !n.Is(cluster.Completing)
+	warm := slices.ContainsFunc(c.State.Orders, func(o orders.Order) bool { return o.Begun.Has(name) })
+	keptUp := c.Policy.KeptUp.Has(name) || n.Is(c.Policy.ExcludedStates)
+	standsBy := (warm || keptUp) && n.On() && !n.Is(cluster.Completing)
 	// Another user's job may be hidden from us.
 	inUse := n.Is(cluster.Allocated) && !n.Is(cluster.Completing) || n.Is(cluster.PoweringUp)
 	ordered := c.State.Pause() != nil || c.Policy.Keeps(name) || c.Policy.Excluded.Has(name)
-	return standsBy || inUse || ordered || n.ClosedBy() == cluster.Person
+	unknown := c.State.Records[name].Standing == vm.Unknown // a problem of its own
+	return standsBy || inUse || ordered || unknown || n.ClosedBy() == cluster.Person
 }
 
 func (c *check) whyIdle(name hostlist.Name) *fault.Cause {
@@ -114,26 +119,24 @@ func (c *check) whyIdle(name hostlist.Name) *fault.Cause {
 		return fault.New(fault.Slurm, "a job is stuck completing, so Slurm does not suspend the node").
 			WithNext("look on the node for an Epilog or a process that hangs; " + destroy + " --force {nodes}")
 	case n.Dead():
-		return driftCauses[Dead]
+		return Problem{Code: Dead}.causeOrDefault()
 	case n.ClosedBy() == cluster.SlurmCheck:
 		return slurmDrain(n)
-	case shown && n.On() && !losesVM(c.State.Work[name]):
+	case shown && n.On() && !c.status[name].LosesVM():
 		return unexplained("Slurm has not suspended it, though SuspendTime has passed",
 			"look in slurmctld's log; "+destroy+" {nodes}")
 	}
 	return unexplained("Slurm does not want it, but no run has destroyed its VM yet", "run slurm-tfe history {nodes}")
 }
 
-func losesVM(w step.Work) bool { return w.Step == step.Destroy && !w.Trial }
-
 // survivors returns the nodes whose VM outlived a run that succeeded, and why. Such a
 // node becomes a new orphan each time, so it is never past its grace.
-func survivors(history []pool.Event) map[hostlist.Name]*fault.Cause {
+func survivors(history []event.Event) map[hostlist.Name]*fault.Cause {
 	found := map[hostlist.Name]*fault.Cause{}
 	for _, e := range history {
 		for name := range e.Nodes {
 			if e.Kind == event.Refused && e.Run != "" && e.Cause == fault.Configuration {
-				found[name] = causeOf(e)
+				found[name] = e.AsCause()
 			} else if e.Kind == event.Destroyed || e.Kind == event.Built {
 				delete(found, name)
 			}
@@ -150,10 +153,10 @@ func (c *check) waitClock() func(since time.Time) time.Duration {
 		now = o.From
 	}
 	for _, e := range slices.Backward(c.History) {
-		if e.Kind == event.OrderEnded && e.Order == pool.PauseOrder {
+		if e.Kind == event.OrderEnded && e.Order == orders.Pause {
 			unpaused = e.At
 			break
 		}
 	}
-	return func(since time.Time) time.Duration { return now.Sub(latest(since, unpaused)) }
+	return func(since time.Time) time.Duration { return now.Sub(clock.Later(since, unpaused)) }
 }

@@ -2,18 +2,17 @@ package health
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
@@ -25,17 +24,17 @@ const (
 	requeueWait = 5 * time.Minute
 )
 
-// Wait is a job that waits for us. A requeue does not end it.
+// Wait is a job that waits for us, from its first allocation until it has run. A requeue does not end it.
 type Wait struct {
 	Since time.Time     `json:"since"`
 	Kind  hostlist.Kind `json:"kind"`           // the slowest that it waits for
 	Freed time.Time     `json:"freed,omitzero"` // since when it has been pending, with nothing of ours in its way
-}
 
-// Loss is a job that has ended because a node of ours failed.
-type Loss struct {
-	At    time.Time    `json:"at"`
-	Nodes hostlist.Set `json:"nodes"`
+	// First is its first allocation. It is zero if it has had none, or was requeued before any check saw it.
+	First time.Time `json:"first,omitzero"`
+	// Allocated is its last allocation of nodes that had to boot. Slurm shows that time as
+	// its start, and moves its start to its first instruction only once they are up.
+	Allocated time.Time `json:"allocated,omitzero"`
 }
 
 // usual returns how long a node of the kind needs to become ready.
@@ -43,20 +42,12 @@ func (c *check) usual(kind hostlist.Kind) time.Duration {
 	return cmp.Or(c.State.TimeToReady[kind], untimed)
 }
 
-// NeedsPartitions reports whether a job may be pending because of us.
-func (f Facts) NeedsPartitions() bool {
-	return slices.ContainsFunc(f.Jobs.Value, func(j cluster.JobRecord) bool { return j.State == cluster.Pending }) &&
-		hostlist.Keys(f.Nodes.Value).Any(f.withheld)
-}
-
-// withheld reports whether the node takes no job because something has failed, and not by an order.
-func (f Facts) withheld(name hostlist.Name) bool {
-	n := f.Nodes.Value[name]
-	if n.ClosedBy() != cluster.Us {
-		return n.TimedOut()
+// usualFor returns how long the slowest of the nodes needs.
+func (c *check) usualFor(nodes hostlist.Set) time.Duration {
+	if len(nodes) == 0 {
+		return untimed
 	}
-	reason, _ := pool.ParseReason(n.Reason)
-	return !reason.Paused() && reason.Ends != pool.WhileKept && reason.Ends != pool.WhenIdle
+	return c.usual(c.slowest(nodes))
 }
 
 func (c *check) jobsWaiting() (found []Problem) {
@@ -67,23 +58,29 @@ func (c *check) jobsWaiting() (found []Problem) {
 	if c.State.Pause() != nil {
 		return nil
 	}
-	late, rooms := map[hostlist.Kind]*Problem{}, map[string]room{}
+	late, byFit := map[hostlist.Kind]*Problem{}, map[cluster.Fit]candidates{}
 	for _, job := range c.Jobs.Value {
 		id := job.ID.Whole()
-		wait, nodes := c.waitOf(job, rooms)
+		wait, nodes := c.waitOf(job, byFit)
 		if _, counted := c.next.Waiting[id]; counted || wait.Since.IsZero() {
 			continue
 		}
 		c.next.Waiting[id] = wait
-		if c.Now.Sub(wait.Since) <= c.usual(wait.Kind)+c.Policy.GiveUpAfter {
+		mayBeRunning := job.Started() && len(nodes) == 0
+		if mayBeRunning || c.Now.Sub(wait.Since) <= c.usual(wait.Kind)+c.Policy.GiveUpAfter {
 			continue
 		}
 		p := cmp.Or(late[wait.Kind], &Problem{Code: JobsWaiting, Nodes: hostlist.Set{}})
-		p.Jobs, p.Since, late[wait.Kind] = append(p.Jobs, id), earliest(p.Since, wait.Since), p
+		p.Jobs, p.Since, late[wait.Kind] = append(p.Jobs, id), clock.Earlier(p.Since, wait.Since), p
 		maps.Copy(p.Nodes, nodes)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(late)) {
 		p := *late[kind]
+		if allUp := len(p.Nodes) > 0 && !p.Nodes.Any(c.isNotUp); allUp {
+			p.Cause = NotStartedCause
+			found = join(found, p)
+			continue
+		}
 		p.Cause = unexplained("the cause is not known", "run slurm-tfe why "+string(p.Jobs[0]))
 		found = join(found, c.explained(p, kind))
 	}
@@ -93,17 +90,23 @@ func (c *check) jobsWaiting() (found []Problem) {
 	return found
 }
 
+// NotStartedCause is why a job stays CONFIGURING though nothing of ours is in its way.
+var NotStartedCause = fault.New(fault.Slurm, "its nodes are up, but Slurm does not start it").
+	WithNext("look in slurmctld's log for a PrologSlurmctld that does not end, or for restarts of slurmctld")
+
+func (c *check) isNotUp(name hostlist.Name) bool { return !c.Nodes.Value[name].Registered() }
+
 // join adds the result to the one that has the same cause, if there is one.
 func join(results []Problem, p Problem) []Problem {
 	i := slices.IndexFunc(results, func(other Problem) bool {
-		return other.topic == p.topic && other.Cause.Text == p.Cause.Text
+		return other.filing == p.filing && fault.Same(other.Cause, p.Cause)
 	})
 	if i < 0 {
 		return append(results, p)
 	}
 	all := &results[i]
 	all.Jobs, all.Nodes = append(all.Jobs, p.Jobs...), all.Nodes.Union(p.Nodes)
-	all.Since = earliest(all.Since, p.Since)
+	all.Since = clock.Earlier(all.Since, p.Since)
 	return results
 }
 
@@ -115,114 +118,87 @@ func jobsHave(ids []cluster.JobID) string {
 }
 
 // waitOf returns the job's wait, which is zero unless it is for us, and the nodes that it is known to lack.
-func (c *check) waitOf(job cluster.JobRecord, rooms map[string]room) (Wait, hostlist.Set) {
+func (c *check) waitOf(job cluster.JobRecord, byFit map[cluster.Fit]candidates) (Wait, hostlist.Set) {
 	wait, waited := c.last.Waiting[job.ID.Whole()]
+	freed := cmp.Or(wait.Freed, c.Now)
+	inGrace := waited && c.Now.Sub(clock.Later(freed, job.Submitted)) < requeueWait
+	wait.Freed = time.Time{}
 	switch job.State {
 	case cluster.Configuring:
-		lacking := job.Nodes.Filter(func(name hostlist.Name) bool { return !c.Nodes.Value[name].On() })
-		if len(lacking) > 0 {
-			return Wait{Since: cmp.Or(wait.Since, c.asked(job.Job, lacking)), Kind: c.slowest(lacking)}, lacking
+		return c.configuring(job, wait)
+	case cluster.Running: // Slurm says so before it has reached the nodes
+		if onTrial := job.Nodes.Filter(c.State.OnTrial); waited && len(onTrial) > 0 {
+			return wait, onTrial.Filter(c.isNotUp)
+		}
+	case cluster.Ending: // only its next state shows whether it has ended, and how
+		if inGrace {
+			wait.Freed = freed
+			return wait, nil
 		}
 	case cluster.Pending:
-		room := c.roomOf(job.Job, rooms)
-		keptOut := len(room.withheld) > 0 && job.Wants(room.nodes, job.Partitions)
+		could, stop := c.candidatesOf(job, byFit), c.State.Stopped()
+		keptOut := len(could.withheld) > 0 && job.Wants(could.nodes, job.Partitions)
 		switch {
 		case waited && keptOut:
-			return Wait{Since: wait.Since, Kind: wait.Kind}, nil
-		case waited && c.Now.Sub(latest(cmp.Or(wait.Freed, c.Now), job.Submitted)) < requeueWait:
-			wait.Freed = cmp.Or(wait.Freed, c.Now)
 			return wait, nil
-		case keptOut && c.State.ClusterHold != nil:
-			return Wait{Since: cmp.Or(latest(job.Submitted, c.State.ClusterHold.Since), c.Now), Kind: room.kind}, nil
-		case keptOut && lacksNodes(job): // and not only its turn, on a busy cluster
-			return Wait{Since: c.Now, Kind: room.kind}, nil
+		case inGrace:
+			wait.Freed = freed
+			return wait, nil
+		case keptOut && stop != nil:
+			return Wait{Since: cmp.Or(clock.Later(job.Submitted, stop.Since), c.Now), Kind: could.kind}, nil
+		case keptOut && lacksNodes(job): // a job that only waits its turn on a busy cluster does not count
+			return Wait{Since: c.keptOutSince(job), Kind: could.kind}, nil
 		}
 	}
 	return Wait{}, nil
 }
 
-// lacksNodes reports whether Slurm says so, or we have told the job that a node could not start.
+func (c *check) configuring(job cluster.JobRecord, wait Wait) (Wait, hostlist.Set) {
+	lacking := job.Nodes.Filter(func(name hostlist.Name) bool { return !c.Nodes.Value[name].On() })
+	if len(lacking) > 0 {
+		wait.Allocated = job.Start
+	} else { // Slurm has yet to start it
+		lacking = job.Nodes.Filter(c.isPoolNode)
+	}
+	if len(lacking) == 0 {
+		return Wait{}, nil
+	}
+	if job.Restarts == 0 {
+		wait.First = cmp.Or(wait.First, job.Start)
+	}
+	wait.Since, wait.Kind = cmp.Or(wait.Since, c.asked(job, lacking)), c.slowest(lacking)
+	return wait, lacking
+}
+
+// keptOutSince is for a job that no check has seen kept out. An older one may have waited for something else until now.
+func (c *check) keptOutSince(job cluster.JobRecord) time.Time {
+	const betweenChecks = 90 * time.Second
+	if came := clock.Later(job.Submitted, job.Eligible); c.Now.Sub(came) <= betweenChecks {
+		return clock.Earlier(came, c.Now)
+	}
+	return c.Now
+}
+
+// lacksNodes reports whether Slurm says so, or we have told the job that it waits for us.
 func lacksNodes(job cluster.JobRecord) bool {
-	return strings.HasPrefix(job.Reason, "ReqNodeNotAvail") ||
-		strings.HasPrefix(job.Reason, "Nodes required for job") ||
-		strings.HasPrefix(job.Comment, cluster.ReasonPrefix)
+	_, toldByUs := reason.Parse(job.Comment)
+	return toldByUs || strings.HasPrefix(job.Reason, "ReqNodeNotAvail") ||
+		strings.HasPrefix(job.Reason, "Nodes required for job")
 }
 
 // asked returns when the first of the nodes was asked for on the job's behalf.
-func (c *check) asked(job cluster.Job, nodes hostlist.Set) time.Time {
+func (c *check) asked(job cluster.JobRecord, nodes hostlist.Set) time.Time {
 	first := c.Now
 	for name := range nodes {
-		if w := c.State.Work[name]; w.Goal() == step.Up {
-			first = earliest(first, w.Since)
+		if s := c.status[name]; s.Goal == pool.Up {
+			first = clock.Earlier(first, s.Since)
 		}
 	}
-	return latest(first, job.Submitted)
+	return clock.Later(first, job.Start)
 }
 
 func (c *check) slowest(nodes hostlist.Set) hostlist.Kind {
 	return c.Policy.Kinds.Of(slices.MaxFunc(nodes.Sorted(), func(a, b hostlist.Name) int {
 		return cmp.Compare(c.usual(c.Policy.Kinds.Of(a)), c.usual(c.Policy.Kinds.Of(b)))
 	}))
-}
-
-// A room is the nodes that a job could have now, if we withheld none.
-type room struct {
-	nodes, withheld hostlist.Set
-	kind            hostlist.Kind // the first that is withheld
-}
-
-func (c *check) roomOf(job cluster.Job, known map[string]room) room {
-	key := strings.Join(job.Partitions, ",")
-	if r, ok := known[key]; ok {
-		return r
-	}
-	var r room
-	for _, partition := range job.Partitions {
-		r.nodes = r.nodes.Union(c.Partitions[partition].Filter(func(name hostlist.Name) bool {
-			return c.withheld(name) || !c.Nodes.Value[name].Is(cluster.Allocated|cluster.Drain|cluster.Down)
-		}))
-	}
-	r.withheld = r.nodes.Filter(c.withheld)
-	if len(r.withheld) > 0 {
-		r.kind = c.Policy.Kinds.Of(r.withheld.Sorted()[0])
-	}
-	known[key] = r
-	return r
-}
-
-// jobsLost has a record to keep, as Slurm forgets a job a few minutes after its end.
-func (c *check) jobsLost() []Problem {
-	ours := func(name hostlist.Name) bool {
-		return c.Nodes.Value[name].Is(cluster.Cloud) && !c.Policy.Excluded.Has(name)
-	}
-	lost := map[cluster.JobID]Loss{}
-	maps.Copy(lost, c.last.Lost)
-	for _, job := range c.Jobs.Value {
-		failed := job.State == "NODE_FAIL" || job.State == "BOOT_FAIL"
-		if nodes := job.Nodes.Filter(ours); failed && len(nodes) > 0 {
-			lost[job.ID.Whole()] = Loss{job.End, nodes}
-		}
-	}
-	maps.DeleteFunc(lost, func(_ cluster.JobID, l Loss) bool { return c.Now.Sub(l.At) >= day })
-	c.next.Lost = lost
-	if len(lost) == 0 {
-		return nil
-	}
-	p := Problem{Code: JobsLost, Nodes: hostlist.Set{}, Jobs: slices.Sorted(maps.Keys(lost))}
-	for _, l := range lost {
-		p.Since = earliest(p.Since, l.At)
-		maps.Copy(p.Nodes, l.Nodes)
-	}
-	p.What, p.Cause = jobsHave(p.Jobs)+" ended in the last day because a node failed", c.causeOfLoss(p)
-	return []Problem{p}
-}
-
-func (c *check) causeOfLoss(p Problem) *fault.Cause {
-	const next = "tell the owners to submit again; slurm-tfe history %s shows what happened"
-	for _, e := range slices.Backward(c.History) {
-		if e.Kind == event.Failed && e.Nodes.Any(p.Nodes.Has) && e.At.After(p.Since.Add(-time.Minute)) {
-			return causeOf(e).WithNext(next, p.Nodes)
-		}
-	}
-	return unexplained("it went down under the job", fmt.Sprintf(next, p.Nodes))
 }

@@ -1,73 +1,85 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 // This file has the known causes that concern some nodes.
 
 // holds leaves out a node that rests for a while after a failure of its own, as others take its jobs.
 func (c *check) holds() []Problem {
-	return perNode(hostlist.Keys(c.State.Holds), func(name hostlist.Name) *Problem {
-		switch h := c.State.Holds[name]; {
+	return perNode(c.State.Held(), func(name hostlist.Name) *Problem {
+		switch h := c.status[name].Hold; {
 		case h.Kind != "":
+			what := fmt.Sprintf("the %s* nodes cannot start", h.Kind)
 			return &Problem{
-				Code: Held, Scope: fault.KindScope, What: fmt.Sprintf("the %s* nodes cannot start", h.Kind),
-				Cause: h.Cause, topic: c.topicOf(h.Cause, h.Kind),
+				Code: Held, Scope: fault.KindScope, What: what, Cause: h.Cause,
+				title: what, filing: c.filingOf(h.Cause, h.Kind),
 			}
-		case h.Ends == pool.ByHand:
-			cause := withCommand(h.Cause, "slurm-tfe recover {nodes}")
+		case h.Ends == reason.ByHand:
+			cause := h.Cause.WithNext("%s", cmp.Or(h.Cause.Next, runRecover))
 			return &Problem{Code: Held, What: "it cannot start", Cause: cause}
 		}
 		return nil
 	})
 }
 
+// everyKindIsHeld reports whether Slurm has no pool node left that it could resume.
+func (c *check) everyKindIsHeld(problems []Problem) bool {
+	nodes, kinds := hostlist.Set{}, map[hostlist.Kind]bool{}
+	for _, p := range problems {
+		if p.Code != Held {
+			continue
+		}
+		for name := range p.Nodes {
+			nodes.Add(name)
+			if p.Scope == fault.KindScope {
+				kinds[c.Policy.Kinds.Of(name)] = true
+			}
+		}
+	}
+	isFree := func(name hostlist.Name) bool {
+		static := c.Pool.Known() && c.Policy.Static(name, c.Pool.Value.Has(name), c.vms.Has(name))
+		return c.isPoolNode(name) && !static && !nodes.Has(name) && !kinds[c.Policy.Kinds.Of(name)]
+	}
+	return len(nodes) > 0 && c.Nodes.Known() && !hostlist.Keys(c.Nodes.Value).Any(isFree)
+}
+
+func (c *check) isPoolNode(name hostlist.Name) bool {
+	return c.Nodes.Value[name].Is(cluster.Cloud) && !c.Policy.Excluded.Has(name)
+}
+
 func (c *check) retries() []Problem {
-	found := perNode(hostlist.Keys(c.State.Work), func(name hostlist.Name) *Problem {
-		w := c.State.Work[name]
-		if w.LastError == nil || w.Trial { // the cluster's hold has the cause of a trial
+	found := perNode(hostlist.Keys(c.status), func(name hostlist.Name) *Problem {
+		s := c.status[name]
+		if s.Setback == nil || s.Trial { // the cluster's hold has the cause of a trial
 			return nil
 		}
-		p := &Problem{Code: Retrying, Cause: w.LastError}
-		if w.Step.NeedsRun() {
-			p.What = Setback(w)
-		}
-		if w.Step.Destroys() && c.vms.Has(name) {
+		p := &Problem{Code: Retrying, What: s.Setback.Outlook, Cause: s.Setback.Cause}
+		if s.Destroys && c.vms.Has(name) {
 			p.What = "its VM is still there; " + p.What
 		}
 		return p
 	})
-	for _, id := range slices.Sorted(maps.Keys(c.State.Shortfalls)) {
-		s := c.State.Shortfalls[id]
+	for _, id := range c.State.JobsWithTooFewNodes() {
+		short := c.State.TooFewNodes(id)
 		found = append(found, Problem{
-			Code: TooFewNodes, Scope: fault.KindScope, Jobs: []cluster.JobID{id}, Since: s.At,
-			Cause: fault.New(fault.Capacity, "job %s needs %d nodes, but the cloud gave only %d", id, s.Needed, s.Got).
-				WithNext("ask for fewer nodes, or have the cloud's quota raised"),
+			Code: TooFewNodes, Scope: fault.KindScope, Jobs: []cluster.JobID{id},
+			Since: short.Since, Tried: short.Since, Cause: short.Cause,
 		})
 	}
 	return found
 }
 
-// Setback says how work goes on that has a LastError.
-func Setback(w step.Work) string {
-	switch {
-	case w.Attempt.Lost > 1 && w.LastError.Kind == fault.Outage:
-		return fmt.Sprintf("%d runs for it did not reach the workspace, so it is tried less often", w.Attempt.Lost)
-	case w.Suspect != "":
-		return "its last run failed, so it is tried apart from other nodes"
-	}
-	return "its last run failed, so it is tried again"
-}
-
+// comparable reports whether Slurm, the pool and the VMs could all be read.
 func (c *check) comparable() bool { return c.Nodes.Known() && c.Pool.Known() && c.Inventory.Known() }
 
 // drift returns where Slurm, the pool and the VMs disagree, and the nodes that Slurm has found at fault.
@@ -82,24 +94,29 @@ func (c *check) drift() []Problem {
 	if !c.comparable() {
 		return found
 	}
-	strays, networkIsDown := c.Policy.Strays(nodes, c.Pool.Value, c.vms), pool.NetworkIsDown(nodes, c.Now)
-	settled := hostlist.Keys(nodes).Union(strays).Without(c.State.Busy())
+	networkIsDown := pool.NetworkIsDown(nodes, c.Now)
+	settled := hostlist.Keys(nodes).Without(c.State.Busy())
 	return append(found, perNode(settled, func(name hostlist.Name) *Problem {
+		_, untracked := c.State.Untracked[name]
 		switch code := c.driftOf(name); {
-		case strays.Has(name):
-			return &Problem{Code: Stray, Cause: driftCauses[Stray]}
+		case code == Vanished && untracked:
 		case code == Dead && networkIsDown:
-			return &Problem{Code: NetworkDown, Scope: fault.ClusterScope, Cause: driftCauses[NetworkDown]}
+			return &Problem{Code: NetworkDown, Scope: fault.ClusterScope}
+		case code == UnknownVM && (c.Reconciled || c.State.Records[name].Standing == vm.Unknown):
+			// The record has the last word: the pool may have been read before a run ended.
 		case code != "":
-			return &Problem{Code: code, Since: c.State.Orphans[name], Cause: driftCauses[code]}
+			return &Problem{Code: code, Since: c.State.Orphans[name]}
 		}
 		return nil
 	})...)
 }
 
 func (c *check) driftOf(name hostlist.Name) Code {
-	_, held := c.State.Holds[name]
-	drift := c.Policy.DriftOf(name, c.Nodes.Value[name], c.Pool.Value.Has(name), c.vms.Has(name), c.Now)
+	held := c.status[name].Hold != nil
+	drift := c.Policy.DriftOf(name, pool.Views{
+		Slurm: c.Nodes.Value[name], InPool: c.Pool.Value.Has(name), HasVM: c.vms.Has(name),
+		Record: c.State.Records[name],
+	}, c.Now)
 	if drift == pool.StillHeld || held && (drift == pool.LeftShut || drift == pool.Unusable) {
 		return ""
 	}
@@ -109,24 +126,4 @@ func (c *check) driftOf(name hostlist.Name) Code {
 func slurmDrain(n cluster.Node) *fault.Cause {
 	return fault.New(fault.Slurm, "Slurm took it out of service, because it found a fault: %s", n.Reason).
 		WithNext("find the cause in slurmd's log on the node, then " + runRecover)
-}
-
-var driftCauses = map[Code]*fault.Cause{
-	Orphan:   advise("Slurm does not want it, but it has a VM or is in the pool", runReconcile),
-	Unserved: advise("Slurm is waiting for it, but slurm-tfe has no request for it", runReconcile),
-	Unpooled: advise("it is running or kept, but is not in the pool, so a full apply would destroy it", runReconcile),
-	LeftShut: advise("it is still out of service, though nothing is being done to it", runReconcile),
-	Unusable: advise("it is powered down, but marked as not responding, so Slurm may give it no job", runReconcile),
-	Vanished: advise("Slurm shows it as up, but it has no VM", "run slurm-tfe recover --rebuild {nodes}"),
-	Dead:     advise("Slurm has set it down, because its slurmd does not answer; its VM may have crashed", runRecover),
-	NetworkDown: advise("Slurm has set it down; several nodes stopped answering together and none answers, "+
-		"so the network is probably at fault",
-		"check the network; slurm-tfe probe {nodes} shows how far a connection gets").
-		WithEvidence("no VM is replaced while that lasts"),
-	Stray: advise("it has a VM that is billed, but it is not a node in slurm.conf",
-		"to destroy the VM, run slurm-tfe-suspend --no-slurm --force {nodes}; to keep it, add it to the keep setting"),
-}
-
-func advise(words, next string) *fault.Cause {
-	return &fault.Cause{Kind: fault.Unknown, Text: words, Next: next}
 }

@@ -19,11 +19,6 @@ type Topic string
 // Stopped is the topic of all that keeps every node from being built.
 const Stopped Topic = "stopped"
 
-const kindTopics = "held/"
-
-// Topic returns the problem's.
-func (p Problem) Topic() Topic { return cmp.Or(p.topic, notified[p.Code].topic, Topic(p.Code)) }
-
 // Settle is the Linger of a problem that may only seem to be over, between two tries.
 const Settle = 10 * time.Minute
 
@@ -35,6 +30,7 @@ type Notice struct {
 	Cause *fault.Cause `json:"cause"`
 	Nodes hostlist.Set `json:"nodes,omitempty"`
 	Since time.Time    `json:"since"`
+	More  string       `json:"more,omitempty"` // the command that shows more of it
 
 	// Grace is how long it must last before anyone is told.
 	Grace time.Duration `json:"-"`
@@ -52,7 +48,7 @@ type Notice struct {
 func (c *check) notices(problems []Problem) (notices []Notice) {
 	byTopic := map[Topic][]Problem{}
 	for _, p := range problems {
-		if _, quiet := NotNotified[p.Code]; !quiet {
+		if p.Code.isSent() {
 			byTopic[p.Topic()] = append(byTopic[p.Topic()], p)
 		}
 	}
@@ -65,7 +61,7 @@ func (c *check) notices(problems []Problem) (notices []Notice) {
 // notice takes its words from the first cause that is due, or else from the first result that is.
 func (c *check) notice(problems []Problem) Notice {
 	rank := func(p Problem) (rank int) {
-		if c.Now.Sub(p.Since) < c.grace(p) {
+		if !c.isDue(p) {
 			rank += 2
 		}
 		if p.Code.IsResult() {
@@ -74,11 +70,11 @@ func (c *check) notice(problems []Problem) Notice {
 		return rank
 	}
 	lead := slices.MinFunc(problems, func(a, b Problem) int { return rank(a) - rank(b) })
-	terms := notified[lead.Code]
+	row := lead.Code.Row()
 	n := Notice{
-		Topic: lead.Topic(), Code: lead.Code, Title: title(lead), Since: lead.Since, Grace: c.grace(lead),
-		Linger: linger(lead), Once: terms.once, Daily: !terms.once || lead.Code == JobsLost,
-		EndsOnReady: strings.HasPrefix(string(lead.Topic()), kindTopics), Nodes: hostlist.Set{},
+		Topic: lead.Topic(), Code: lead.Code, Title: cmp.Or(lead.title, row.Title), Cause: new(*lead.Cause),
+		Nodes: hostlist.Set{}, Since: lead.Since, More: moreAbout(lead), Grace: c.grace(lead), Linger: linger(lead),
+		EndsOnReady: lead.filing.ofKind, Once: row.Repeat != UntilItEnds, Daily: row.Repeat != Never,
 	}
 	var evidence []string // it comes first, where it is never cut off
 	if lead.Run != "" {
@@ -94,50 +90,43 @@ func (c *check) notice(problems []Problem) Notice {
 			evidence = append(evidence, p.Detail)
 		}
 	}
-	n.Cause = new(*withCommand(lead.Cause, command(lead)))
 	n.Cause.Evidence = append(evidence, n.Cause.Evidence...)
 	n.Waiting, n.Lost = c.jobsOf(n)
 	return n
 }
 
-func title(p Problem) string {
-	switch {
-	case p.Code == Held && p.Scope == fault.KindScope:
-		return p.What
-	case p.Code == ReconcileFailing && (p.Cause.Kind == fault.Unknown || p.Topic() != Stopped):
-		return p.What
-	}
-	return notified[p.Code].title
-}
+func (c *check) isDue(p Problem) bool { return c.Now.Sub(p.Since) >= c.grace(p) }
+
+// isRejection reports whether the workspace turns us away. One look shows that this has begun, or ended.
+func (p Problem) isRejection() bool { return fault.Is(p.Cause, fault.Token, fault.Claim) }
 
 func (c *check) grace(p Problem) time.Duration {
 	switch {
-	case p.Cause.Kind == fault.Token:
+	case p.isRejection():
 		return 0
 	case p.Code == UnmetOrder && p.Cause.Kind != fault.Stuck: // a spare or a node may be back in a moment
 		return min(Settle/2, c.Policy.GiveUpAfter)
-	case notified[p.Code].patient:
+	case p.Code.Row().Patient:
 		return c.Policy.GiveUpAfter
 	}
 	return 0
 }
 
 func linger(p Problem) time.Duration {
-	switch {
-	case strings.HasPrefix(string(p.Topic()), kindTopics): // the end of a hold proves nothing
+	switch own := p.Code.Row().Linger; {
+	case p.filing.ofKind: // the end of a hold proves nothing
 		return day
-	case p.Code == OverBudget || p.Code == BudgetAtRisk: // once in a month, even if a forecast comes and goes
-		return 31 * day
-	case p.Cause.Kind == fault.Token, p.Code == Pause, p.Code == Mistake: // one look shows that it is over
+	case own == noLinger, p.isRejection():
 		return 0
+	default:
+		return cmp.Or(own, Settle)
 	}
-	return Settle
 }
 
 // jobsOf returns the jobs that wait, or have been lost, while the notice's nodes cannot start.
 func (c *check) jobsOf(n Notice) (waiting, lost []cluster.JobID) {
 	concerns := func(kind hostlist.Kind) bool {
-		return n.Topic == Stopped || n.Topic == kindTopics+Topic(kind) || slices.Contains(n.Codes, JobsWaiting)
+		return n.Topic == Stopped || n.Topic == underKind(kind).topic || slices.Contains(n.Codes, JobsWaiting)
 	}
 	for id, wait := range c.next.Waiting {
 		if concerns(wait.Kind) {
@@ -155,24 +144,15 @@ func (c *check) jobsOf(n Notice) (waiting, lost []cluster.JobID) {
 	return waiting, lost
 }
 
-// command returns the one that shows more of the problem.
-func command(p Problem) string {
-	switch {
-	case p.Code == Held:
-		return "slurm-tfe why " + string(p.Nodes.Sorted()[0])
-	case p.Topic() == Stopped, p.Code == Mistake:
+// moreAbout returns the command that shows more of the problem.
+func moreAbout(p Problem) string {
+	switch own := p.Code.Row().More; {
+	case own != "" && len(p.Nodes) > 0:
+		return strings.ReplaceAll(own, "{node}", string(p.Nodes.Sorted()[0]))
+	case own != "":
+		return own
+	case p.Topic() == Stopped:
 		return "slurm-tfe doctor"
 	}
 	return "slurm-tfe status"
-}
-
-// withCommand makes sure that the next step has a command to type.
-func withCommand(cause *fault.Cause, command string) *fault.Cause {
-	switch {
-	case cause.Next == "":
-		return cause.WithNext("run %s", command)
-	case strings.Contains(cause.Next, "slurm-tfe ") || strings.Contains(cause.Next, "slurm-tfe-"):
-		return cause
-	}
-	return cause.WithNext("%s; for more, run %s", cause.Next, command)
 }

@@ -3,14 +3,14 @@ package health
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
 func (c *check) unmetOrders() (found []Problem) {
@@ -20,7 +20,8 @@ func (c *check) unmetOrders() (found []Problem) {
 	if c.Nodes.Known() {
 		c.next.Warming = map[hostlist.Name]time.Time{}
 	}
-	for _, o := range c.State.Orders {
+	for _, o := range c.Policy.AllOrders(c.State, c.Now, nil) {
+		o.Unmet = c.Policy.WhyUnmet(o, c.Nodes.Value)
 		if p, unmet := c.unmetOrder(o); unmet {
 			p.Code, p.What, p.Detail = UnmetOrder, "an order cannot be met", "the order: "+o.String()
 			found = append(found, p)
@@ -29,23 +30,23 @@ func (c *check) unmetOrders() (found []Problem) {
 	return found
 }
 
-func (c *check) unmetOrder(o pool.Order) (p Problem, unmet bool) {
+func (c *check) unmetOrder(o orders.Order) (p Problem, unmet bool) {
 	late, began := hostlist.Set{}, c.Now
 	for name := range c.lacking(o) {
-		since := cmp.Or(c.last.Warming[name], c.State.Work[name].Since, c.Now)
-		c.next.Warming[name], began = since, earliest(began, since)
+		since := cmp.Or(c.last.Warming[name], c.status[name].Since, c.Now)
+		c.next.Warming[name], began = since, clock.Earlier(began, since)
 		if c.isLate(o, name, since) {
 			late.Add(name)
 		}
 	}
 	if o.Unmet != nil {
 		p = Problem{Nodes: o.Nodes, Since: o.UnmetSince, Cause: o.Unmet}
-		cause := c.cause(func(other Problem) bool { return strings.HasSuffix(o.Unmet.Text, other.Cause.Text) })
-		if cause == nil && len(late) > 0 { // it rests between two tries
-			cause = c.lastFailure(c.slowest(late), began)
+		cause := c.cause(func(other Problem) bool { return fault.Same(o.Unmet, other.Cause) })
+		if cause == nil && len(late) > 0 { // its nodes have failed, and wait for their next try
+			cause = c.lastFailure(c.slowest(late), late, began)
 		}
 		if cause == nil && c.ofWorkspace(o.Unmet) {
-			p.topic = Stopped
+			p.filing = underStopped
 		}
 		return p.causedBy(cause), true
 	}
@@ -59,7 +60,7 @@ func (c *check) unmetOrder(o pool.Order) (p Problem, unmet bool) {
 }
 
 // lacking returns the nodes that the order wants, and that are not ready.
-func (c *check) lacking(o pool.Order) hostlist.Set {
+func (c *check) lacking(o orders.Order) hostlist.Set {
 	if !c.Nodes.Known() {
 		return nil
 	}
@@ -76,20 +77,20 @@ func (c *check) lacking(o pool.Order) hostlist.Set {
 
 // isLate reports whether a node that the order has lacked since that time is late, or surely will be.
 // An order at short notice gives its nodes as long as a job does.
-func (c *check) isLate(o pool.Order, name hostlist.Name, since time.Time) bool {
+func (c *check) isLate(o orders.Order, name hostlist.Name, since time.Time) bool {
 	kind := c.Policy.Kinds.Of(name)
 	if shortNotice := o.From.Sub(since) < c.usual(kind)*3/4; shortNotice {
 		return c.Now.Sub(since) > c.usual(kind)+c.Policy.GiveUpAfter
 	}
 	ready := c.Now
 	if boots := c.State.Boots[kind].Took; len(boots) > 0 {
-		ready = latest(ready, cmp.Or(c.State.Work[name].Built.Ended, c.Now).Add(slices.Min(boots)))
+		ready = clock.Later(ready, cmp.Or(c.status[name].Built, c.Now).Add(slices.Min(boots)))
 	}
 	return ready.After(o.From)
 }
 
 func (c *check) whyLate(nodes hostlist.Set) *fault.Cause {
-	notBuilt := func(name hostlist.Name) bool { return c.State.Work[name].Step != step.Boot }
+	notBuilt := func(name hostlist.Name) bool { return c.status[name].Code != pool.ForSlurmd }
 	if nodes.Any(notBuilt) {
 		return unexplained("its nodes are late, and the cause is not known", "run slurm-tfe why "+nodes.String())
 	}
@@ -103,7 +104,7 @@ func (c *check) forgottenPause() []Problem {
 	}
 	p := ofCluster(Pause, c.State.Pause().WithNext("if the work is done, run slurm-tfe unpause"))
 	p.What, p.Since = "scaling is paused, with no end", o.From
-	p.Nodes = hostlist.Keys(c.State.Work).Filter(func(name hostlist.Name) bool { return losesVM(c.State.Work[name]) })
+	p.Nodes = hostlist.Keys(c.status).Filter(func(name hostlist.Name) bool { return c.status[name].LosesVM() })
 	if len(p.Nodes) > 0 {
 		p.Detail = "the VMs of these nodes are billed until the pause ends"
 	}

@@ -27,6 +27,15 @@ func Settings(conf *slurm.Conf, running slurm.Running) []Setting {
 	}
 }
 
+// Path returns where one of our programs is installed, which is beside the running one.
+func Path(program string) string {
+	dir := "/usr/bin"
+	if self, err := os.Executable(); err == nil {
+		dir = filepath.Dir(self)
+	}
+	return filepath.Join(dir, program)
+}
+
 // A Report says whether Slurm will call our programs.
 type Report struct {
 	Faults []*fault.Cause // it will not

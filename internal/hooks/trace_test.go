@@ -1,28 +1,17 @@
 package hooks
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func writeScript(t *testing.T, path, content string) string {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
+	"github.com/slurm-tfe/slurm-tfe/test/scriptfile"
+)
 
 func TestAWrapperIsFollowedToTheHook(t *testing.T) {
 	dir := t.TempDir()
-	writeScript(t, dir+"/env.secrets", "export TFE_TOKEN=abc\n")
-	writeScript(t, dir+"/inner", "#!/bin/sh\nslurm-tfe-resume \"$@\"\n")
-	writeScript(t, dir+"/slurm_resume", "#!/opt/env/bin/python3\nfrom slurm_autoscale_tfe import resume\n")
+	scriptfile.Write(t, dir+"/env.secrets", "export TFE_TOKEN=abc\n")
+	scriptfile.Write(t, dir+"/inner", "#!/bin/sh\nslurm-tfe-resume \"$@\"\n")
+	scriptfile.Write(t, dir+"/slurm_resume", "#!/opt/env/bin/python3\nfrom slurm_autoscale_tfe import resume\n")
 	const bash = "#!/bin/bash\n"
 	for script, want := range map[string]reach{
 		bash + "{\nsource DIR/env.secrets\nslurm-tfe-resume $@\n} &>> /var/log/x": callsHook,
@@ -43,7 +32,7 @@ func TestAWrapperIsFollowedToTheHook(t *testing.T) {
 		bash + "if then":                      mayCallHook,
 		"#!/usr/bin/perl\n# slurm-tfe-resume": mayCallHook,
 	} {
-		path := writeScript(t, dir+"/wrapper", strings.ReplaceAll(script, "DIR", dir))
+		path := scriptfile.Write(t, dir+"/wrapper", strings.ReplaceAll(script, "DIR", dir))
 		if got := traceProgram(path, "slurm-tfe-resume"); got.reach != want {
 			t.Errorf("%q: got %+v, want %d", script, got, want)
 		}

@@ -25,11 +25,25 @@ const (
 // A bad term gives an error beside the hosts of the good terms, so that a
 // caller can still serve those. Past MaxHosts it returns no hosts at all.
 func Expand(lists ...string) (Set, error) {
-	var (
-		patterns []pattern
-		total    uint64
-		firstErr error
-	)
+	patterns, total, err := parseAll(lists)
+	if total > MaxHosts {
+		return nil, err
+	}
+	hosts := make(Set, total)
+	for _, p := range patterns {
+		p.expand("", hosts)
+	}
+	return hosts, err
+}
+
+// Count returns how many hosts the hostlists name, repeats included, or some number above MaxHosts.
+// It returns the error that Expand would, but takes no memory for the names.
+func Count(lists ...string) (int, error) {
+	_, total, err := parseAll(lists)
+	return int(total), err
+}
+
+func parseAll(lists []string) (patterns []pattern, total uint64, firstErr error) {
 	for _, list := range lists {
 		for _, term := range Terms(list) {
 			p, err := parse(term)
@@ -41,17 +55,13 @@ func Expand(lists ...string) (Set, error) {
 			}
 			total += p.count()
 			if total > MaxHosts {
-				return nil, fault.New(fault.Usage, "the hostlist names more than %d hosts", MaxHosts).
+				return nil, total, fault.New(fault.Usage, "the hostlist names more than %d hosts", MaxHosts).
 					WithNext("check the range in %q", text.Clip(term, 60))
 			}
 			patterns = append(patterns, p)
 		}
 	}
-	hosts := make(Set, total)
-	for _, p := range patterns {
-		p.expand("", hosts)
-	}
-	return hosts, firstErr
+	return patterns, total, firstErr
 }
 
 // Terms splits a hostlist at the separators that stand outside brackets.

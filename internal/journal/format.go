@@ -6,12 +6,14 @@ import (
 	"fmt"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 // Version is the format that this release writes. A change that an older release would misread
-// takes a new number. The json tags of the state's types are the format, and testdata holds it still.
-const Version = 2
+// takes a new number. The json tags of the state's types are the format, and the fixtures detect a change.
+const Version = 3
 
 type file struct {
 	Version int `json:"version"`
@@ -27,7 +29,7 @@ type state struct {
 
 // run stores the blocker's fields beside the run's.
 type run struct {
-	pool.Run
+	runs.Run
 	BlockerKind terraform.BlockerKind `json:"blocker_kind,omitempty"`
 	BlockerBy   string                `json:"blocker,omitempty"`
 	Policies    string                `json:"policies,omitempty"`
@@ -44,6 +46,7 @@ func Encode(j Journal) ([]byte, error) {
 
 // Decode reads a journal of this release, or of any earlier one.
 func Decode(data []byte) (Journal, error) {
+	data = text.JSONWithoutLogins(data)
 	var f file
 	switch err := json.Unmarshal(data, &f); {
 	case f.Version > Version:
@@ -54,7 +57,7 @@ func Decode(data []byte) (Journal, error) {
 		return Journal{}, errors.New("it has no format version")
 	}
 	j := f.Journal
-	j.Workspace, j.State = f.Workspace, f.State.Clone() // which has no nil map
+	j.Workspace, j.State = f.Workspace, f.State.Clone() // Clone makes the maps that the file lacks
 	for _, r := range f.State.Runs {
 		r.Blocker = terraform.Blocker{Kind: r.BlockerKind, By: r.BlockerBy, Policies: r.Policies}
 		j.State.Runs = append(j.State.Runs, r.Run)

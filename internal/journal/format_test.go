@@ -15,11 +15,14 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/backoff"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
-	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -45,9 +48,9 @@ var migrated = regexp.MustCompile(`^\.version$|\.(placed|acted)$|^\.state\.strik
 func TestWhatEarlierReleasesStoredAsTagsOpensAsTypes(t *testing.T) {
 	j, _ := open(t, "testdata/format2-every-step.json")
 	at := j.State.Work["n1"].Since
-	want := pool.Failures{
+	want := holds.Failures{
 		Nodes:  map[hostlist.Name]backoff.Backoff{"n11": {Count: 2, At: at}},
-		Kinds:  map[hostlist.Kind]pool.KindFailures{"n": {Backoff: backoff.Backoff{Count: 3, At: at}, Node: "n11"}},
+		Kinds:  map[hostlist.Kind]holds.KindFailures{"n": {Backoff: backoff.Backoff{Count: 3, At: at}, Node: "n11"}},
 		Plans:  backoff.Backoff{Count: 4, At: at},
 		Resets: map[hostlist.Name]time.Time{"n13": at},
 	}
@@ -57,8 +60,8 @@ func TestWhatEarlierReleasesStoredAsTagsOpensAsTypes(t *testing.T) {
 	if placed := j.State.Placed.String(); placed != "n[12,15]" || !j.State.Orders[0].AfterFailure {
 		t.Errorf("the drains of %s are placed, and the order is %+v", placed, j.State.Orders[0])
 	}
-	for kind, want := range map[string]pool.Awaited{
-		"token": pool.WorkingToken, "blocked": pool.EndOfDestroyRun, "unsafe_plan": pool.GoodPlan,
+	for kind, want := range map[string]holds.Awaited{
+		"token": holds.WorkingToken, "blocked": holds.EndOfDestroyRun, "unsafe_plan": holds.GoodPlan,
 	} {
 		j, err := journal.Decode([]byte(`{"version":2,"state":{"cluster_hold":{"cause":{"kind":"` + kind + `"}}}}`))
 		if err != nil || j.State.ClusterHold.Awaits != want {
@@ -91,7 +94,7 @@ func TestEachStoredFlagOpensAsItsOwnField(t *testing.T) {
 		work("build", "returning"):       func(s state) bool { return s.Work["n1"].PowerDown },
 		work("build", "verified"):        func(s state) bool { return s.Work["n1"].Verified },
 		work("build", "called"):          func(s state) bool { return s.Work["n1"].Called },
-		work("build", "told"):            func(s state) bool { return s.Work["n1"].Told },
+		work("build", "told"):            func(s state) bool { return s.Work["n1"].WaitsOn },
 		work("build", "trial"):           func(s state) bool { return s.Work["n1"].Trial },
 		work("build", "rerun"):           func(s state) bool { return s.Work["n1"].VM().MayExist },
 		work("build", "offered"):         func(s state) bool { return !s.Work["n1"].VM().Untouched },
@@ -162,7 +165,7 @@ func finishes(t *testing.T, path, wantSteps string) {
 	for name, n := range map[hostlist.Name]cluster.Node{
 		"n1": {Flags: comingUp}, "n2": {Flags: comingUp}, "n3": {Flags: comingUp}, "n4": {Flags: comingUp}, "n5": {},
 		"n6": {Flags: cluster.Drain, Reason: "old"}, "n7": {Flags: off | cluster.Down, Reason: "bad DIMM"},
-		"n8": {Flags: off | cluster.Drain, Reason: pool.Reason{}.String()}, "n12": {Flags: off | cluster.Drain},
+		"n8": {Flags: off | cluster.Drain, Reason: reason.Reason{}.String()}, "n12": {Flags: off | cluster.Drain},
 	} {
 		w.Slurm.Node(name).Node = n
 	}
@@ -172,7 +175,7 @@ func finishes(t *testing.T, path, wantSteps string) {
 	w.Cloud.VMs["n2"].Stuck, w.Cloud.VMs["n6"].Stuck, w.Cloud.VMs["n7"].Stuck = true, true, true
 	w.Cloud.Pool = w.Cloud.Pool.Without(hostlist.Of("n2", "n5"))
 	w.Slurm.Node("n2").Flags |= cluster.Drain
-	w.Slurm.Node("n2").Reason = pool.Reason{}.String()
+	w.Slurm.Node("n2").Reason = reason.Reason{}.String()
 	for _, run := range w.Journal.State.Runs {
 		w.Cloud.Holds(run.Run)
 	}
@@ -195,7 +198,7 @@ func TestEveryFieldOfTheStateIsStored(t *testing.T) {
 	building.Step = step.Build
 	j.State.Work["x"] = building
 	j.State.Requests[0].Verb, j.State.Runs[0].Looked = pool.GiveOrder, time.Time{}
-	j.State.ClusterHold.Looked = time.Time{}
+	j.State.ClusterHold.Looked, j.Latest = time.Time{}, time.Time{}
 
 	data, _ := journal.Encode(j)
 	back, err := journal.Decode(data)
@@ -250,12 +253,25 @@ func FuzzJournal(f *testing.F) {
 			return
 		}
 		nodes := cluster.Nodes{"n1": {Flags: cluster.PoweredDown}, "n3": {}, "n4": {Flags: cluster.PoweringUp}}
-		seen := pool.Snapshot{
-			Nodes: pool.Learn(nodes, nil), Pool: pool.Learn(hostlist.Set{}, nil), NextMark: terraform.Mark("next"),
+		seen := snapshot.Snapshot{
+			Nodes: snapshot.Learn(nodes, nil), Pool: snapshot.Learn(hostlist.Set{}, nil), NextMark: "next",
 		}
 		if err := pool.Decide(j.State, seen, pool.Policy{PollInterval: time.Second},
 			time.Now()).State.Check(); err != nil {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestWorkThatAnEarlierFormatLeftInFlightMayDestroyItsVMs(t *testing.T) {
+	j, err := journal.Decode([]byte(`{"version":2,"state":{"orphans":{"n5":"2030-01-01T00:00:00Z"},"work":{
+		"n1":{"goal":"up","step":"boot"},"n2":{"goal":"down","step":"destroy"},"n3":{"goal":"up","step":"check"},
+		"n4":{"goal":"up","step":"destroy","late":true,"young":true}}}}`))
+	records := j.State.Records
+	if err != nil || records.With(vm.Ours).String() != "n1" || records.With(vm.GivenUp).String() != "n[2,4]" {
+		t.Errorf("the records are %+v: %v", records, err)
+	}
+	if j.State.Work["n4"].NeverRegistered || !j.State.Restored {
+		t.Errorf("the state is %+v", j.State)
+	}
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -31,7 +30,7 @@ type Totals struct {
 }
 
 // Record adds events to the history and the totals.
-func (j *Journal) Record(events ...pool.Event) {
+func (j *Journal) Record(events ...event.Event) {
 	if len(events) == 0 {
 		return
 	}
@@ -52,7 +51,7 @@ func (j *Journal) Record(events ...pool.Event) {
 	j.History = j.History[len(j.History)-keep:]
 }
 
-func (t *Totals) count(e pool.Event) {
+func (t *Totals) count(e event.Event) {
 	switch {
 	case e.Kind == event.RunEnded:
 		add(&t.Runs, e.Status, 1)
@@ -62,7 +61,7 @@ func (t *Totals) count(e pool.Event) {
 		t.UnsafePlans++
 	case e.Kind == event.Unsafe:
 		t.Refusals++
-	case e.Kind == event.Ready && e.Timing != pool.Timing{}:
+	case e.Kind == event.Ready && e.Timing != event.Timing{}:
 		t.ReadyCount += uint64(len(e.Nodes))
 		t.ReadySeconds += e.Timing.Total() * float64(len(e.Nodes))
 		for _, bound := range ReadyBuckets {

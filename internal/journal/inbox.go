@@ -28,6 +28,8 @@ func (s *Store) requestPath(id pool.RequestID) string {
 type Request struct {
 	pool.Request
 	Workspace Workspace `json:"for,omitzero"`
+	// OwnSettings is set if its command goes on to send the follower settings that no file holds.
+	OwnSettings bool `json:"own_settings,omitempty"`
 }
 
 // NewRequest returns a request with its id and time.
@@ -42,10 +44,10 @@ func (s *Store) Submit(r Request) error {
 	if len(data) > maxRequest {
 		return ErrRequestTooLarge
 	}
-	if err := cmp.Or(err, s.Create(), s.checkRoom()); err != nil {
+	if err := cmp.Or(err, s.Create(), s.checkBacklog()); err != nil {
 		return err
 	}
-	if err := writeFile(s.requestPath(r.ID), data); err != nil {
+	if err := safefile.WritePrivate(s.requestPath(r.ID), data); err != nil {
 		return s.unwritable(err)
 	}
 	return nil

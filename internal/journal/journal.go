@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
@@ -34,13 +34,27 @@ type Journal struct {
 	Service tfe.Memory       `json:"service"`
 	Taken   []pool.RequestID `json:"taken,omitempty"` // requests that are in State, though their files may remain
 	Totals  Totals           `json:"totals"`
-	History []pool.Event     `json:"history,omitempty"`
+	History []event.Event    `json:"history,omitempty"`
+
+	// Commented is set while a job may have a comment of ours, which must go once it is no longer true.
+	Commented bool `json:"commented,omitempty"`
+
+	// Latest is no earlier than anything that the state has seen happen.
+	Latest time.Time `json:"-"`
+}
+
+// FitClock makes the state fit a clock that has been set back, so that no wait grows by the difference.
+func (j *Journal) FitClock(now time.Time) {
+	if now.Before(j.Latest) {
+		j.State = clock.Rewind(j.State, now)
+	}
+	j.Latest = now
 }
 
 // Store is the state folder.
 type Store struct {
 	dir     string
-	written []byte      // what Save last wrote
+	written []byte      // what Save last wrote, or found in the file
 	seen    fs.FileInfo // the file that Changed last saw
 }
 
@@ -50,21 +64,20 @@ func NewStore(dir string) *Store { return &Store{dir: dir} }
 // Path returns the path of journal.json.
 func (s *Store) Path() string { return filepath.Join(s.dir, "journal.json") }
 
-// The journal holds no secret, and lets any user see what a node waits for.
-const (
-	dirMode  = 0o755
-	fileMode = 0o644
-)
-
 // Create makes the folder, if it is missing.
 func (s *Store) Create() error {
-	if err := os.MkdirAll(s.inbox(), dirMode); err != nil {
+	if err := os.MkdirAll(s.inbox(), safefile.PrivateDir); err != nil {
 		return s.unwritable(err)
 	}
 	return nil
 }
 
 func (s *Store) unwritable(err error) error {
+	return fault.New(fault.Unknown, "cannot write the journal: %v", err).WithNext("%s", s.repairFor(err))
+}
+
+// repairFor returns the next step after a write has failed.
+func (s *Store) repairFor(err error) string {
 	next := "check the folder " + s.dir + " and its disk, or set state_dir"
 	switch {
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
@@ -75,8 +88,10 @@ func (s *Store) unwritable(err error) error {
 		next = "mount the file system of " + s.dir + " read-write, or set state_dir"
 	case errors.Is(err, fs.ErrPermission):
 		next = "run as root or as the Slurm user, who must own " + s.dir
+	case errors.Is(err, syscall.ENOTDIR):
+		next = "move away the file that is in the place of a folder, or set state_dir"
 	}
-	return fault.New(fault.Unknown, "cannot write the journal: %v", err).WithNext("%s", next)
+	return next
 }
 
 // ErrUnusable marks a journal that is damaged, or comes from a later release.
@@ -100,6 +115,9 @@ func (s *Store) Load() (Journal, error) {
 	if err != nil {
 		return Journal{}, fmt.Errorf("%w %s: %w", ErrUnusable, s.Path(), err)
 	}
+	if info, err := os.Stat(s.Path()); err == nil {
+		j.Latest = info.ModTime()
+	}
 	return j, nil
 }
 
@@ -116,7 +134,10 @@ func (s *Store) Save(j Journal) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if !s.Changed() && bytes.Equal(data, s.written) {
+	if s.Changed() {
+		s.written, _ = safefile.ReadFile(s.Path(), maxJournal) // one that cannot be read is not the same
+	}
+	if bytes.Equal(data, s.written) {
 		return false, nil
 	}
 	s.written = nil
@@ -126,7 +147,7 @@ func (s *Store) Save(j Journal) (bool, error) {
 	case len(data) > maxJournal:
 		return false, s.unwritable(fmt.Errorf("it %w of %d MB", safefile.ErrTooLarge, maxJournal>>20))
 	}
-	if err := writeFile(s.Path(), data); err != nil {
+	if err := safefile.WritePrivate(s.Path(), data); err != nil {
 		return false, s.unwritable(err)
 	}
 	s.written = data
@@ -134,8 +155,15 @@ func (s *Store) Save(j Journal) (bool, error) {
 	return true, nil
 }
 
-func writeFile(path string, data []byte) error {
-	return renameio.WriteFile(path, data, fileMode, renameio.WithTempDir(filepath.Dir(path)))
+// writeIfChanged writes a file in the state folder, unless its old content is the same.
+func (s *Store) writeIfChanged(path string, old, data []byte) error {
+	if bytes.Equal(old, data) {
+		return nil
+	}
+	if err := s.Create(); err != nil {
+		return err
+	}
+	return safefile.WritePrivate(path, data)
 }
 
 // Changed reports whether the file may have changed since the last call.

@@ -58,12 +58,12 @@ func TestSaveWritesOnlyAChangeOrAMissingFile(t *testing.T) {
 func TestTheHistoryIsBoundedAndTheTotalsAreNot(t *testing.T) {
 	var j Journal
 	for range maxEvents + 10 {
-		j.Record(pool.Event{Kind: event.RunEnded, Status: terraform.Applied})
+		j.Record(event.Event{Kind: event.RunEnded, Status: terraform.Applied})
 	}
 	if len(j.History) != maxEvents || j.Totals.Runs[terraform.Applied] != maxEvents+10 {
 		t.Errorf("%d events, and totals of %v", len(j.History), j.Totals)
 	}
-	j.Record(pool.Event{Nodes: must(hostlist.Expand("n[0-30000]"))})
+	j.Record(event.Event{Nodes: must(hostlist.Expand("n[0-30000]"))})
 	if len(j.History) != 1 {
 		t.Errorf("%d events remain beside a huge one", len(j.History))
 	}
@@ -83,27 +83,27 @@ func TestRequestsComeInOrderAndADamagedOneHidesNoOther(t *testing.T) {
 
 func TestThereIsOneFollowerAndLongMessagesReachItWhole(t *testing.T) {
 	s := NewStore(t.TempDir())
-	bell := must(s.Listen(1))
-	if second := must(s.Listen(2)); second != nil || !s.Followed() {
-		t.Fatal("the bell is not held")
+	pipe := must(s.Listen())
+	if second := must(s.Listen()); second != nil || !s.Followed() {
+		t.Fatal("the first follower does not have the pipe")
 	}
 	const size = 10_000 // more than a pipe takes atomically
 	var hooks sync.WaitGroup
 	for _, letter := range "abcd" {
-		hooks.Go(func() { s.Ring([]byte(strings.Repeat(string(letter), size))) })
+		hooks.Go(func() { s.Send([]byte(strings.Repeat(string(letter), size))) })
 	}
 	hooks.Wait()
 	for got := 0; got < 4; {
-		if message := string(<-bell.Rings); message != "" {
+		if message := string(<-pipe.Messages); message != "" {
 			got++
 			if message != strings.Repeat(message[:1], size) {
 				t.Fatalf("a message of %d bytes is mixed up", len(message))
 			}
 		}
 	}
-	bell.Close()
+	pipe.Close()
 	if s.Followed() {
-		t.Error("the bell rings with nobody there")
+		t.Error("a follower is shown after it has closed its pipe")
 	}
 }
 

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"os"
+	"syscall"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
@@ -25,9 +26,9 @@ func (s *Store) journalTooLarge() error {
 		WithNext("move it away; slurm-tfe reconcile then starts a new one, without the orders given by command")
 }
 
-// checkRoom refuses one more request when nothing has taken any for a long time.
-func (s *Store) checkRoom() error {
-	dir, err := os.Open(s.inbox())
+// checkBacklog refuses a new request when too many are waiting, as when no follower has run for a long time.
+func (s *Store) checkBacklog() error {
+	dir, err := os.OpenFile(s.inbox(), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return s.unwritable(err)
 	}

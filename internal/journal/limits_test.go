@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
@@ -46,12 +48,12 @@ func TestAJournalPastItsLimitIsNeitherDamagedNorOverwritten(t *testing.T) {
 func TestNothingIsWrittenThatWouldNotBeRead(t *testing.T) {
 	s := NewStore(t.TempDir())
 	must(s.Save(Journal{}))
-	_, err := s.Save(Journal{History: []pool.Event{{Text: strings.Repeat("x", maxJournal)}}})
+	_, err := s.Save(Journal{History: []event.Event{{Text: strings.Repeat("x", maxJournal)}}})
 	wantError(t, err, "cannot write the journal: it is larger than its limit")
 	must(s.Load())
 
 	r := aRequest()
-	r.Order = &pool.Order{Why: strings.Repeat("x", maxRequest)}
+	r.Order = &orders.Order{Why: strings.Repeat("x", maxRequest)}
 	if err := s.Submit(r); !errors.Is(err, ErrRequestTooLarge) || s.Waiting(r.ID) {
 		t.Errorf("a large request gives %v", err)
 	}

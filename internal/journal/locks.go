@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
 )
 
 // LockPool takes the lock around changes to the pool variable. The kernel frees
@@ -19,7 +20,7 @@ func LockPool(ctx context.Context, path string) (unlock func(), err error) {
 	const patience = 2 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	lock := flock.New(path, flock.SetPermissions(fileMode))
+	lock := safefile.Lock(path, 0o644) // it is empty, and other programs take it too
 	switch locked, err := lock.TryLockContext(ctx, 20*time.Millisecond); {
 	case locked:
 		return func() { _ = lock.Close() }, nil
@@ -31,39 +32,39 @@ func LockPool(ctx context.Context, path string) (unlock func(), err error) {
 	}
 }
 
-// A Post is the right to write the journal and the workspace. One follower has it at a time,
+// A FollowerLock is the right to write the journal and the workspace. One follower has it at a time,
 // even where controllers share the state folder.
-type Post struct{ lock *flock.Flock }
+type FollowerLock struct{ lock *flock.Flock }
 
 func (s *Store) lockPath() string { return filepath.Join(s.dir, "follower.lock") }
 
-// TakePost returns nil if another follower has the post.
-func (s *Store) TakePost() (*Post, error) {
+// TryFollowerLock returns nil if another follower has the lock.
+func (s *Store) TryFollowerLock() (*FollowerLock, error) {
 	if err := s.Create(); err != nil {
 		return nil, err
 	}
-	lock := flock.New(s.lockPath(), flock.SetPermissions(fileMode))
+	lock := safefile.Lock(s.lockPath(), safefile.PrivateFile)
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, s.unwritable(err)
 	} else if !locked {
 		return nil, nil
 	}
-	s.sweep()
-	return &Post{lock}, nil
+	s.removeTempFiles()
+	return &FollowerLock{lock}, nil
 }
 
-// sweep removes the temporary files of followers that were killed as they wrote.
-func (s *Store) sweep() {
+// removeTempFiles removes the temporary files of followers that were killed as they wrote.
+func (s *Store) removeTempFiles() {
 	leftovers, _ := filepath.Glob(filepath.Join(s.dir, ".journal.json*"))
 	for _, path := range leftovers {
 		_ = os.Remove(path)
 	}
 }
 
-// Held reports whether the lock is still the file that others would try.
-func (p *Post) Held() bool {
-	ours, err := p.lock.Stat()
-	return err == nil && isAt(ours, p.lock.Path())
+// Held reports whether the locked file is still at its path. If it was deleted, another follower can lock a new one.
+func (l *FollowerLock) Held() bool {
+	ours, err := l.lock.Stat()
+	return err == nil && isAt(ours, l.lock.Path())
 }
 
 func isAt(file fs.FileInfo, path string) bool {
@@ -71,8 +72,8 @@ func isAt(file fs.FileInfo, path string) bool {
 	return err == nil && os.SameFile(file, current)
 }
 
-// Leave gives the post up.
-func (p *Post) Leave() { _ = p.lock.Close() }
+// Unlock frees the lock.
+func (l *FollowerLock) Unlock() { _ = l.lock.Close() }
 
 // File is a file in the state folder, and the access(2) mode that its user needs.
 type File struct {
@@ -84,10 +85,10 @@ type File struct {
 func (s *Store) Files() []File {
 	return []File{
 		{s.inbox(), unix.R_OK | unix.W_OK | unix.X_OK}, {s.Path(), unix.R_OK},
-		{s.lockPath(), unix.R_OK}, {s.bellPath(), unix.R_OK | unix.W_OK},
+		{s.lockPath(), unix.R_OK}, {s.pipePath(), unix.R_OK | unix.W_OK},
 	}
 }
 
-// Usable reports whether this user could be the follower, or ring it. That can
+// Usable reports whether this user could be the follower, or wake it. That can
 // hold even when nothing more fits on the disk.
 func (s *Store) Usable() bool { return unix.Access(s.dir, unix.R_OK|unix.W_OK|unix.X_OK) == nil }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 	"github.com/slurm-tfe/slurm-tfe/internal/tfe"
 )
@@ -34,7 +35,8 @@ func (w Workspace) String() string {
 // flight is for another.
 func (j Journal) Accepts(w Workspace) error {
 	old := j.Workspace
-	if old.Same(w) || !j.State.Working() || old.Unproven && (!w.Own || old.Own) {
+	isNew, isCorrected := old.ID == "", old.Unproven && (!w.Own || old.Own)
+	if isNew || isCorrected || old.Same(w) || !j.State.Working() {
 		return nil
 	}
 	cause := fault.New(fault.Settings, "the settings name workspace %s, but the work on %s is for %s, and stays there",
@@ -58,4 +60,12 @@ func (j *Journal) Bind(w Workspace) {
 		j.Service, w.Unproven = tfe.Memory{}, true
 	}
 	j.Workspace = w
+}
+
+// Expiry returns the dates that were last learnt, if they are those of the workspace.
+func (j Journal) Expiry(w Workspace, service tfe.Options) terraform.Expiry {
+	if j.Workspace.ID != w.ID {
+		return terraform.Expiry{}
+	}
+	return j.Service.Expiry(service)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
 )
 
 const (
@@ -45,7 +45,7 @@ var clocks = regexp.MustCompile(`(?m)^(` + prefix + `(` + lastContact +
 
 // Write replaces the file atomically, unless it has nothing new to tell.
 func Write(path string, s Sample) error {
-	old, _ := os.ReadFile(path) // there may be none
+	old, _ := safefile.ReadFile(path, safefile.MaxSize) // there may be none
 	content, err := s.collect(previousContact(old)).text()
 	if err != nil {
 		return err
@@ -94,6 +94,15 @@ func (l *list) add(kind prometheus.ValueType, name, help string, value float64, 
 	*l = append(*l, prometheus.MustNewConstMetric(prometheus.NewDesc(prefix+name, help, nil, labels), kind, value))
 }
 
+func (l *list) addHistogram(name, help string, bounds []int, within map[int]uint64, count uint64, sum float64) {
+	buckets := map[float64]uint64{}
+	for _, bound := range bounds {
+		buckets[float64(bound)] = within[bound]
+	}
+	desc := prometheus.NewDesc(prefix+name, help, nil, nil)
+	*l = append(*l, prometheus.MustNewConstHistogram(desc, count, sum, buckets))
+}
+
 func (s Sample) collect(contact float64) list {
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 	var l list
@@ -122,11 +131,11 @@ func (s Sample) collect(contact float64) list {
 		float64(totals.Refusals), nil)
 	l.add(gauge, "orphans", "Nodes that Slurm does not want, with a VM or in the pool.",
 		float64(len(state.Orphans)), nil)
-	l.add(gauge, "holds", "Nodes that are drained after a failure, or for a pause.", float64(len(state.Holds)), nil)
+	l.add(gauge, "holds", "Nodes that are drained after a failure, or for a pause.", float64(len(state.Held())), nil)
 
 	l.add(gauge, "stray_vms", "VMs in the pool that are not Slurm nodes.", float64(len(state.Strays)), nil)
 	l.add(counter, "unsafe_plans_total", "Plans that the guard refused.", float64(totals.UnsafePlans), nil)
-	if h := state.ClusterHold; h != nil {
+	if h := state.Stopped(); h != nil {
 		l.add(gauge, "cluster_held", "1 while every powered-down node is held, by cause.", 1,
 			prometheus.Labels{"cause": string(h.Cause.Kind)})
 	}
@@ -138,7 +147,7 @@ func (s Sample) collect(contact float64) list {
 	}
 
 	usable := 1.0
-	if state.Trouble != nil {
+	if state.WorkspaceTrouble() != nil {
 		usable = 0
 	}
 	l.add(gauge, "workspace_usable", "0 if the last use of the workspace failed.", usable, nil)
@@ -147,12 +156,12 @@ func (s Sample) collect(contact float64) list {
 	}
 	l.add(gauge, lastContact, "When the API last answered well; 0 for never.", contact, nil)
 
-	buckets := map[float64]uint64{}
-	for _, bound := range journal.ReadyBuckets {
-		buckets[float64(bound)] = totals.Ready[bound]
-	}
-	ready := prometheus.NewDesc(prefix+"time_to_ready_seconds", "Time from a resume until slurmd registered.", nil, nil)
-	return append(l, prometheus.MustNewConstHistogram(ready, totals.ReadyCount, totals.ReadySeconds, buckets))
+	l.addHistogram("time_to_ready_seconds", "Time from a resume until slurmd registered.",
+		journal.ReadyBuckets, totals.Ready, totals.ReadyCount, totals.ReadySeconds)
+	waits := s.Health.Waits
+	l.addHistogram("job_wait_seconds", "Time from a job's first allocation until it ran. Each boot counts once.",
+		health.WaitBuckets, waits.Within, waits.Count, waits.Seconds)
+	return l
 }
 
 func (s Sample) collectOrders(l *list) {
@@ -179,14 +188,14 @@ func (s Sample) collectOrders(l *list) {
 	l.add(gauge, "pause_age_seconds", "How long scaling has been paused; 0 if it is not.", paused.Seconds(), nil)
 }
 
-func (s Sample) oldestPending() map[step.Goal]time.Duration {
-	oldest := map[step.Goal]time.Duration{step.Up: 0, step.Down: 0}
+func (s Sample) oldestPending() map[pool.Goal]time.Duration {
+	oldest := map[pool.Goal]time.Duration{pool.Up: 0, pool.Down: 0}
 	for _, r := range s.Journal.State.Requests {
-		oldest[r.Verb.Goal()] = max(oldest[r.Verb.Goal()], s.Now.Sub(r.At))
+		oldest[pool.GoalOf(r.Verb)] = max(oldest[pool.GoalOf(r.Verb)], s.Now.Sub(r.At))
 	}
-	for _, w := range s.Journal.State.Work {
-		if goal := w.Step.Goal(); w.Step.Checks() || w.Step.NeedsRun() {
-			oldest[goal] = max(oldest[goal], s.Now.Sub(w.Since))
+	for _, status := range s.Journal.State.Statuses() {
+		if status.Checks || status.NeedsRun() {
+			oldest[status.Goal] = max(oldest[status.Goal], s.Now.Sub(status.Since))
 		}
 	}
 	return oldest

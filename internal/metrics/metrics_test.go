@@ -10,9 +10,12 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/golden"
@@ -31,14 +34,18 @@ func eventful() Sample {
 			"n2": work(step.Destroy, ago(30)),
 			"n3": work(step.Boot, ago(900)), // its run has served it
 		},
-		Holds:   map[hostlist.Name]pool.Hold{"n4": {}, "n5": {}},
 		Orphans: map[hostlist.Name]time.Time{"n6": now},
 		Strays:  hostlist.Of("old1", "old2", "old3"),
-		Kept:    map[hostlist.Name]pool.KeptVM{"n7": {Since: ago(40)}, "n8": {Since: ago(50)}, "without-vm": {}},
-		Orders: []pool.Order{
-			{Kind: pool.WarmOrder, Unmet: cause}, {Kind: pool.WarmOrder}, {Kind: pool.PauseOrder, From: ago(60)},
+		HoldState: pool.HoldState{
+			Holds:       map[hostlist.Name]holds.Hold{"n4": {}, "n5": {}},
+			ClusterHold: &holds.ClusterHold{Cause: cause},
 		},
-		ClusterHold: &pool.ClusterHold{Cause: cause},
+		OrderState: pool.OrderState{
+			Kept: map[hostlist.Name]orders.KeptVM{"n7": {Since: ago(40)}, "n8": {Since: ago(50)}, "without-vm": {}},
+			Orders: []orders.Order{
+				{Kind: orders.Warm, Unmet: cause}, {Kind: orders.Warm}, {Kind: orders.Pause, From: ago(60)},
+			},
+		},
 	}
 	totals := journal.Totals{
 		Runs:     map[terraform.Status]int{"applied": 11, "errored": 12},
@@ -48,10 +55,14 @@ func eventful() Sample {
 	for i, bound := range journal.ReadyBuckets {
 		totals.Ready[bound] = uint64(i + 1)
 	}
+	waits := health.Waits{Within: map[int]uint64{}, Count: 18, Seconds: 1900}
+	for i, bound := range health.WaitBuckets {
+		waits.Within[bound] = uint64(i + 2)
+	}
 	return Sample{
 		Journal: journal.Journal{State: state, Totals: totals},
 		Nodes:   cluster.Nodes{"n6": {Flags: cluster.PoweredDown}},
-		Health:  health.Record{Problems: []health.Episode{{Code: health.JobsWaiting, Count: 2}}},
+		Health:  health.Record{Problems: []health.Episode{{Code: health.JobsWaiting, Count: 2}}, Waits: waits},
 		Contact: ago(70), Now: now,
 	}
 }
@@ -90,14 +101,14 @@ func TestTheGoldenFileGivesEveryMetricAValue(t *testing.T) {
 
 func TestTheLastContactOutlastsAnOutage(t *testing.T) {
 	outage := Sample{Now: now}
-	outage.Journal.State.Trouble = &pool.Trouble{Cause: fault.New(fault.Outage, "no answer")}
+	outage.Journal.State.Trouble = &snapshot.Trouble{Cause: fault.New(fault.Outage, "no answer")}
 	golden.Check(t, "outage.prom", written(t, eventful(), outage))
 }
 
 func TestTheFileIsWrittenForNewsAtOnceAndForItsClocksOnlyNowAndThen(t *testing.T) {
 	path, writes := filepath.Join(t.TempDir(), "metrics.prom"), 0
 	s := Sample{Now: now}
-	s.Journal.State.Kept = map[hostlist.Name]pool.KeptVM{"n1": {Since: ago(1)}}
+	s.Journal.State.Kept = map[hostlist.Name]orders.KeptVM{"n1": {Since: ago(1)}}
 	pass := func(minutes int) {
 		for range minutes {
 			s.Now = s.Now.Add(time.Minute)
@@ -119,5 +130,18 @@ func TestTheFileIsWrittenForNewsAtOnceAndForItsClocksOnlyNowAndThen(t *testing.T
 	pass(1)
 	if idle != 11 || writes != 12 {
 		t.Errorf("%d writes while idle, and %d for news", idle, writes-idle)
+	}
+}
+
+func TestEveryCodeOfHealthIsCounted(t *testing.T) {
+	s := Sample{Now: now}
+	for _, code := range health.Codes() {
+		s.Health.Problems = append(s.Health.Problems, health.Episode{Code: code, Count: 3})
+	}
+	content := written(t, s)
+	for _, code := range health.Codes() {
+		if !strings.Contains(content, `slurm_tfe_problems{code="`+string(code)+`"} 3`) {
+			t.Errorf("%s is not counted", code)
+		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
+	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
 const (
@@ -40,11 +41,14 @@ type file struct {
 }
 
 func openFile(ctx context.Context, dir string) (_ *file, err error) {
-	const flags, mode = os.O_RDWR | os.O_CREATE | syscall.O_NOFOLLOW, 0o600 // any user who could read it could lock it
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	const flags, mode = os.O_RDWR | os.O_CREATE | syscall.O_NOFOLLOW, safefile.PrivateFile
+	if err := os.MkdirAll(dir, safefile.PrivateDir); err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dir, fileName)
+	if err := safefile.CheckRegular(path); err != nil {
+		return nil, err
+	}
 	f := &file{lock: flock.New(path, flock.SetFlag(flags), flock.SetPermissions(mode))}
 	ctx, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
@@ -70,7 +74,7 @@ func (f *file) close() { _, _ = f.Close(), f.lock.Close() }
 func decode(content []byte) *record {
 	var stored record
 	r := &record{Episodes: map[health.Topic]*episode{}, Failures: map[Channel]*Failure{}}
-	if json.Unmarshal(bytes.TrimRight(content, " "), &stored) == nil {
+	if json.Unmarshal(text.JSONWithoutLogins(bytes.TrimRight(content, " ")), &stored) == nil {
 		maps.Copy(r.Episodes, stored.Episodes)
 		maps.Copy(r.Failures, stored.Failures)
 		r.LastEnd = stored.LastEnd
@@ -100,15 +104,14 @@ func (f *file) save(r *record) error {
 
 // Failures returns the receivers that have a message waiting, by the record in the state folder.
 func Failures(dir string) map[Channel]*Failure {
-	content, _ := safefile.ReadFile(filepath.Join(dir, fileName), maxSize) // with no record, nothing has failed
-	return decode(content).Failures
+	return decode(newest(dir, spareFor(dir))).Failures
 }
 
 // CheckRecord returns an error if the record in the state folder is past its limit. It is then left as it is.
 func CheckRecord(dir string) error {
 	if _, err := safefile.ReadFile(filepath.Join(dir, fileName), maxSize); errors.Is(err, safefile.ErrTooLarge) {
 		return fault.New(fault.Unknown, "%v", err).
-			WithNext("move that file away; until then, notifications are sent only once an hour")
+			WithNext("move that file away")
 	}
 	return nil
 }

@@ -10,19 +10,18 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/child"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 )
 
-// AllowSendmail is the step that lets the timer's service use a sendmail that is setuid
+// AllowSendmail says how to let the timer's service use a sendmail that is setuid
 // or setgid, as those of Postfix and Exim are.
 const AllowSendmail = "run install -D -m 644 /usr/share/slurm-tfe/sendmail.conf " +
-	"/etc/systemd/system/slurm-tfe-reconcile.service.d/sendmail.conf, then systemctl daemon-reload " +
-	"and systemctl try-restart slurm-tfe-follower.service"
+	"/etc/systemd/system/slurm-tfe-reconcile.service.d/sendmail.conf, then systemctl daemon-reload"
 
 // FindSendmail returns the path of the sendmail program. Slurm gives a hook no PATH.
 func FindSendmail() (string, error) {
@@ -45,10 +44,9 @@ func (r mailer) send(ctx context.Context, m message) error {
 	cmd := exec.CommandContext(ctx, program, append([]string{"-i", "--"}, r.to...)...)
 	cmd.Stdin, cmd.Dir = bytes.NewReader(r.format(m, time.Now())), "/"
 	cmd.Env = []string{"PATH=" + cmp.Or(os.Getenv("PATH"), "/usr/sbin:/usr/bin:/sbin:/bin")} // ours can hold the token
-	// Postfix's sendmail has a child, which tries for ever if it cannot write the queue.
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	output, err := cmd.CombinedOutput()
+	var output bytes.Buffer
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, time.Second
+	err = child.Run(cmd)
 	if cmd.ProcessState != nil && cmd.ProcessState.Success() { // even if it left a child to deliver the mail
 		return nil
 	}
@@ -57,8 +55,8 @@ func (r mailer) send(ctx context.Context, m message) error {
 	if ctx.Err() != nil {
 		cause.Text = program + " did not finish in time"
 	}
-	if len(output) > 0 {
-		cause.Text += ": " + string(output)
+	if output.Len() > 0 {
+		cause.Text += ": " + output.String()
 	}
 	if confined, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); confined == 1 {
 		return cause.WithNext("if the sandbox of the timer's service is in the way, %s", AllowSendmail)

@@ -35,11 +35,16 @@ func (n *Notifier) describe(e *episode, s stage) message {
 	lines = append(lines, "Cause: "+e.Cause.Text)
 	lines = append(lines, e.Cause.Evidence...)
 	lines = append(lines, "Since: "+e.Since.In(time.Local).Format(timeLayout))
-	if s == ended {
-		lines = append(lines, "Last seen: "+e.LastSeen.In(time.Local).Format(timeLayout), e.toll(),
+	switch {
+	case s == ended:
+		lines = append(lines, "Last seen: "+e.LastSeen.In(time.Local).Format(timeLayout), e.impact(),
 			"Next: to check that all is well, run slurm-tfe status")
-	} else {
+	case e.Cause.Next == "":
+		lines = append(lines, "Next: run "+e.More)
+	case e.More == "": // an earlier release has recorded it
 		lines = append(lines, "Next: "+e.Cause.Next)
+	default:
+		lines = append(lines, "Next: "+e.Cause.Next, "More: "+e.More)
 	}
 	return n.compose(fmt.Sprintf("%s on %s: %s", s, n.cluster, e.Title), lines...)
 }
@@ -52,8 +57,8 @@ func (n *Notifier) compose(subject string, lines ...string) message {
 	return m
 }
 
-// toll says how long an episode lasted, and what it did to jobs.
-func (e *episode) toll() string {
+// impact says how long an episode lasted, and what it did to jobs.
+func (e *episode) impact() string {
 	count := func(jobs []cluster.JobID) string {
 		switch len(jobs) {
 		case 0:
@@ -77,12 +82,12 @@ func clean(words string, secrets []string) string {
 	return text.Clip(text.Redact(text.Line(words), secrets...), 600)
 }
 
-// Clean returns a cause that is safe to store, and small.
+// Clean returns the same cause, in words that are short and safe to store.
 func Clean(c *fault.Cause, secrets []string) *fault.Cause {
 	if c == nil {
 		return nil
 	}
-	out := &fault.Cause{Kind: c.Kind, Text: clean(c.Text, secrets), Next: clean(c.Next, secrets)}
+	out := &fault.Cause{Kind: c.Kind, Text: clean(c.Text, secrets), Next: clean(c.Next, secrets), Origin: c.ID()}
 	for _, line := range c.Evidence[:min(len(c.Evidence), 6)] {
 		out.Evidence = append(out.Evidence, clean(line, secrets))
 	}

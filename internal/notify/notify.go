@@ -1,8 +1,7 @@
 // Package notify tells an administrator, by mail and by webhook, when a problem starts,
 // once a day while it lasts, and when it ends.
 //
-// Package health says what the problems are. A record in the state folder, which the
-// follower and reconcile share, says who has been told what.
+// Package health says what the problems are. A record in the state folder says who has been told what.
 package notify
 
 import (
@@ -30,15 +29,15 @@ const (
 	Webhook = Channel(config.KeyNotifyURL)
 )
 
-// patience is how long one receiver has for all its messages. Both together fit in
+// sendTimeout is how long one receiver has for all its messages. Both together fit in
 // the minute between two runs of reconcile.
-const patience = 20 * time.Second
+const sendTimeout = 20 * time.Second
 
 // Notifier sends the messages of one cluster.
 type Notifier struct {
 	receivers     map[Channel]func(context.Context, message) error
 	cluster, host string
-	dir           string
+	dir, spare    string
 	secrets       []string
 	log           zerolog.Logger
 }
@@ -47,7 +46,7 @@ type Notifier struct {
 func New(cfg *config.Config, log zerolog.Logger) *Notifier {
 	n := &Notifier{
 		receivers: map[Channel]func(context.Context, message) error{}, dir: cfg.StateDir,
-		secrets: cfg.Secrets(), log: log,
+		spare: spareFor(cfg.StateDir), secrets: cfg.Secrets(), log: log,
 	}
 	n.host, _ = os.Hostname() // a message is still useful without it
 	n.cluster = n.host
@@ -68,7 +67,7 @@ func (n *Notifier) Channels() []Channel { return slices.Sorted(maps.Keys(n.recei
 
 // Test sends a test message, and leaves the record alone.
 func (n *Notifier) Test(ctx context.Context, to Channel) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	m := n.compose("Test from "+n.cluster, "This is a test from slurm-tfe doctor --notify. You need not do anything.")
 	if err := n.receivers[to](ctx, m); err != nil {
@@ -87,18 +86,16 @@ func (n *Notifier) Notify(ctx context.Context, report health.Report) {
 	for i, notice := range report.Notices {
 		report.Notices[i].Cause = Clean(notice.Cause, n.secrets)
 	}
-	r, save := decode(nil), func() error { return nil }
-	f, err := openFile(ctx, n.dir)
-	if errors.Is(err, errBusy) {
+	k := keeper{spareDir: n.spare}
+	defer k.close()
+	if errors.Is(k.lock(ctx, n.dir), errBusy) {
 		return
-	} else if err == nil {
-		defer f.close()
-		r, save = decode(f.content), func() error { return f.save(r) }
 	}
+	r := decode(newest(n.dir, n.spare))
+	save := func() error { return k.save(ctx, r) }
 	r.observe(report)
 	// With no record, each reconcile would repeat the message. Once an hour is better than that, or never.
-	err = cmp.Or(err, save())
-	if err != nil {
+	if err := save(); err != nil {
 		if report.At.Minute() != 0 {
 			return
 		}
@@ -113,7 +110,7 @@ func (n *Notifier) Notify(ctx context.Context, report health.Report) {
 }
 
 func (n *Notifier) deliver(ctx context.Context, r *record, to Channel, now time.Time) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	for _, topic := range slices.Sorted(maps.Keys(r.Episodes)) {
 		e := r.Episodes[topic]

@@ -11,12 +11,17 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
@@ -39,6 +44,7 @@ type site struct {
 	record health.Record
 	t      *testing.T
 	dir    string
+	spare  string // none can be made if it is empty
 	mu     sync.Mutex
 	inbox  map[Channel][]string
 	broken Channel
@@ -55,7 +61,7 @@ func newSite(t *testing.T) *site {
 func (s *site) notifier() *Notifier {
 	n := &Notifier{
 		receivers: map[Channel]func(context.Context, message) error{}, cluster: "phoenix", dir: s.dir,
-		secrets: []string{secret}, log: zerolog.Nop(),
+		spare: s.spare, secrets: []string{secret}, log: zerolog.Nop(),
 	}
 	for _, to := range []Channel{Mail, Webhook} {
 		n.receivers[to] = func(_ context.Context, m message) error {
@@ -75,11 +81,11 @@ func (s *site) notifier() *Notifier {
 func (s *site) check() health.Report {
 	facts := s.Facts
 	if s.Failure != nil && s.Failure.Kind == fault.Token {
-		facts.Pool = pool.Learn(hostlist.Set{}, s.Failure)
+		facts.Pool = snapshot.Learn(hostlist.Set{}, s.Failure)
 	}
 	if s.Failure == nil {
-		facts.Nodes = pool.Learn(s.Nodes.Value, nil)
-		facts.Inventory = pool.Learn(terraform.Inventory{VMs: hostlist.Of("a1", "a2", "node1", "node2")}, nil)
+		facts.Nodes = snapshot.Learn(s.Nodes.Value, nil)
+		facts.Inventory = snapshot.Learn(terraform.Inventory{VMs: hostlist.Of("a1", "a2", "node1", "node2")}, nil)
 	}
 	return health.Check(facts, s.record)
 }
@@ -144,8 +150,8 @@ func TestOnlyALongOutageIsToldAndItsGapsDoNotEndIt(t *testing.T) {
 
 func TestANewCauseIsToldOnceAndSilenceEndsNothing(t *testing.T) {
 	s := newSite(t)
-	s.State.ClusterHold = &pool.ClusterHold{Cause: unsafe, Since: s.Now}
-	s.pass(time.Minute).got(Mail, "Problem | deletes a volume | read the plan; for more, run slurm-tfe doctor")
+	s.State.ClusterHold = &holds.ClusterHold{Cause: unsafe, Since: s.Now}
+	s.pass(time.Minute).got(Mail, "Problem | deletes a volume | Next: read the plan\nMore: slurm-tfe doctor")
 	for range 2 {
 		s.Failure = expired
 		s.pass(time.Minute).Failure = nil
@@ -154,26 +160,25 @@ func TestANewCauseIsToldOnceAndSilenceEndsNothing(t *testing.T) {
 	s.got(Mail, "New cause | the token")
 	s.State.ClusterHold, s.Failure = nil, outage
 	s.pass(time.Hour).got(Mail)
-	s.Failure, s.Reconciled = nil, false
-	s.pass(time.Hour).got(Mail)
-	s.Reconciled = true
+	s.Failure = nil
+	s.pass(time.Minute).got(Mail)
 	s.pass(health.Settle+time.Minute).got(Mail, "Ended")
 }
 
 func TestAKindThatIsHeldAgainAndAgainIsOneProblemUntilANodeComesUp(t *testing.T) {
 	s := newSite(t)
 	hold := func() {
-		h := pool.Hold{Reason: pool.Reason{Cause: noQuota}, Kind: "gpu"}
-		s.State.Holds = map[hostlist.Name]pool.Hold{"gpu1": h, "gpu2": h, "node1": {Reason: h.Reason}}
+		h := holds.Hold{Reason: reason.Reason{Cause: noQuota}, Kind: "gpu"}
+		s.State.Holds = map[hostlist.Name]holds.Hold{"gpu1": h, "gpu2": h, "node1": {Reason: h.Reason}}
 		s.pass(5 * time.Minute).State.Holds = nil
 	}
 	for range 3 {
 		hold()
-		s.History = append(s.History, pool.Event{At: s.Now, Kind: event.Ready, Nodes: hostlist.Of("node2")})
+		s.History = append(s.History, event.Event{At: s.Now, Kind: event.Ready, Nodes: hostlist.Of("node2")})
 		s.pass(time.Hour)
 	}
 	s.got(Mail, "the gpu* nodes cannot start | Nodes: gpu[1-2] | no quota | slurm-tfe why gpu1")
-	s.History = append(s.History, pool.Event{At: s.Now, Kind: event.Ready, Nodes: hostlist.Of("gpu2")})
+	s.History = append(s.History, event.Event{At: s.Now, Kind: event.Ready, Nodes: hostlist.Of("gpu2")})
 	s.pass(time.Minute).got(Mail, "Ended")
 	hold()
 	s.pass(day).got(Mail, "Problem")
@@ -193,16 +198,17 @@ func TestWhatCountsAsAProblem(t *testing.T) {
 		return pool.State{Orphans: map[hostlist.Name]time.Time{"a1": now.Add(-age)}}
 	}
 	blocked := func(age time.Duration) pool.State {
-		return pool.State{Runs: []pool.Run{{Sent: now.Add(-age), Blocker: terraform.Blocker{Kind: terraform.NoWorker}}}}
+		run := runs.Run{Sent: now.Add(-age), Blocker: terraform.Blocker{Kind: terraform.NoWorker}}
+		return pool.State{RunState: pool.RunState{Runs: []runs.Run{run}}}
 	}
-	trouble := &pool.Trouble{Cause: outage, Since: now.Add(-time.Hour)}
-	survived := pool.Event{
+	trouble := &snapshot.Trouble{Cause: outage, Since: now.Add(-time.Hour)}
+	survived := event.Event{
 		Kind: event.Refused, Cause: fault.Configuration, Run: "run-1", Text: "it is not tagged",
 		Nodes: hostlist.Of("a1"),
 	}
 	for name, test := range map[string]struct {
 		state   pool.State
-		history []pool.Event
+		history []event.Event
 		want    []string
 	}{
 		"a destroy under way": {state: pool.State{Work: destroy(29*time.Minute, 2, noQuota)}},
@@ -212,10 +218,10 @@ func TestWhatCountsAsAProblem(t *testing.T) {
 			want: []string{"billed | no run has destroyed"}},
 		"an orphan just past grace": {state: orphan(time.Hour + time.Minute)},
 		"an orphan well past grace": {state: orphan(time.Hour + overdue), want: []string{"billed | Nodes: a1"}},
-		"a VM that outlives its run": {state: orphan(0), history: []pool.Event{survived},
+		"a VM that outlives its run": {state: orphan(0), history: []event.Event{survived},
 			want: []string{"billed | it is not tagged"}},
 		"one that has gone since": {state: orphan(0),
-			history: []pool.Event{survived, {Kind: event.Destroyed, Nodes: survived.Nodes}}},
+			history: []event.Event{survived, {Kind: event.Destroyed, Nodes: survived.Nodes}}},
 		"a run just blocked": {state: blocked(time.Minute)},
 		"a run long blocked": {state: blocked(time.Hour),
 			want: []string{"scaling has stopped | agents are online"}},
@@ -292,6 +298,36 @@ func TestADamagedRecordCostsOneMessageAndNoRecordOneAnHour(t *testing.T) {
 	s.pass(2*time.Hour).got(Mail, "Problem", "Problem")
 }
 
+func TestWhileTheRecordCannotBeWrittenASpareKeepsWhoHasBeenTold(t *testing.T) {
+	s := newSite(t)
+	s.spare, s.StateFolder = filepath.Join(t.TempDir(), "spare"), fault.New(fault.Unknown, "it is read-only")
+	if err := unix.Mkfifo(s.path(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.pass(time.Minute).got(Mail, "Problem | cannot keep its state | it is read-only")
+	s.pass(2 * time.Hour).got(Mail)
+	if err := os.Remove(s.path()); err != nil {
+		t.Fatal(err)
+	}
+	s.StateFolder = nil
+	s.pass(time.Hour).got(Mail, "Ended")
+	if _, err := os.Stat(s.spare); err == nil {
+		t.Error("the spare is still there")
+	}
+}
+
+func TestASpareFolderThatOthersCanWriteInIsNotUsed(t *testing.T) {
+	s := newSite(t)
+	s.spare, s.Failure = t.TempDir(), expired
+	if err := errors.Join(os.Chmod(s.spare, 0o777), os.Mkdir(s.path(), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	s.pass(2*time.Hour).got(Mail, "Problem", "Problem")
+	if entries, _ := os.ReadDir(s.spare); len(entries) > 0 {
+		t.Errorf("it has %v", entries)
+	}
+}
+
 func TestNoSecretIsSentOrStored(t *testing.T) {
 	s := newSite(t)
 	s.Failure = fault.New(fault.Token, "bad %s", secret).WithEvidence("https://logs.example/x?signature=%s", "signed")
@@ -319,6 +355,6 @@ func TestARefusedPlanIsToldWithItsLossItsRootItsRunAndItsOwnAdvice(t *testing.T)
 	refusal.Evidence = strings.Fields("more evidence than a message has room for")
 	s := newSite(t)
 	s.Policy.RunPage = "https://site/runs/"
-	s.State.ClusterHold = &pool.ClusterHold{Cause: refusal, Since: s.Now, Run: "run-9"}
+	s.State.ClusterHold = &holds.ClusterHold{Cause: refusal, Since: s.Now, Run: "run-9"}
 	s.pass(time.Minute).got(Mail, "Cause: "+loss+" | \nRun: https://site/runs/run-9\n | Next: do not apply any run yet")
 }

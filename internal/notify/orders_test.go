@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
-func (s *site) order(verb pool.Verb, o pool.Order) {
+func (s *site) order(verb pool.Verb, o orders.Order) {
 	o.From, o.Who = s.Now, "alice"
-	s.History = append(s.History, s.State.Accept(pool.Request{Verb: verb, At: s.Now, Order: &o}))
+	s.History = append(s.History, s.State.Accept(pool.Request{Verb: verb, At: s.Now, Order: &o})...)
 }
 
 func (s *site) suspend(name hostlist.Name, trial bool) {
@@ -23,8 +24,8 @@ func (s *site) suspend(name hostlist.Name, trial bool) {
 func TestOrdersThatStayUnmetAreOneProblem(t *testing.T) {
 	s := newSite(t)
 	for _, name := range []hostlist.Name{"gpu1", "gpu2"} {
-		s.order(pool.GiveOrder, pool.Order{
-			Kind: pool.WarmOrder, Nodes: hostlist.Of(name), Why: "class", Unmet: noQuota, UnmetSince: s.Now,
+		s.order(pool.GiveOrder, orders.Order{
+			Kind: orders.Warm, Nodes: hostlist.Of(name), Why: "class", Unmet: noQuota, UnmetSince: s.Now,
 		})
 	}
 	s.pass(4 * time.Minute).got(Mail)
@@ -35,20 +36,20 @@ func TestOrdersThatStayUnmetAreOneProblem(t *testing.T) {
 
 func TestAForgottenPauseIsOneProblemWithTheVMsThatWaitForIt(t *testing.T) {
 	s := newSite(t)
-	s.order(pool.GiveOrder, pool.Order{Kind: pool.PauseOrder, Why: "upgrade"})
+	s.order(pool.GiveOrder, orders.Order{Kind: orders.Pause, Why: "upgrade"})
 	s.suspend("node1", false)
 	s.State.Orphans = map[hostlist.Name]time.Time{"node2": s.Now}
 	s.pass(2 * time.Hour).got(Mail)
 	s.pass(time.Hour).got(Mail,
 		"may have been forgotten | alice has paused scaling: upgrade | Nodes: node1 | billed | slurm-tfe unpause")
-	s.order(pool.CancelOrder, pool.Order{Kind: pool.PauseOrder})
+	s.order(pool.CancelOrder, orders.Order{Kind: orders.Pause})
 	s.pass(overdue).got(Mail, "Ended")
 	s.pass(time.Minute).got(Mail, "may still be billed | node1")
 }
 
 func TestAPauseWithAnEndIsNotForgotten(t *testing.T) {
 	s := newSite(t)
-	s.order(pool.GiveOrder, pool.Order{Kind: pool.PauseOrder, Until: s.Now.Add(day)})
+	s.order(pool.GiveOrder, orders.Order{Kind: orders.Pause, Until: s.Now.Add(day)})
 	s.pass(3 * time.Hour).got(Mail)
 }
 

@@ -38,17 +38,17 @@ type episode struct {
 	LastSeen time.Time `json:"last_seen"`
 	Changed  time.Time `json:"changed,omitzero"`
 
-	Due    bool                `json:"due"` // it has outlasted its grace
-	Ended  time.Time           `json:"ended,omitzero"`
-	Told   map[Channel]telling `json:"told"`
-	Waited []cluster.JobID     `json:"waited,omitempty"`
-	Lost   []cluster.JobID     `json:"lost,omitempty"`
+	Due    bool                 `json:"due"` // it has outlasted its grace
+	Ended  time.Time            `json:"ended,omitzero"`
+	Told   map[Channel]delivery `json:"told"`
+	Waited []cluster.JobID      `json:"waited,omitempty"`
+	Lost   []cluster.JobID      `json:"lost,omitempty"`
 
 	present bool // in this report
 }
 
-// A telling is what one receiver has heard of an episode.
-type telling struct {
+// A delivery is what one receiver has heard of an episode.
+type delivery struct {
 	At     time.Time    `json:"at"`
 	Causes []fault.Kind `json:"causes"`
 	End    bool         `json:"end,omitempty"`
@@ -64,11 +64,11 @@ type Failure struct {
 // observe starts, continues and ends episodes.
 func (r *record) observe(report health.Report) {
 	now := report.At
-	if age := r.LastEnd.Sub(now); age > 0 && age < health.Settle { // further back, it is the clock that has moved
-		return // a report that waited its turn must not bring a problem back
+	if age := r.LastEnd.Sub(now); age > 0 && age < health.Settle { // a greater age means that the clock was set back
+		return // this report is older than the last end of a problem, and must not bring that back
 	}
 	for _, n := range report.Notices {
-		r.Episodes[n.Topic] = cmp.Or(r.Episodes[n.Topic], &episode{Told: map[Channel]telling{}})
+		r.Episodes[n.Topic] = cmp.Or(r.Episodes[n.Topic], &episode{Told: map[Channel]delivery{}})
 		r.Episodes[n.Topic].see(n, report)
 	}
 	for _, topic := range slices.Sorted(maps.Keys(r.Episodes)) {
@@ -79,7 +79,7 @@ func (r *record) observe(report health.Report) {
 	}
 	for topic, e := range r.Episodes {
 		switch {
-		case e.present || !report.Whole || now.Before(e.LastSeen) && e.LastSeen.Sub(now) < health.Settle:
+		case e.present || now.Before(e.LastSeen) && e.LastSeen.Sub(now) < health.Settle:
 			continue
 		case !e.Due:
 			delete(r.Episodes, topic)
@@ -130,7 +130,7 @@ func (e *episode) explains(earlier *episode, now time.Time) bool {
 
 func (e *episode) see(n health.Notice, report health.Report) {
 	if !e.Ended.IsZero() {
-		maps.DeleteFunc(e.Told, func(_ Channel, t telling) bool { return t.End })
+		maps.DeleteFunc(e.Told, func(_ Channel, t delivery) bool { return t.End })
 	}
 	if e.Due {
 		n.Title = e.Title // so that all its messages have one subject
@@ -140,9 +140,6 @@ func (e *episode) see(n health.Notice, report health.Report) {
 	}
 	if !e.Lasts || len(n.Nodes.Without(e.Nodes)) > 0 {
 		e.LastSeen, e.Changed = report.At, report.At
-	}
-	if !report.Whole && e.Lasts && e.Cause.Kind == n.Cause.Kind { // reconcile's words are the fuller
-		n.Cause, n.Nodes, n.Code = e.Cause, e.Nodes, e.Code
 	}
 	e.Notice, e.present, e.Lasts, e.Ended = n, true, true, time.Time{}
 	e.Waited, e.Lost = withJobs(e.Waited, n.Waiting), withJobs(e.Lost, n.Lost)
@@ -179,12 +176,13 @@ func (e *episode) news(to Channel, now time.Time) (stage, bool) {
 	}
 }
 
-// hasNewCause is false for one more way to say that something does not move.
+// hasNewCause reports whether the cause is of a kind that has not been told. Vague kinds count as one.
 func (e *episode) hasNewCause(told []fault.Kind) bool {
 	sameStall := isVague(e.Cause.Kind) && (e.Code.IsResult() || slices.ContainsFunc(told, isVague))
 	return !slices.Contains(told, e.Cause.Kind) && !sameStall
 }
 
+// isVague reports whether the kind says only that something does not move, and not what to repair.
 func isVague(kind fault.Kind) bool {
 	return slices.Contains([]fault.Kind{
 		fault.Outage, fault.Blocked, fault.Stuck, fault.Timeout, fault.Transient, fault.Unknown,
@@ -196,7 +194,7 @@ func (e *episode) told(to Channel, now time.Time) {
 	if !slices.Contains(causes, e.Cause.Kind) {
 		causes = append(causes, e.Cause.Kind)
 	}
-	e.Told[to] = telling{At: now, Causes: causes, End: !e.Ended.IsZero()}
+	e.Told[to] = delivery{At: now, Causes: causes, End: !e.Ended.IsZero()}
 }
 
 // mayTry backs off from a receiver that fails. One that is only slow may be showing

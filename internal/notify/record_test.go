@@ -3,6 +3,7 @@ package notify
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,9 +11,13 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
+	"github.com/slurm-tfe/slurm-tfe/test/golden"
 )
 
 func (s *site) path() string { return filepath.Join(s.dir, fileName) }
@@ -26,7 +31,7 @@ func TestTheRecordOfTheFirstReleaseOpensWhole(t *testing.T) {
 	if Failures(s.dir)[Webhook] == nil {
 		t.Error("the webhook's failure is lost")
 	}
-	s.State.ClusterHold = &pool.ClusterHold{Cause: unsafe, Since: s.Now}
+	s.State.ClusterHold = &holds.ClusterHold{Cause: unsafe, Since: s.Now}
 	s.Now = s.Now.Add(2 * time.Hour)
 	s.pass(time.Minute).got(Mail, "Ended | billed | a1")
 	s.got(Webhook, "Ended | billed", "Problem | gpu1", "Problem | deletes a volume")
@@ -62,9 +67,9 @@ func TestTheEndOfAProblemTellsItsLengthAndItsJobs(t *testing.T) {
 	job := func(id cluster.JobID, state cluster.JobState) cluster.JobRecord {
 		return cluster.JobRecord{Job: cluster.Job{ID: id, State: state, Nodes: hostlist.Of("node1")}, End: s.Now}
 	}
-	s.State.ClusterHold = &pool.ClusterHold{Cause: unsafe, Since: s.Now}
-	s.Nodes = pool.Learn(cluster.Nodes{"node1": {Flags: cluster.Cloud | cluster.PoweringUp}}, nil)
-	s.Jobs = pool.Learn([]cluster.JobRecord{job("1", cluster.Configuring), job("2", cluster.Configuring)}, nil)
+	s.State.ClusterHold = &holds.ClusterHold{Cause: unsafe, Since: s.Now}
+	s.Nodes = snapshot.Learn(cluster.Nodes{"node1": {Flags: cluster.Cloud | cluster.PoweringUp}}, nil)
+	s.Jobs = snapshot.Learn([]cluster.JobRecord{job("1", cluster.Configuring), job("2", cluster.Configuring)}, nil)
 	s.pass(time.Hour)
 	s.Jobs.Value = []cluster.JobRecord{job("1", "NODE_FAIL"), job("3", cluster.Configuring)}
 	s.pass(30*time.Minute).got(Mail, "scaling has stopped", "Problem | job 1 has ended")
@@ -93,4 +98,61 @@ func TestTheBudgetIsToldOnceForEachStageOfEachMonth(t *testing.T) {
 	days(20).got(Mail)
 	s.Month.Passed = s.Now
 	days(40).got(Mail, "has passed the budget")
+}
+
+func TestAPasswordThatAnEarlierReleaseRecordedIsNotSentOrKept(t *testing.T) {
+	s := newSite(t)
+	s.Failure = expired
+	record, _ := os.ReadFile(s.pass(time.Minute).path())
+	old := bytes.ReplaceAll(record, []byte(`"text":"`), []byte(`"text":"https://al:hunter2@git.example/m `))
+	if err := os.WriteFile(s.path(), old, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.got(Mail, "Problem")
+	s.Failure = nil
+	record, _ = os.ReadFile(s.pass(time.Minute).path())
+	if bytes.Contains(record, []byte("hunter2")) {
+		t.Errorf("the record is %s", bytes.TrimSpace(record))
+	}
+	s.pass(time.Hour).got(Mail, "Ended | https://git.example/m")
+}
+
+func TestWhatAStopLeavesBehindIsNoNewProblemUntilScalingHasHadTimeToCatchUp(t *testing.T) {
+	off := fault.New(fault.Settings, "power saving is off")
+	for name, stop := range map[string]func(*site){
+		"power saving": func(s *site) { s.BadPrograms = []*fault.Cause{off} },
+		"the token":    func(s *site) { s.State.ClusterHold = &holds.ClusterHold{Cause: expired, Since: s.Now} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			s.Nodes = snapshot.Learn(cluster.Nodes{"node1": {Flags: cluster.Cloud | cluster.PoweringUp}}, nil)
+			job := cluster.Job{ID: "1", State: cluster.Configuring, Nodes: hostlist.Of("node1")}
+			s.Jobs = snapshot.Learn([]cluster.JobRecord{{Job: job}}, nil)
+			stop(s)
+			s.pass(time.Hour).got(Mail, "Problem")
+			s.BadPrograms, s.State.ClusterHold = nil, nil
+			s.pass(20 * time.Minute).got(Mail)
+			s.Jobs.Value = nil
+			s.pass(time.Hour).got(Mail, "Ended")
+		})
+	}
+}
+
+func TestWhatWasToldBeforeCausesHadIdsIsNotSentAgain(t *testing.T) {
+	s := newSite(t)
+	told := golden.Read(t, "testdata/before-cause-ids.json")
+	clocks := golden.Read(t, "testdata/before-cause-ids-health.json")
+	err := cmp.Or(os.WriteFile(s.path(), []byte(told), 0o600), json.Unmarshal([]byte(clocks), &s.record))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.State.ClusterHold = &holds.ClusterHold{Cause: unsafe, Since: s.Now}
+	s.State.Holds = map[hostlist.Name]holds.Hold{"gpu1": {Reason: reason.Reason{Cause: noQuota}, Kind: "gpu"}}
+	s.Nodes = snapshot.Learn(cluster.Nodes{"node1": {Flags: cluster.Cloud | cluster.PoweringUp}}, nil)
+	job := cluster.Job{ID: "1", State: cluster.Configuring, Nodes: hostlist.Of("node1")}
+	s.Jobs = snapshot.Learn([]cluster.JobRecord{{Job: job}}, nil)
+	s.Now = s.Now.Add(time.Hour)
+	s.pass(time.Hour).got(Mail)
+	s.Now = s.Now.Add(day)
+	s.pass(time.Minute).got(Mail, "Reminder | gpu* nodes cannot start", "Reminder | job 1 has waited too long")
 }

@@ -16,10 +16,12 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/agent"
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/health"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/notify"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -48,19 +50,24 @@ type watched struct {
 	codes    map[health.Code]bool // of all problems so far
 }
 
-func watch(t *testing.T) *watched {
-	w := &watched{Site: sim.Install(t, "node[1-3]"), t: t, codes: map[health.Code]bool{}}
+func watch(t *testing.T) *watched { return watchNodes(t, "node[1-3]") }
+
+func watchNodes(t *testing.T, nodes string) *watched {
+	w := &watched{Site: sim.Install(t, nodes), t: t, codes: map[health.Code]bool{}}
 	send, messages := notify.Inbox()
 	w.messages, w.Cloud.BootTime, w.ApplyTime = messages, 3*time.Minute, 2*time.Minute
 	w.OnReport = func(r health.Report) {
 		send(r)
-		if r.Whole {
-			w.last = r
-		}
+		w.last = r
 		for _, p := range r.Problems {
 			w.codes[p.Code] = true
 		}
 	}
+	t.Cleanup(func() {
+		if len(w.Crashes) > 0 {
+			t.Error(w.Crashes[0])
+		}
+	})
 	return w
 }
 
@@ -165,7 +172,8 @@ func oneOfEachSort(statuses []terraform.Status) []terraform.Status {
 }
 
 // endure lets a fault last, and then ends it. If the work is not done within the bound, the administrator
-// must know by then. There is one message however long it lasts, and all recovers by itself.
+// must know by then. There is one message however long it lasts, and all recovers, with a person's
+// help only for a VM that may be untracked.
 func (w *watched) endure(bound time.Duration, done func() bool) {
 	w.t.Helper()
 	runs, events := len(w.Cloud.Runs), len(w.Events)
@@ -187,11 +195,20 @@ func (w *watched) endure(bound time.Duration, done func() bool) {
 		w.t.Errorf("%d runs and %d events", runs, events)
 	}
 
+	if w.Fault != nil && w.Fault.Method == "WritePool" && w.Cloud.VMs["node1"] == nil {
+		w.Cloud.Take("node1") // its name is still in the pool, as if a person had put it there
+	}
 	w.Fault, w.EndsAs, w.Cloud.Frozen, w.Slurm.IgnoresDrains = nil, "", nil, false
 	w.Cloud.Deaf, w.Cloud.PlanOnly, w.Cloud.Unreadable, w.Cloud.Locked = false, false, false, false
 	w.passUntil("the work is done", 2*time.Hour, done)
 	w.Pass(overdue)
+	for name := range w.Journal.State.Untracked { // a frozen list has lacked its VM
+		w.ByHand(name, pool.Request{Verb: pool.Recover})
+	}
 	w.passUntil("no problem is left", w.Policy.OrphanGrace, func() bool { return len(w.last.Problems) == 0 })
+	if w.codes[health.PoolEmptied] || w.codes[health.UntrackedVM] { // the news of their end waits
+		w.Pass(7 * time.Hour)
+	}
 	if told {
 		w.want("after the fault", "Problem on", "Ended on.*It lasted")
 	}
@@ -226,17 +243,114 @@ func TestWhateverLeavesAClassWithoutNodesIsToldOnceAndInTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := watch(t)
 			begin(w)
-			class := pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of("node1"), From: w.Now.Add(overdue)}
+			class := orders.Order{Kind: orders.Warm, Nodes: hostlist.Of("node1"), From: w.Now.Add(overdue)}
 			w.Order(class, 24*time.Hour)
 			w.endure(overdue+giveUpAfter, func() bool { return w.Slurm.Node("node1").Registered() })
 		})
 	}
 }
 
+func TestAStallIsToldThoughTheFollowerCannotTellOfIt(t *testing.T) {
+	for name, begin := range map[string]breakage{
+		"it is frozen": func(w *watched) { w.Frozen = true },
+		"it cannot write, and the workspace is locked": func(w *watched) { w.Unsaved, w.Cloud.Locked = true, true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := watch(t)
+			w.Pass(lag)
+			begin(w)
+			w.Pass(lag)
+			w.Slurm.Submit(1, "node1")
+			w.Pass(untimed + giveUpAfter + lag)
+			w.want("at the bound", "Problem on")
+			if !w.codes[health.JobsWaiting] {
+				t.Errorf("the problems were %v", w.codes)
+			}
+		})
+	}
+}
+
+func TestAStateFolderThatCannotBeWrittenIsToldOnceAndAtOnce(t *testing.T) {
+	for _, hidden := range []bool{false, true} {
+		w := watch(t)
+		w.Pass(lag)
+		w.Unsaved, w.Folder.Err, w.Folder.Hidden = true, errors.New("the disk is full"), hidden
+		w.Pass(lag)
+		w.want("at once", "Problem on.*cannot keep its state.*the disk is full")
+		w.runJob("node1")
+		w.Pass(faultLasts)
+		w.want("while it lasts", "Problem on")
+		w.Unsaved, w.Folder.Err = false, nil
+		w.Pass(health.Settle + 2*lag)
+		w.want("after the fault", "Problem on", "Ended on")
+	}
+}
+
+func TestAVMIsToldThatTheFollowerWronglyKeeps(t *testing.T) {
+	w := watch(t)
+	w.runJob("node1")
+	w.Policy.Keep = hostlist.Of("node1")
+	w.Pass(suspendTime + overdue + lag)
+	w.want("at the bound", "Problem on.*billed.*node1")
+}
+
+func TestAnExcludedStateExplainsOnlyANodeThatIsInIt(t *testing.T) {
+	w := watch(t)
+	w.Slurm.ExcludedStates = cluster.Reserved
+	w.runJob("node1")
+	w.Cloud.Locked = true
+	w.endure(suspendTime+overdue, func() bool { return w.Cloud.VMs["node1"] == nil })
+	w.want("in the end", "Problem on.*node1", "Ended on")
+}
+
+func TestAFailedRebootIsToldOnceUnlessAPersonHasGivenAReason(t *testing.T) {
+	for first, told := range map[string]bool{"reboot requested": true, "new kernel": false} {
+		w := watch(t)
+		w.runJob("node1")
+		w.Slurm.Scontrol(cluster.SetDown, "node1", first+" : reboot issued : reboot timed out")
+		w.Pass(overdue)
+		if w.codes[health.SlurmDrain] != told || len(*w.messages) != len(w.codes) {
+			t.Errorf("after %q, the problems were %v, and the messages %q", first, w.codes, *w.messages)
+		}
+	}
+}
+
+func TestAStallIsToldWhenTheDecisionPanics(t *testing.T) {
+	w := watch(t)
+	w.Policy.SuspendTime = nil // the decision calls it for a warm order
+	w.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of("node3")}, 24*time.Hour)
+	w.Slurm.Submit(1, "node1")
+	w.Pass(untimed + giveUpAfter + lag)
+	w.want("at the bound", "Problem on.*the follower has crashed: .*nil pointer")
+	if !w.codes[health.JobsWaiting] || !strings.Contains(w.Crashes[0], "pool.Decide(") {
+		t.Errorf("the problems were %v, after this crash:\n%s", w.codes, w.Crashes[0])
+	}
+	w.Crashes = nil
+}
+
+func TestAnExpiryIsToldOnceADayFromFourteenDaysBeforeAndEndsWhenItIsMoved(t *testing.T) {
+	for words, date := range map[string]func(*watched) *time.Time{
+		"the token is about to expire":         func(w *watched) *time.Time { return &w.Expiry.Token },
+		"the cluster is about to be destroyed": func(w *watched) *time.Time { return &w.Expiry.AutoDestroy },
+	} {
+		w := watch(t)
+		*date(w) = w.Now.Add(terraform.ExpiryNotice + time.Hour)
+		w.Pass(time.Hour - lag)
+		w.want("before the notice")
+		w.runJob("node1")
+		w.Pass(23 * time.Hour)
+		w.want("on the first day", "Problem on.*"+words)
+		w.Pass(2 * time.Hour)
+		*date(w) = w.Now.AddDate(1, 0, 0)
+		w.Pass(lag)
+		w.want("once it is moved", "Problem on", "Reminder on", "Ended on")
+	}
+}
+
 func TestHealthyHistoriesRaiseNoAlarm(t *testing.T) {
 	all := []hostlist.Name{"node1", "node2", "node3"}
 	warm := func(w *watched, spare int, in time.Duration) {
-		order := pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of(all...), Spare: spare, From: w.Now.Add(in)}
+		order := orders.Order{Kind: orders.Warm, Nodes: hostlist.Of(all...), Spare: spare, From: w.Now.Add(in)}
 		w.Order(order, 5*time.Hour)
 	}
 	busy := func(w *watched) { // three times as many jobs as there is room for
@@ -272,6 +386,10 @@ func TestHealthyHistoriesRaiseNoAlarm(t *testing.T) {
 				w.runJob(all[0])
 			}
 		},
+		"a spare order whose nodes all have jobs": func(w *watched) {
+			warm(w, 1, 0)
+			busy(w)
+		},
 		"jobs too short to be seen": func(w *watched) {
 			w.runJob("node1")
 			for range 8 {
@@ -281,7 +399,7 @@ func TestHealthyHistoriesRaiseNoAlarm(t *testing.T) {
 		},
 		"a pause": func(w *watched) {
 			w.runJob("node1")
-			w.Order(pool.Order{Kind: pool.PauseOrder}, 5*time.Hour)
+			w.Order(orders.Order{Kind: orders.Pause}, 5*time.Hour)
 			w.Pass(time.Minute)
 			job := w.Slurm.Submit(1, "node2")
 			w.passUntil("the job starts", 6*time.Hour, started(job))
@@ -294,9 +412,27 @@ func TestHealthyHistoriesRaiseNoAlarm(t *testing.T) {
 		},
 		"a first class":           func(w *watched) { warm(w, 0, time.Hour) },
 		"a class at short notice": func(w *watched) { w.Cloud.BootTime = 18 * time.Minute; warm(w, 0, 0) },
+		"dates that are far away": func(w *watched) {
+			w.Expiry = terraform.Expiry{Token: w.Now.AddDate(2, 0, 0), AutoDestroy: w.Now.AddDate(0, 0, 15)}
+			w.runJob("node1")
+		},
+		"a node that scontrol has excluded": func(w *watched) {
+			w.runJob("node1")
+			w.Slurm.Excluded = hostlist.Of("node1")
+			w.Pass(4 * suspendTime)
+			w.WantVM("node1", true)
+			w.Slurm.Excluded = nil
+		},
+		"a node in an excluded state": func(w *watched) {
+			w.runJob("node1")
+			w.Slurm.ExcludedStates = cluster.Reserved
+			w.Slurm.Reserved = []cluster.Reservation{{Nodes: hostlist.Of("node1"), End: w.Now.Add(5 * suspendTime)}}
+			w.Pass(4 * suspendTime)
+			w.WantVM("node1", true)
+		},
 		"a kept VM": func(w *watched) {
 			w.runJob("node1")
-			w.Order(pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of("node1")}, 5*time.Hour)
+			w.Order(orders.Order{Kind: orders.Keep, Nodes: hostlist.Of("node1")}, 5*time.Hour)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,8 +7,10 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 const (
@@ -20,11 +22,7 @@ const (
 	slurmPatience = 10 * time.Minute
 )
 
-var (
-	errRebooting = fault.New(fault.Slurm, "it is rebooting").WithNext("try again when it is back")
-	errStatic    = fault.New(fault.Usage, "it is a static node").
-			WithNext("remove it in main.tf, if it should be destroyed")
-)
+var errRebooting = fault.New(fault.Slurm, "it is rebooting").WithNext("try again when it is back")
 
 // admitRequests turns requests into work, in order, as Slurm confirms them.
 func (d *decider) admitRequests() {
@@ -39,7 +37,8 @@ func (d *decider) admitRequests() {
 		for _, name := range r.Nodes.Sorted() {
 			finished := false
 			if !r.Rebuild || !recovering.Has(name) {
-				finished = d.task(name).admit(r)
+				t := d.tasks.get(name)
+				finished = t.TakeIn(r.Served(), func() bool { return t.admit(r) })
 			}
 			if !finished {
 				left.Add(name)
@@ -56,19 +55,28 @@ func (d *decider) admitRequests() {
 	d.state.Requests = waiting
 }
 
+func (t *task) refuse(cause *fault.Cause) { t.NoteCause(event.Refused, "", cause) }
+
 // admit handles one node of a request. It reports, as all that it calls do,
 // whether the request is finished with the node.
 func (t *task) admit(r Request) bool {
 	if r.NoSlurm {
-		if t.Goal() != r.Verb.Goal() || t.Step == step.Keep {
-			t.Turn(r.Verb.Goal())
+		if t.Goal() != GoalOf(r.Verb) || t.Step == step.Keep {
+			t.HeadFor(GoalOf(r.Verb))
 		}
 		t.NoSlurm, t.Force, t.Attempt.NotBefore = true, r.Force, time.Time{}
+		if t.Goal() == step.Down {
+			t.d.vms.GiveUp(t.Name, vm.Command)
+		}
 		return true
 	}
-	switch _, ok := t.d.nodes(); {
+	switch _, ok := t.d.read.Nodes(); {
 	case !ok:
 		return false
+	case r.Verb == Recover && t.d.vms.Untracked(t.Name) && !r.Rebuild && !t.needsRecovery():
+		t.d.vms.NoteLookedFor(t.Name)
+		t.Note(event.Spared, "a person has dealt with its untracked VM")
+		return true
 	case !t.Shown:
 		t.refuse(fault.New(fault.Usage, "Slurm does not know this node"))
 		return true
@@ -87,12 +95,12 @@ func (t *task) admitResume(r Request) bool {
 	case n.Is(cluster.PoweringUp):
 		t.admitPoweringUp(r)
 	case n.Registered() && !n.Is(cluster.PowerDownAsked) && t.Goal() != step.Down:
-		if t.Step == step.Done {
+		if t.Step == step.Done || t.Step == step.Retain {
 			t.Note(event.Ready, "already up")
 		}
 	case r.Ask.Has(t.Name):
 		return t.askPowerUp(r)
-	case t.Step == step.Done:
+	case t.Goal() != step.Up:
 		t.Note(event.Dropped, "Slurm is not powering it up")
 	}
 	return true
@@ -106,7 +114,7 @@ func (t *task) admitPoweringUp(r Request) {
 	// Reconcile can beat the hook to a node, and adopt a VM that is older than Slurm's request.
 	outrun := adopted && r.At.Sub(t.Since) < hookDelay
 	calledAgain := r.FromSlurm && (t.Called || adopted) && !t.Slurm.Is(cluster.Rebooting)
-	renewed := calledAgain && r.At.After(built.Started) && t.mayHaveVM()
+	renewed := calledAgain && r.At.After(built.Started) && t.d.runs.MayHaveBuilt(t.Work)
 	startsAgain := t.Goal() == step.Up && (t.Superseded || outrun || renewed)
 
 	if t.Step == step.Done || t.NoSlurm || startsAgain {
@@ -114,31 +122,13 @@ func (t *task) admitPoweringUp(r Request) {
 			t.Note(event.Rebuilt, "Slurm was asked to power it up again, and so would reject its VM")
 		}
 		surelyBooted := outrun || renewed && !built.Ended.IsZero() && r.At.Sub(built.Ended) > bootDelay
-		t.Turn(step.Up)
+		t.HeadFor(step.Up)
 		t.NeverRegistered = t.NeverRegistered && !surelyBooted
 		if _, orphan := t.d.state.Orphans[t.Name]; orphan {
 			t.Hear(step.OldVMSeen)
 		}
 	}
 	t.Called = t.Called || r.FromSlurm
-}
-
-// mayHaveVM reports whether the node's new VM may exist by now.
-func (t *task) mayHaveVM() bool {
-	run := t.d.state.RunOf(t.Work)
-	switch {
-	case t.Step != step.Build:
-		return t.Step == step.Boot
-	case run == nil:
-		return t.VM().MayExist
-	case run.mayHaveApplied():
-		return true
-	}
-	seen := t.d.seen.Runs[run.Mark]
-	if !seen.Asked && t.d.mayCall() {
-		t.d.plan.Needs.Runs = append(t.d.plan.Needs.Runs, run.Run)
-	}
-	return t.VM().MayExist || !run.Guarded && !seen.Known()
 }
 
 // askPowerUp serves a resume by hand. The pool changes only once Slurm shows
@@ -153,8 +143,14 @@ func (t *task) askPowerUp(r Request) bool {
 	case t.d.state.Pause() != nil:
 		t.refuse(t.d.state.Pause())
 		return true
-	case t.order(KeepOrder) != nil:
+	case t.policy.GuardObstacle() != nil: // a job could land on it, only to be handed back
+		t.refuse(t.policy.GuardObstacle())
+		return true
+	case t.d.state.OrderFor(orders.Keep, t.Name) != nil:
 		t.refuse(step.ErrKept)
+		return true
+	case t.d.vms.Unknown(t.Name) && !t.Kept():
+		t.refuse(vm.ErrUnknown)
 		return true
 	case t.Step != step.Done || n.Is(cluster.PoweringDown|cluster.PowerDownAsked): // Slurm would drop the request
 		return false
@@ -164,7 +160,7 @@ func (t *task) askPowerUp(r Request) bool {
 		return true
 	}
 	static, known := t.Static()
-	if _, readable := t.d.pool(); !known || !readable {
+	if _, readable := t.d.read.Pool(); !known || !readable {
 		return t.refuseIfStuck(r)
 	}
 	if static {
@@ -172,7 +168,7 @@ func (t *task) askPowerUp(r Request) bool {
 		return true
 	}
 	t.reopenedFor = "resumed by hand"
-	t.update(cluster.SetPowerUp, "resumed by hand")
+	t.d.slurm.Update(t.Name, cluster.SetPowerUp, "resumed by hand")
 	return false
 }
 
@@ -182,7 +178,8 @@ func (t *task) expired(r Request) bool { return t.Now.Sub(r.At) > t.patience() }
 func (t *task) patience() time.Duration { return max(t.GiveUpAfter, slurmPatience) }
 
 func (t *task) refuseExpired(r Request) {
-	t.refuse(fault.New(fault.Slurm, "Slurm has not powered it %s after %s", r.Verb.Goal(), text.Duration(t.patience())).
+	waited := text.Duration(t.patience())
+	t.refuse(fault.New(fault.Slurm, "Slurm has not powered it %s after %s", GoalOf(r.Verb), waited).
 		WithNext("slurm-tfe why %s", t.Name))
 }
 
@@ -190,7 +187,7 @@ func (t *task) refuseExpired(r Request) {
 // workspace cannot help.
 func (t *task) refuseIfStuck(r Request) bool {
 	cause := t.Obstacle()
-	if cause == nil || cause.Kind.Passes() && !t.Due(r.At.Add(t.policy.GiveUpAfter)) {
+	if cause == nil || cause.Kind.Passes() && !t.d.read.Due(r.At.Add(t.policy.GiveUpAfter)) {
 		return false
 	}
 	t.refuse(cause)
@@ -198,6 +195,12 @@ func (t *task) refuseIfStuck(r Request) bool {
 }
 
 func (t *task) admitSuspend(r Request) bool {
+	if !r.IsSuspendHook() && t.Slurm.Unwanted() {
+		if t.Step == step.Release && t.d.vms.Unknown(t.Name) { // it is too late to turn that work round
+			return false
+		}
+		t.d.vms.GiveUp(t.Name, vm.Command)
+	}
 	switch n := t.Slurm; {
 	case !n.Unwanted() && r.Ask.Has(t.Name):
 		return t.askPowerDown(r)
@@ -210,6 +213,9 @@ func (t *task) admitSuspend(r Request) bool {
 		}
 	case t.echoesOurPowerDown():
 		t.Note(event.Off, "already has no VM")
+		if _, known := t.InPool(); known {
+			t.d.vms.NoteNone(t.Name)
+		}
 	default:
 		t.Stop()
 	}
@@ -219,10 +225,10 @@ func (t *task) admitSuspend(r Request) bool {
 // echoesOurPowerDown reports whether a suspend is for a node that we have already finished with.
 // A hold alone does not show that: one for the whole cluster or kind can reach a node before its hook does.
 func (t *task) echoesOurPowerDown() bool {
-	if !t.Held() || !t.Slurm.Is(cluster.PoweringDown) || t.Paused() {
+	if !t.d.holds.Held(t.Name) || !t.Slurm.Is(cluster.PoweringDown) || t.Paused() {
 		return false
 	}
-	inPool, _ := t.InPool() // if the pool cannot be read, reconcile finds any VM as an orphan
+	inPool, _ := t.InPool() // if the pool cannot be read, reconcile finds any VM later
 	return !inPool
 }
 
@@ -235,7 +241,7 @@ func (t *task) lateSuspend(r Request) {
 		t.Superseded = t.Superseded || r.At.After(t.Since)
 		t.Hear(step.OldVMSeen) // nothing has destroyed the VM that Slurm gave up
 	case !t.Slurm.On(): // Slurm wants it again, but its old VM is still to go
-		t.Turn(step.Down)
+		t.HeadFor(step.Down)
 		return
 	}
 	t.Note(event.Dropped, "Slurm is not powering it down")
@@ -253,7 +259,7 @@ func (t *task) askPowerDown(r Request) bool {
 	case !ok:
 		return false
 	case static:
-		t.refuse(errStatic)
+		t.refuse(step.ErrStatic)
 	case t.Kept():
 		t.refuse(step.ErrKept)
 	case t.Slurm.Is(cluster.Rebooting):
@@ -262,9 +268,10 @@ func (t *task) askPowerDown(r Request) bool {
 		t.refuse(step.ErrBusy)
 	default:
 		if t.Goal() != step.Down || t.NoSlurm {
-			t.Turn(step.Down)
+			t.HeadFor(step.Down)
 		}
 		t.PowerDown, t.Force = true, r.Force
+		t.d.vms.GiveUp(t.Name, vm.Command)
 	}
 	return true
 }

@@ -10,8 +10,11 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
@@ -29,7 +32,7 @@ func TestARequestThatNeedsNothingSaysSoAndEnds(t *testing.T) {
 		t.Run(words, func(t *testing.T) {
 			w := up(t)
 			w.Request(test.request)
-			w.Steps(1)
+			w.Turns(1)
 			w.WantEvent(test.event, "", words)
 			w.WantCalls(0, "SetState")
 			wantNoWork(t, w)
@@ -48,7 +51,7 @@ func TestAResumeByHandIsRefusedWhenItCannotWork(t *testing.T) {
 			w := tell(t)
 			prepare(w)
 			w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
-			w.Steps(1)
+			w.Turns(1)
 			w.WantEvent(event.Refused, "cpu1", words)
 			wantNoWork(t, w)
 			if slices.Contains(w.UpdatesOf("cpu1"), cluster.SetPowerUp) {
@@ -78,7 +81,7 @@ func TestARequestByHandThatSlurmLeavesUnansweredForTenMinutesIsNotCarriedOut(t *
 		w.ByHand(name, pool.Request{Verb: verb})
 		pass(w, 11*time.Minute)
 		w.Slurm.Silent = false
-		w.Steps(1)
+		w.Turns(1)
 		w.WantEvent(event.Refused, name, "after 10m")
 		w.WantUpdates(name)
 	}
@@ -87,7 +90,7 @@ func TestARequestByHandThatSlurmLeavesUnansweredForTenMinutesIsNotCarriedOut(t *
 func TestAResumeByHandAsksSlurmOnceAndLeavesThePoolUntilSlurmComplies(t *testing.T) {
 	w := tell(t)
 	w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
-	w.Steps(5)
+	w.Turns(5)
 	w.WantUpdates("cpu1", cluster.SetPowerUp)
 	w.WantCalls(0, "WritePool")
 }
@@ -109,7 +112,7 @@ func TestAResumeByHandEndsAHold(t *testing.T) {
 	w := held(t)
 	w.Forget()
 	w.ByHand("cpu2", pool.Request{Verb: pool.Resume})
-	w.Steps(1)
+	w.Turns(1)
 	w.WantUpdates("cpu2", cluster.SetIdle, cluster.SetPowerUp)
 	w.Until("it is up", func() bool { return w.Slurm.Node("cpu2").Registered() })
 	pass(w, time.Minute)
@@ -119,11 +122,11 @@ func TestAResumeByHandEndsAHold(t *testing.T) {
 func TestARequestByHandForAStaticNodeChangesNothing(t *testing.T) {
 	w := tell(t)
 	w.ByHand(sim.Static, pool.Request{Verb: pool.Suspend})
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Refused, sim.Static, "static")
 	w.Slurm.Node(sim.Static).Flags |= cluster.PoweredDown
 	w.ByHand(sim.Static, pool.Request{Verb: pool.Resume})
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Spared, sim.Static, "already has its VM")
 	w.WantUpdates(sim.Static)
 }
@@ -132,7 +135,7 @@ func TestAnExcludedNodeIsNotSuspendedWhileTheWorkspaceCannotSayWhetherItIsStatic
 	w := tell(t)
 	w.Cloud.Err = errToken
 	w.ByHand(sim.Static, pool.Request{Verb: pool.Suspend})
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Refused, sim.Static, "401")
 	w.WantUpdates(sim.Static)
 }
@@ -150,7 +153,7 @@ func TestAnExcludedNodeInThePoolCanBeResumedAndSuspendedByHand(t *testing.T) {
 func TestASuspendByHandLeavesANodeThatAJobWaitsFor(t *testing.T) {
 	w, job := booting(t)
 	w.ByHand("cpu1", pool.Request{Verb: pool.Suspend})
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Refused, "cpu1", "it has a job")
 	w.Until("the job starts", running(job))
 }
@@ -159,7 +162,7 @@ func TestASuspendByHandWaitsForSqueue(t *testing.T) {
 	w := up(t)
 	w.Slurm.SqueueSilent = true
 	w.ByHand("cpu1", pool.Request{Verb: pool.Suspend})
-	w.Steps(3)
+	w.Turns(3)
 	w.WantUpdates("cpu1")
 	w.Slurm.SqueueSilent = false
 	w.UntilIdle()
@@ -171,7 +174,7 @@ func TestSlurmsEchoOfOurOwnPowerDownStartsNoWork(t *testing.T) {
 	w.Until("cpu1 is off", func() bool { return len(w.Told(event.Off, "cpu1", "")) > 0 })
 	w.Slurm.Node("cpu1").Flags |= cluster.PoweringDown
 	hook(w, pool.Suspend, "cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Off, "cpu1", "already has no VM")
 }
 
@@ -181,7 +184,7 @@ func TestASuspendThatIsTakenAfterAJobHasLandedStillDestroysTheOldVM(t *testing.T
 	w.Wait(time.Minute)
 	w.Slurm.PowerSave("cpu1")
 	job := w.Slurm.Land("cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	w.WantUpdates("cpu1") // a drain would requeue the job
 	w.Until("the job starts", running(job))
 	if w.Cloud.VMs["cpu1"] == old {
@@ -192,7 +195,7 @@ func TestASuspendThatIsTakenAfterAJobHasLandedStillDestroysTheOldVM(t *testing.T
 func TestASecondPowerUpBeforeTheApplyCostsNoSecondRun(t *testing.T) {
 	w := tell(t)
 	job := w.StartBuild("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.Slurm.Scontrol(cluster.SetPowerUp, "cpu1", "")
 	w.Until("the job starts", running(job))
 	w.WantEvents(0, event.Rebuilt, "cpu1")
@@ -206,7 +209,7 @@ func TestASecondPowerUpRequeuesTheJobOnlyIfSlurmMightAcceptTheOldVM(t *testing.T
 		w, job := booting(t)
 		w.Wait(wait)
 		w.Slurm.Scontrol(cluster.SetPowerUp, "cpu1", "")
-		w.Steps(2)
+		w.Turns(2)
 		w.WantEvent(event.Rebuilt, "cpu1", "power it up again")
 		if job.State != want {
 			t.Errorf("%s after the build, the job is %s", wait, job.State)
@@ -286,10 +289,10 @@ func TestWithoutSlurmAResumeThatFailsHoldsNoNode(t *testing.T) {
 
 func TestASuspendWhoseHookComesAfterAHoldIsNotLost(t *testing.T) {
 	for name, hold := range map[string]func(sim.Story){
-		"a pause": func(w sim.Story) { w.Order(pool.Order{Kind: pool.PauseOrder}, time.Minute) },
+		"a pause": func(w sim.Story) { w.Order(orders.Order{Kind: orders.Pause}, time.Minute) },
 		"its kind's": func(w sim.Story) {
-			w.Journal.State.Holds["cpu1"] = pool.Hold{
-				Kind: "cpu", Reason: pool.Reason{
+			w.Journal.State.Holds["cpu1"] = holds.Hold{
+				Kind: "cpu", Reason: reason.Reason{
 					Cause: fault.New(fault.Capacity, "no quota"), Until: w.Now.Add(time.Minute),
 				},
 			}
@@ -300,9 +303,9 @@ func TestASuspendWhoseHookComesAfterAHoldIsNotLost(t *testing.T) {
 			w.BringUp("cpu1")
 			w.Slurm.Node("cpu1").Flags |= cluster.PoweringDown
 			hold(w)
-			w.Steps(2)
+			w.Turns(2)
 			w.Request(pool.Request{Verb: pool.Suspend, Nodes: hostlist.Of("cpu1"), FromSlurm: true})
-			w.Steps(1)
+			w.Turns(1)
 			pass(w, 3*time.Minute)
 			w.WantVM("cpu1", false)
 		})
@@ -316,25 +319,25 @@ func TestSlurmsCallAfterAnotherReplacesTheVMOnlyIfThereMayBeOne(t *testing.T) {
 	}{
 		"its run applies": {func(w sim.Story) {
 			w.Cloud.Advance()
-			w.Steps(1)
+			w.Turns(1)
 		}, 1},
 		"a person has just confirmed it": {func(w sim.Story) {
-			w.Steps(1)
+			w.Turns(1)
 			w.Cloud.Advance()
 			w.Cloud.PersonConfirms()
 		}, 1},
 		"an earlier run may have built it": {func(w sim.Story) {
 			w.Fail(fault.Transient, "cpu1")
 			w.FinishRun()
-			w.Steps(2)
+			w.Turns(2)
 		}, 1},
 		"its run cannot be seen, but needs our word": {func(w sim.Story) {
 			w.Cloud.Err = errOutage
-			w.Steps(1)
+			w.Turns(1)
 		}, 0},
 		"it is a reboot": {func(w sim.Story) {
 			w.FinishRun()
-			w.Steps(2)
+			w.Turns(2)
 			w.Slurm.Node("cpu1").Flags |= cluster.Rebooting
 		}, 0},
 	} {
@@ -344,7 +347,7 @@ func TestSlurmsCallAfterAnotherReplacesTheVMOnlyIfThereMayBeOne(t *testing.T) {
 			test.prepare(w)
 			w.Wait(time.Second)
 			hook(w, pool.Resume, "cpu1")
-			w.Step(sim.Mishap{})
+			w.Turn(sim.Mishap{})
 			w.WantEvents(test.rebuilds, event.Rebuilt, "cpu1")
 		})
 	}
@@ -357,7 +360,7 @@ func TestARunThatAppliesByItselfMayHaveBuiltAVMUnlessItIsSeenNotTo(t *testing.T)
 		w.StartBuild("cpu1")
 		w.Cloud.Err = err
 		hook(w, pool.Resume, "cpu1")
-		w.Step(sim.Mishap{})
+		w.Turn(sim.Mishap{})
 		w.WantEvents(rebuilds, event.Rebuilt, "cpu1")
 	}
 }
@@ -369,10 +372,10 @@ func TestSlurmsFirstCallForAVMThatWasAdoptedLongAgoIsANewRequest(t *testing.T) {
 	reconcile(w)
 	w.Wait(time.Minute)
 	w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
-	w.Steps(1)
+	w.Turns(1)
 	w.WantRuns(0)
 	hook(w, pool.Resume, "cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Rebuilt, "cpu1", "power it up again")
 }
 
@@ -384,9 +387,9 @@ func TestAResumeByHandOfANodeThatIsAboutToGoWaitsAndBringsItBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := up(t)
 			prepare(w)
-			w.Steps(1)
+			w.Turns(1)
 			w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
-			w.Steps(1)
+			w.Turns(1)
 			w.UntilIdle()
 			w.WantVM("cpu1", true)
 			w.WantRuns(3)
@@ -397,13 +400,13 @@ func TestAResumeByHandOfANodeThatIsAboutToGoWaitsAndBringsItBack(t *testing.T) {
 func TestSlurmTakesOverWorkThatWasStartedWithoutIt(t *testing.T) {
 	w := tell(t)
 	w.ByHand("cpu1", pool.Request{Verb: pool.Resume, NoSlurm: true})
-	w.Steps(1)
+	w.Turns(1)
 	w.Slurm.Scontrol(cluster.SetPowerUp, "cpu1", "")
 	w.UntilIdle()
 	w.WantEvent(event.Ready, "cpu1", "slurmd has registered")
 
 	w.ByHand("cpu1", pool.Request{Verb: pool.Suspend, NoSlurm: true})
-	w.Steps(1)
+	w.Turns(1)
 	w.Slurm.Idle("cpu1")
 	w.UntilIdle()
 	w.WantEvent(event.Off, "cpu1", "powered down")
@@ -414,7 +417,7 @@ func TestASuspendByHandThatSlurmHasMeanwhileCarriedOutRefusesNothing(t *testing.
 	w.ByHand("cpu1", pool.Request{Verb: pool.Suspend})
 	w.Slurm.Node("cpu1").Flags |= cluster.PoweringDown
 	w.Policy.Keep = hostlist.Of("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvents(0, event.Refused, "")
 }
 
@@ -422,7 +425,7 @@ func TestALateSuspendDestroysTheOldVMOfANodeThatIsWantedAgain(t *testing.T) {
 	w := up(t)
 	w.Slurm.Node("cpu1").Flags |= cluster.PoweringUp
 	hook(w, pool.Suspend, "cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Rebuilt, "cpu1", "its old VM")
 }
 
@@ -438,7 +441,7 @@ func TestASuspendOfAHeldNodeIsCheckedUnlessItCanBeOurOwnEcho(t *testing.T) {
 			w := held(t)
 			prepare(w)
 			hook(w, pool.Suspend, "cpu2")
-			w.Steps(1)
+			w.Turns(1)
 			w.WantEvent(event.Off, "cpu2", "powered down")
 		})
 	}
@@ -448,7 +451,7 @@ func TestARequestKeepsOnlyTheNodesThatItStillWaitsFor(t *testing.T) {
 	w := up(t)
 	both := hostlist.Of("cpu1", "cpu2")
 	w.Request(pool.Request{Verb: pool.Resume, Nodes: both, Ask: both})
-	w.Steps(3)
+	w.Turns(3)
 	w.WantEvents(1, event.Ready, "cpu1")
 }
 

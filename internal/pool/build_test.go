@@ -30,7 +30,7 @@ func TestRequestsWaitForTheRunInFlightAndShareTheNext(t *testing.T) {
 	for _, name := range []hostlist.Name{"cpu2", "gpu1"} {
 		w.Slurm.Land(name)
 		w.Slurm.PowerSave(name)
-		w.Steps(2)
+		w.Turns(2)
 	}
 	w.WantRuns(1)
 	w.UntilIdle()
@@ -39,11 +39,12 @@ func TestRequestsWaitForTheRunInFlightAndShareTheNext(t *testing.T) {
 
 func TestALostRunIsSentAgainOnlyOnceTheWorkspaceIsIdle(t *testing.T) {
 	w := tell(t)
-	w.Policy.Proxy, w.Cloud.Locked = true, true
+	w.UseProxy(true)
+	w.Cloud.Locked = true
 	w.Slurm.Land("cpu1")
 	w.Slurm.PowerSave("cpu1")
-	w.Step(sim.Mishap{LoseRequest: true})
-	w.Steps(20)
+	w.Turn(sim.Mishap{LoseRequest: true})
+	w.Turns(20)
 	w.WantRuns(0)
 	w.Cloud.Locked = false
 	w.UntilIdle()
@@ -56,7 +57,7 @@ func TestAddressesAreLookedUpAgainAfterARunThatFails(t *testing.T) {
 	w.StartBuild("cpu1")
 	w.FinishRun()
 	w.Cloud.Addresses.Instance = `renamed.instances["{node}"]`
-	w.Steps(2)
+	w.Turns(2)
 	if got := w.Cloud.Runs[1].Targets[0]; got != `renamed.instances["cpu1"]` {
 		t.Errorf("the next run targets %s", got)
 	}
@@ -67,7 +68,7 @@ func TestAStatusThatWeDoNotKnowIsInProgress(t *testing.T) {
 	job := w.StartBuild("cpu1")
 	w.Cloud.Runs[0].Status = "a_new_status"
 	w.Wait(time.Minute)
-	w.Steps(1)
+	w.Turns(1)
 	if w.Journal.State.InFlight() == nil || job.State != cluster.Configuring {
 		t.Errorf("the state is %+v", w.Journal.State)
 	}
@@ -84,7 +85,7 @@ func TestAJobIsRequeuedRatherThanStartedOnAVMThatIsBeingDestroyed(t *testing.T) 
 	w.Slurm.PowerSave("cpu1")
 	w.Slurm.Land("cpu1")
 	w.Slurm.PowerSave("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	if w.Slurm.Node("cpu1").Job != nil {
 		t.Error("the job still waits for a VM that Slurm will accept and we will destroy")
 	}
@@ -94,7 +95,7 @@ func TestAJobIsRequeuedRatherThanStartedOnAVMThatIsBeingDestroyed(t *testing.T) 
 func TestASuspendIsNotLostBetweenTwoResumesThatFail(t *testing.T) {
 	w := tell(t)
 	w.BringUp("cpu1")
-	// The follower takes these three requests in one step, and its token has expired.
+	// The follower takes these three requests in one turn, and its token has expired.
 	w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
 	w.Slurm.Idle("cpu1")
 	w.Wait(time.Minute)
@@ -102,7 +103,7 @@ func TestASuspendIsNotLostBetweenTwoResumesThatFail(t *testing.T) {
 	w.Slurm.Land("cpu1")
 	w.Slurm.PowerSave("cpu1")
 	w.Cloud.Err = fault.New(fault.Token, "401")
-	w.Steps(1)
+	w.Turns(1)
 	w.Settle()
 }
 
@@ -110,7 +111,7 @@ func TestAResumeThatSlurmCallsForARebootChangesNothing(t *testing.T) {
 	w := tell(t)
 	w.BringUp("cpu1")
 	w.Slurm.Reboot("cpu1", true)
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Spared, "cpu1", "rebooting")
 	w.WantRuns(1)
 }

@@ -17,10 +17,10 @@ func TestReadySaysWhereTheTimeWent(t *testing.T) {
 	w := tell(t)
 	w.StartBuild("cpu1")
 	w.Wait(time.Minute)
-	w.Steps(1)
+	w.Turns(1)
 	w.Wait(2 * time.Minute)
 	w.FinishRun()
-	w.Steps(2)
+	w.Turns(2)
 	w.Wait(3 * time.Minute)
 	w.UntilIdle()
 	timing := w.Told(event.Ready, "cpu1", "")[0].Timing
@@ -47,7 +47,7 @@ func TestTheFollowerLooksAgainAtOnceAfterAFailure(t *testing.T) {
 	w.Cloud.Err = fault.New(fault.Workspace, "404")
 	w.Slurm.Land("cpu1")
 	w.Slurm.PowerSave("cpu1")
-	if sleep := w.Step(sim.Mishap{}); sleep != 0 {
+	if sleep := w.Turn(sim.Mishap{}); sleep != 0 {
 		t.Errorf("it sleeps for %s", sleep)
 	}
 }

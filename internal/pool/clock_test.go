@@ -5,50 +5,34 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
-func TestNothingHasHappenedInTheFutureOnceTheClockIsSetBack(t *testing.T) {
-	w := tell(t)
-	orphan(w, "gpu1")
-	reconcile(w)
-	warm(w, 0, 0, "cpu2")
-	pass(w, time.Minute)
-	w.Fail(fault.Capacity, "cpu1")
-	w.StartBuild("cpu1")
+func TestAnOrderAndAHoldKeepTheirEndsWhenTheClockIsSetBack(t *testing.T) {
+	w := held(t)
+	keep(w, time.Hour, "gpu1")
 	untilNoWork(w)
-	w.Until("its hold ends", func() bool { return len(w.Drained()) == 0 })
-	w.Cloud.Broken = fault.New(fault.Configuration, "bad code")
-	w.StartBuild("cpu1")
-	w.Until("the cluster is held", func() bool { return len(w.Told(event.Stopped, "", "")) > 0 })
-	w.Journal.State.RunSending(pool.NewRun{Run: terraform.Run{Mark: "m"}}, w.Now)
-	w.Cloud.Err, w.Slurm.Silent = errOutage, true
-	w.ByHand("cpu2", pool.Request{Verb: pool.Resume})
-	w.Steps(2)
-
-	before, now := w.Journal.State, w.Now.Add(-3*time.Hour)
-	s := pool.Decide(before, pool.Snapshot{}, w.Policy, now).State
-	for what, at := range map[string]time.Time{
-		"the work":                s.Work["cpu1"].Since,
-		"the request":             s.Requests[0].At,
-		"the run":                 s.Runs[0].Sent,
-		"the orphan":              s.Orphans["gpu1"],
-		"the idle clock":          s.Warmed["cpu2"],
-		"the hold":                s.ClusterHold.Since,
-		"an hour before its plan": s.ClusterHold.NotBefore.Add(-time.Hour),
-		"the node's failure":      s.Failures.Nodes["cpu1"].At,
-		"the kind's failure":      s.Failures.Kinds["cpu"].At,
-		"the last plan":           s.Failures.Plans.At,
-		"the trouble":             s.Trouble.Tried,
-	} {
-		if at.After(now) {
-			t.Errorf("%s is at %s", what, at)
-		}
+	before := w.Journal.State
+	w.SetClockBack(time.Hour)
+	w.Turns(1)
+	after := w.Journal.State
+	if !after.Orders[0].Until.Equal(before.Orders[0].Until) ||
+		!after.Holds["cpu1"].Until.Equal(before.Holds["cpu1"].Until) {
+		t.Errorf("the order is %+v, and the hold %+v", after.Orders[0], after.Holds["cpu1"])
 	}
-	if !before.Trouble.Tried.After(now) || !before.ClusterHold.Since.After(now) {
-		t.Error("the state that Decide was given has changed")
+}
+
+func TestBootTimeoutGoesOnDoublingAfterTheClockIsSetBack(t *testing.T) {
+	w := tell(t)
+	w.Policy.BootTimeout, w.Cloud.BadVMs = "5m", 2
+	for misses := 1; misses <= 2; misses++ {
+		w.StartBuild("cpu1")
+		w.UntilIdle()
+		if late := w.Journal.State.Boots["cpu"].Late; late.Count != misses {
+			t.Fatalf("%d misses count as %d", misses, late.Count)
+		}
+		pass(w, time.Minute)
+		w.SetClockBack(24 * time.Hour)
+		w.Turns(1)
 	}
 }
 
@@ -56,7 +40,7 @@ func TestAFailureCountsThoughTheClockWasSetBackSinceTheLast(t *testing.T) {
 	w := held(t)
 	w.UntilIdle()
 	w.SetClockBack(time.Hour)
-	w.Steps(1)
+	w.Turns(1)
 	w.StartBuild("cpu1")
 	w.UntilIdle()
 	w.WantEvent(event.Held, "cpu1", "for 10m")

@@ -9,6 +9,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
@@ -55,7 +56,7 @@ func TestTheNodeThatMetARejectedTokenReturnsWithTheOthers(t *testing.T) {
 	w.Cloud.Err = fault.New(fault.Token, "401")
 	w.Slurm.Submit(1, "cpu1")
 	w.Until("cpu1 is held", func() bool { return w.Journal.State.DrainPlaced("cpu1") })
-	if h := w.Journal.State.Holds["cpu1"]; h.Ends != pool.WhenFixed {
+	if h := w.Journal.State.Holds["cpu1"]; h.Ends != reason.WhenFixed {
 		t.Errorf("it has a hold of its own: %+v", h)
 	}
 }
@@ -83,7 +84,7 @@ func TestNoNodeIsBuiltInAClusterThatWasTornDown(t *testing.T) {
 			}
 			w.Cloud.QueueDestroyRun("run-d")
 			w.StartBuild("cpu2")
-			w.Steps(3)
+			w.Turns(3)
 			w.Cloud.TearDown()
 			w.Cloud.Locked = false
 			for range 300 {
@@ -106,7 +107,7 @@ func TestAPersonMayEndTheHoldOnTheCluster(t *testing.T) {
 		w.StartBuild("cpu1")
 		w.Until("gpu1 is held", func() bool { return w.Journal.State.DrainPlaced("gpu1") })
 		end(w)
-		w.Steps(2)
+		w.Turns(2)
 		if w.Slurm.Node("cpu2").Is(cluster.Drain) {
 			t.Errorf("after %s, cpu2 is still held", name)
 		}
@@ -137,7 +138,7 @@ func stopped(t *testing.T) sim.Story {
 func tried(t *testing.T) sim.Story {
 	w := tell(t)
 	w.Journal.State.ClusterHold = stopped(t).Journal.State.ClusterHold
-	w.Steps(2)
+	w.Turns(2)
 	w.Forget()
 	return w
 }
@@ -153,7 +154,7 @@ func TestATestPlanUsesAHeldNodeThatHasNoVM(t *testing.T) {
 			spoil(w)
 			w.Until("a plan is tried", func() bool { return len(w.Cloud.Runs) > 0 })
 			w.WantEvent(event.Retried, "cpu2", "it has no VM")
-			wantReason(t, w, "cpu2", "would be replaced")
+			wantReason(t, w, "cpu2", "bad plan")
 			w.UntilIdle()
 			w.WantEvent(event.Restarted, "", "run-1 has succeeded")
 			w.WantEvents(0, event.Destroyed, "")
@@ -203,7 +204,7 @@ func TestAPlanIsTriedAfterHoldOffOrAtOnceWhenAskedFor(t *testing.T) {
 				t.Errorf("%d looks for someone else's run", looks)
 			}
 			ask(w)
-			w.Steps(1)
+			w.Turns(1)
 			w.WantCalls(1, "CreateRun")
 		})
 	}
@@ -219,9 +220,12 @@ func TestAfterSomeoneElsesApplyWhatWaitedGoesAtOnceWithFreshAddresses(t *testing
 	}
 }
 
-func TestAHoldForATokenOrADestroyRunTriesNoPlan(t *testing.T) {
+func TestAHoldForATokenAClaimOrADestroyRunTriesNoPlan(t *testing.T) {
 	for words, test := range map[string]struct{ spoil, fix func(*sim.Cloud) }{
 		"the token works again": {func(c *sim.Cloud) { c.Err = errToken }, func(c *sim.Cloud) { c.Err = nil }},
+		"now belongs to this controller": {
+			func(c *sim.Cloud) { c.Err = fault.New(fault.Claim, "not ours") }, func(c *sim.Cloud) { c.Err = nil },
+		},
 		"the destroy run has ended": {
 			func(c *sim.Cloud) { c.QueueDestroyRun("run-d") }, func(c *sim.Cloud) { c.QueueDestroyRun("") },
 		},
@@ -244,9 +248,9 @@ func TestAHoldOnTheClusterTakesANewCause(t *testing.T) {
 	w.Cloud.QueueDestroyRun("run-d")
 	pass(w, 10*time.Minute)
 	w.WantEvent(event.Stopped, "", "run-d")
-	wantReason(t, w, "gpu1", "run-d")
+	wantReason(t, w, "gpu1", "blocked")
 	pause(w)
-	w.Steps(1)
+	w.Turns(1)
 	wantReason(t, w, "gpu1", "paused")
 }
 
@@ -298,7 +302,7 @@ func TestARejectedTokenDoesNotReplaceAnotherHoldOnTheCluster(t *testing.T) {
 func TestAddressesAreLookedUpAgainAfterSomeoneElseEndsTheHold(t *testing.T) {
 	w := up(t)
 	w.Journal.State.ClusterHold = stopped(t).Journal.State.ClusterHold
-	w.Steps(2)
+	w.Turns(2)
 	w.Cloud.ApplyPending()
 	w.Cloud.Addresses.Instance = `renamed.instances["{node}"]`
 	w.UntilIdle()

@@ -22,8 +22,9 @@ func TestTheGuardsModesDecideWhichPlansApply(t *testing.T) {
 		event   event.Kind
 	}{
 		"protect refuses a replace": {terraform.Guard{}, terraform.Replace, event.Stopped},
-		"protect records an update": {terraform.Guard{}, terraform.Update, event.Changed},
-		"strict refuses an update":  {terraform.Guard{Mode: terraform.Strict}, terraform.Update, event.Stopped},
+		"protect refuses an update": {terraform.Guard{}, terraform.Update, event.Stopped},
+		"protect records a move":    {terraform.Guard{}, terraform.Move, event.Changed},
+		"strict refuses a move":     {terraform.Guard{Mode: terraform.Strict}, terraform.Move, event.Stopped},
 		"an update is allowed": {terraform.Guard{Mode: terraform.Strict,
 			Allow: []terraform.Pattern{"vm.volumes*"}}, terraform.Update, event.Built},
 		"off applies unread": {terraform.Guard{Mode: terraform.Off}, terraform.Replace, event.Built},
@@ -33,7 +34,7 @@ func TestTheGuardsModesDecideWhichPlansApply(t *testing.T) {
 			w.Policy.Guard, w.Cloud.Pending = test.guard, test.pending
 			w.StartBuild("cpu1")
 			w.FinishRun()
-			w.Steps(2)
+			w.Turns(2)
 			w.WantEvent(test.event, "", "")
 			w.WantVM("cpu1", test.event != event.Stopped)
 		})
@@ -42,24 +43,23 @@ func TestTheGuardsModesDecideWhichPlansApply(t *testing.T) {
 
 func TestARefusalExplainsItselfToTheJobAndOnTheRun(t *testing.T) {
 	w := tell(t)
-	w.Policy.RunPage, w.Cloud.Pending = "https://site/runs/", terraform.Replace
+	w.Cloud.Pending = terraform.Replace
 	job := w.StartBuild("cpu1")
+	job.NoRequeue = true
 	w.FinishRun()
-	w.Steps(1)
-	for _, comment := range []string{job.Comment, w.Cloud.Runs[0].Comment} {
-		if !strings.Contains(comment, `vm.volumes["home"] would be replaced`) ||
-			!strings.Contains(comment, "apply a normal run") {
-			t.Errorf("a comment is %q", comment)
-		}
+	w.Turns(1)
+	if comment := w.Cloud.Runs[0].Comment; !strings.Contains(comment, `vm.volumes["home"] would be replaced`) ||
+		!strings.Contains(comment, "apply a normal run") {
+		t.Errorf("the run's comment is %q", comment)
 	}
-	if !strings.Contains(job.Comment, "https://site/runs/run-1") {
-		t.Errorf("the job's comment is %q", job.Comment)
+	if !strings.Contains(job.Comment(), "the plan would change more than these nodes") {
+		t.Errorf("the job's comment is %q", job.Comment())
 	}
 }
 
 // planWaits takes the next run as far as a plan that the follower has yet to see.
 func planWaits(w sim.Story) *sim.Run {
-	w.Steps(2)
+	w.Turns(2)
 	w.Cloud.Advance()
 	w.Cloud.Advance()
 	return w.Cloud.Active()
@@ -115,7 +115,7 @@ func TestAMishapAroundTheConfirmCostsNoSecondRun(t *testing.T) {
 		job := w.StartBuild("cpu1")
 		w.Cloud.Advance()
 		w.Wait(time.Hour / 2) // for which the follower was dead
-		w.Step(m)
+		w.Turn(m)
 		w.Until("the job starts", running(job))
 		w.WantRuns(1)
 	}
@@ -131,17 +131,17 @@ func TestAPersonMayGetToOurRunFirst(t *testing.T) {
 	w.StartBuild("cpu2")
 	w.Cloud.Advance()
 	w.Cloud.PersonDiscards()
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Failed, "cpu2", "was discarded")
 }
 
 func TestOnIncusAJobIsNotLeftWaitingOnAVMThatIsToBeReplaced(t *testing.T) {
 	w := tell(t)
 	w.Cloud.Addresses.Instance = `module.incus.incus_instance.instances["{node}"]`
-	w.Cloud.Give("cpu1")
+	orphan(w, "cpu1")
 	job := w.Slurm.Submit(1, "cpu1")
 	w.Slurm.PowerSave("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	if job.State != cluster.Pending {
 		t.Errorf("the job is %s", job.State)
 	}
@@ -175,7 +175,7 @@ func TestARunThatWeGiveUpBuildsNothingLater(t *testing.T) {
 			job := w.StartBuild("cpu1")
 			w.Until("it is given up", func() bool { return job.State != cluster.Configuring })
 			w.WantEvent(event.Failed, "cpu1", name)
-			w.Steps(1)
+			w.Turns(1)
 			*block(&w.Cloud) = false
 			w.UntilIdle()
 			if !w.Cloud.Runs[0].Status.Abandoned() {
@@ -199,7 +199,7 @@ func TestRunsThatAreLostBackOff(t *testing.T) {
 	w := suspended(t)
 	for range 100 {
 		w.Wait(w.Policy.PollInterval)
-		w.Step(sim.Mishap{LoseRequest: true})
+		w.Turn(sim.Mishap{LoseRequest: true})
 	}
 	if work := w.Journal.State.Work["cpu1"]; work.Attempt.Lost > 6 || work.LastError == nil {
 		t.Errorf("in five minutes the work has become %+v", work)
@@ -231,7 +231,7 @@ func TestAPlanMayDeleteTheVolumesOnlyOfNodesThatHaveLeftThePool(t *testing.T) {
 		"it is booting": {func(w sim.Story) {
 			w.StartBuild("cpu1")
 			w.FinishRun()
-			w.Steps(2)
+			w.Turns(2)
 		}, "Discard"},
 		"it is suspended, and still in the pool": {func(w sim.Story) {
 			w.BringUp("cpu1")
@@ -252,7 +252,7 @@ func TestAPlanMayDeleteTheVolumesOnlyOfNodesThatHaveLeftThePool(t *testing.T) {
 			w.StartBuild("gpu1")
 			w.Cloud.Advance()
 			w.Forget()
-			w.Steps(1)
+			w.Turns(1)
 			w.WantCalls(1, test.calls)
 		})
 	}
@@ -261,21 +261,21 @@ func TestAPlanMayDeleteTheVolumesOnlyOfNodesThatHaveLeftThePool(t *testing.T) {
 func TestAKeepThatComesAfterTheConfirmIsNotSaidToSaveTheVM(t *testing.T) {
 	w := suspended(t)
 	planWaits(w)
-	w.Steps(1)
+	w.Turns(1)
 	w.WantCalls(2, "Confirm")
 	w.Cloud.Err = fault.New(fault.Outage, "503") // so the follower does not see the apply start
 	w.Policy.Keep = hostlist.Of("cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	w.WantEvents(0, event.Spared, "cpu1")
 }
 
 func TestAChangeThatIsLetThroughIsToldOnceThoughTheConfirmIsSentTwice(t *testing.T) {
 	w := tell(t)
-	w.Cloud.Pending = terraform.Update
+	w.Cloud.Pending = terraform.Move
 	job := w.StartBuild("cpu1")
 	w.Cloud.Advance()
 	w.Wait(w.Policy.PollInterval)
-	w.Step(sim.Mishap{LoseRequest: true})
+	w.Turn(sim.Mishap{LoseRequest: true})
 	w.Until("the job starts", running(job))
 	w.WantCalls(2, "Confirm")
 	w.WantEvents(1, event.Changed, "cpu1")
@@ -288,7 +288,7 @@ func TestAPlanIsNotConfirmedWhenSlurmRefusesTheDrainThatItNeeds(t *testing.T) {
 	w.Slurm.Node("cpu1").Flags = cluster.Cloud | cluster.PoweringDown
 	w.Slurm.Refuses = hostlist.Of("cpu1")
 	w.Forget()
-	w.Steps(1)
+	w.Turns(1)
 	w.WantUpdates("cpu1", cluster.SetDrain)
 	w.WantCalls(0, "Confirm")
 }
@@ -310,7 +310,7 @@ func TestAPlanThatAlsoDeletesAnotherNodesVMIsNotConfirmedIfThatVMMustStay(t *tes
 			w.Cloud.Advance()
 			meanwhile(w)
 			w.Forget()
-			w.Steps(1)
+			w.Turns(1)
 			w.WantCalls(0, "Confirm")
 		})
 	}
@@ -358,7 +358,7 @@ func TestAllowChangesLetsAPlanReplaceOnlyAVMThatIsKnownToBeUnused(t *testing.T) 
 			w.StartBuild("gpu1")
 			w.Cloud.Advance()
 			test.prepare(w)
-			w.Steps(1)
+			w.Turns(1)
 			w.WantCalls(test.confirms, "Confirm")
 			w.WantCalls(test.discards, "Discard")
 			w.WantEvents(test.discards, event.Stopped, "")
@@ -386,7 +386,7 @@ func TestTheRemainsOfAFailedBuildAreReplacedOnlyWhileSlurmAnswers(t *testing.T) 
 			planWaits(w)
 			test.prepare(w)
 			w.Forget()
-			w.Steps(1)
+			w.Turns(1)
 			w.WantCalls(test.confirms, "Confirm")
 		})
 	}
@@ -401,7 +401,7 @@ func TestAJobThatStartsWhileAPlanWaitsStopsItUnlessBothFlagsWereGiven(t *testing
 			return w.Cloud.Active() != nil && w.Cloud.Active().Status == "planned"
 		})
 		w.Slurm.Queue = append(w.Slurm.Queue, &sim.Job{Job: cluster.Job{State: "RUNNING", Nodes: hostlist.Of("cpu1")}})
-		w.Steps(1)
+		w.Turns(1)
 		w.WantCalls(1, "Discard")
 	}
 }
@@ -432,7 +432,7 @@ func TestAPlanThatDeletesTheVolumeOfALeavingNodeThatMustStayIsDiscarded(t *testi
 	w.StartBuild("gpu1")
 	w.Cloud.Advance()
 	keep(w, time.Hour, "cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.RunStopped, "gpu1", "cpu1, which must now stay")
 }
 
@@ -440,7 +440,7 @@ func TestAKeptVMIsNotDestroyedByAPlanThatWaitsWhileSlurmIsSilent(t *testing.T) {
 	w := suspended(t)
 	planWaits(w)
 	w.Slurm.Silent, w.Policy.Keep = true, hostlist.Of("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantCalls(1, "Discard")
 }
 
@@ -450,6 +450,6 @@ func TestAVolumeThatMayBeAnotherNodesIsNotDeletedWithThisOne(t *testing.T) {
 	w.Slurm.Idle("gpu1")
 	w.Cloud.Extra = []terraform.Change{{Address: `vm.volumes["gpu1-2-data"]`, Action: terraform.Delete}}
 	planWaits(w)
-	w.Steps(1)
+	w.Turns(1)
 	w.WantCalls(1, "Discard")
 }

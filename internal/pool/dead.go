@@ -4,10 +4,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 const (
@@ -40,34 +43,41 @@ func NetworkIsDown(nodes cluster.Nodes, now time.Time) bool {
 	return false
 }
 
-// noteDeafness records that Slurm could not hear a node now, however healthy that was.
-func (d *decider) noteDeafness() {
-	if nodes := d.seen.Nodes; nodes.Err != nil || NetworkIsDown(nodes.Value, d.now) {
-		d.state.Deaf = d.now.Truncate(d.policy.PollInterval * slowest) // so the journal is not written at each look
+// noteSilence records that Slurm could not hear a node now, however healthy that was.
+func (d *decider) noteSilence() {
+	if nodes := d.read.Seen.Nodes; nodes.Err != nil || NetworkIsDown(nodes.Value, d.read.Now) {
+		// It is rounded, so that the journal is not written at each look.
+		d.state.NoneAnswered = d.read.Now.Truncate(d.policy.PollInterval * snapshot.Slowest)
 	}
 }
 
 // DeadAt returns when a node that Slurm has set down has been silent for long enough to be replaced.
 func (s State) DeadAt(n cluster.Node, p Policy) time.Time {
-	return later(n.Since, s.Deaf).Add(p.ReplaceDeadAfter)
+	return clock.Later(n.Since, s.NoneAnswered).Add(p.ReplaceDeadAfter)
+}
+
+// ReplacesDead reports whether replace_dead_after applies to the node. It spares one that Slurm never suspends.
+func (p Policy) ReplacesDead(name hostlist.Name) bool {
+	if p.Of(name).ReplaceDeadAfter == 0 || p.Keeps(name) || p.Excluded.Has(name) {
+		return false
+	}
+	_, suspends := p.SuspendTime(name)
+	return suspends
 }
 
 // replaceDead takes the VMs of nodes that were pre-empted or have crashed, and returns the nodes to service.
 func (d *decider) replaceDead(down hostlist.Set) {
 	due := down.Filter(func(name hostlist.Name) bool {
-		t := d.task(name)
-		replaceable := t.policy.ReplaceDeadAfter > 0 && !t.Kept() && !t.Slurm.Since.IsZero()
-		return replaceable && !d.now.Before(d.state.DeadAt(t.Slurm, t.policy))
+		t := d.tasks.get(name)
+		longEnough := !t.Slurm.Since.IsZero() && !d.read.Now.Before(d.state.DeadAt(t.Slurm, t.policy))
+		return longEnough && d.policy.ReplacesDead(name)
 	})
-	silent := d.seen.Silent
-	if len(due) > 0 && !silent.Asked {
-		d.plan.Needs.Silent = due
-	}
-	for _, name := range due.Filter(silent.Value.Has).Sorted() {
-		t := d.task(name)
+	for _, name := range d.read.Silent(due).Sorted() {
+		t := d.tasks.get(name)
 		wait := text.Duration(t.policy.ReplaceDeadAfter)
 		t.Note(event.Adopted, "it has been down and not responding for over "+wait+", so its VM is destroyed")
 		t.ClearOut()
+		t.d.vms.GiveUp(t.Name, vm.Dead)
 		t.Force = true // a job can be stuck completing on it
 	}
 }
@@ -75,12 +85,10 @@ func (d *decider) replaceDead(down hostlist.Set) {
 // makeUsable clears the NOT_RESPONDING that RESUME or UNDRAIN leaves on a node that is off.
 // Only powering it down again does that for good.
 func (t *task) makeUsable() {
-	resets := t.d.state.Failures.Resets
-	if t.Now.Sub(resets[t.Name]) < maxHold { // it did not help
+	if mayTry := t.d.holds.TryReset(t.Name); !mayTry {
 		return
 	}
-	resets[t.Name] = t.Now
-	t.update(cluster.SetPowerDown, "it is marked as not responding, though it is powered down")
+	t.d.slurm.Update(t.Name, cluster.SetPowerDown, "it is marked as not responding, though it is powered down")
 	t.Note(event.Lifted, "it was marked as not responding, so no job could get it")
 }
 

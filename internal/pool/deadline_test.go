@@ -53,6 +53,8 @@ func TestEveryWaitForARunHasAnEnd(t *testing.T) {
 			if job.Requeues == 0 {
 				t.Error("the job is not handed back")
 			}
+			// A slower poll leaves the waits between tries as they are, and takes a tenth of the steps.
+			w.Policy.PollInterval *= 10
 			for w.Now.Sub(start) < 6*time.Hour {
 				w.Round()
 			}
@@ -73,11 +75,11 @@ func TestALongLockDoesNotCountAgainstOurRun(t *testing.T) {
 	w.BringUp("n1")
 	w.Cloud.Locked = true
 	w.Slurm.Idle("n1")
-	w.Steps(2)
+	w.Turns(2)
 	w.Wait(time.Hour)
-	w.Steps(2)
+	w.Turns(2)
 	w.Cloud.Locked = false
-	w.Steps(20)
+	w.Turns(20)
 	w.UntilIdle()
 	w.WantEvents(0, event.Stopped, "")
 	w.WantRuns(2)

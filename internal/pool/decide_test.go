@@ -11,23 +11,20 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
-var (
-	noon      = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
-	addresses = terraform.Addresses{
-		Instance: `vm.instances["{node}"]`, Provisioners: []terraform.Address{"provision.files"},
-	}
-)
+var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 var sameWork = cmp.Comparer(func(a, b step.Work) bool { return reflect.DeepEqual(a, b) })
 
 func TestTheSameInputGivesTheSamePlanAndIsLeftAsItWas(t *testing.T) {
 	// Nodes of one kind fail in different words, any of which could go in the kind's hold.
-	input := func() (State, Snapshot) {
-		run := Run{
+	input := func() (State, snapshot.Snapshot) {
+		run := runs.Run{
 			Run: terraform.Run{Mark: "m", ID: "run-1", Status: terraform.Errored, Build: hostlist.Set{}}, Ended: noon,
 		}
 		nodes, work := cluster.Nodes{"n0": {Flags: cluster.PoweredDown}}, map[hostlist.Name]step.Work{}
@@ -39,9 +36,9 @@ func TestTheSameInputGivesTheSamePlanAndIsLeftAsItWas(t *testing.T) {
 				"no room for %s", name)
 			work[name] = step.Work{Progress: step.Progress{Step: step.Build, Attempt: step.Attempt{Mark: "m"}}}
 		}
-		return State{Work: work, Runs: []Run{run}}, Snapshot{
-			Nodes: Learn(nodes, nil), Jobs: Learn([]cluster.Job{}, nil),
-			Reports: map[terraform.Mark]Fact[terraform.Report]{"m": Learn(report, nil)},
+		return State{Work: work, RunState: RunState{Runs: []runs.Run{run}}}, snapshot.Snapshot{
+			Nodes: snapshot.Learn(nodes, nil), Jobs: snapshot.Learn([]cluster.Job{}, nil),
+			Reports: map[terraform.Mark]snapshot.Fact[terraform.Report]{"m": snapshot.Learn(report, nil)},
 		}
 	}
 	policy := Policy{PollInterval: time.Second, HoldOff: time.Minute}
@@ -54,7 +51,8 @@ func TestTheSameInputGivesTheSamePlanAndIsLeftAsItWas(t *testing.T) {
 		}
 	}
 	wantState, wantSeen := input()
-	if diff := cmp.Diff(wantState, state, sameWork) + cmp.Diff(wantSeen, seen); diff != "" {
+	anyOffers := cmp.AllowUnexported(cluster.Offers{})
+	if diff := cmp.Diff(wantState, state, sameWork) + cmp.Diff(wantSeen, seen, anyOffers); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -30,7 +30,7 @@ func TestADestroyWaitsUntilItIsSafe(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := suspended(t)
 			unsafe(w)
-			w.Steps(5)
+			w.Turns(5)
 			w.WantRuns(1)
 			w.WantVM("cpu1", true)
 		})
@@ -57,7 +57,7 @@ func TestASuspendByHandRefusesWhatItMustNotTake(t *testing.T) {
 			w.BringUp("cpu1")
 			prepare(w)
 			w.ByHand("cpu1", pool.Request{Verb: pool.Suspend})
-			w.Steps(3)
+			w.Turns(3)
 			w.WantEvent(event.Refused, "cpu1", words)
 			if n := w.Slurm.Node("cpu1"); n.Is(cluster.Drain | cluster.PowerDownAsked) {
 				t.Errorf("the node is %+v", n)
@@ -130,7 +130,7 @@ func TestAnAdministratorsDrainOfANodeThatIsAlsoDownComesBackAsADrain(t *testing.
 
 func TestANodeThatSlurmHidesOnceItIsOffStillLosesItsVM(t *testing.T) {
 	w := suspended(t)
-	w.Steps(1)
+	w.Turns(1)
 	w.Slurm.Hidden = hostlist.Of("cpu1")
 	w.UntilIdle()
 	w.WantEvent(event.Off, "cpu1", "powered down")
@@ -139,8 +139,7 @@ func TestANodeThatSlurmHidesOnceItIsOffStillLosesItsVM(t *testing.T) {
 
 func TestAnOrphanGetsItsGrace(t *testing.T) {
 	w := tell(t)
-	w.Cloud.Give("cpu1")
-	w.Cloud.VMs["cpu1"].Stuck = true
+	orphan(w, "cpu1")
 	for _, stays := range []bool{true, true, false} {
 		w.Request(pool.Request{Verb: pool.Reconcile})
 		w.UntilIdle()

@@ -5,7 +5,11 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 // This file alone drains nodes and returns them to service. wantedDrain says which drain a node should
@@ -26,8 +30,9 @@ const (
 	byPerson
 	forDestroying
 	forKeeping
+	forUnknownVM
 	forWhenIdle
-	forHold // its own, its kind's, or the cluster's or a pause: holds.go chooses
+	forHold // its own, its kind's, or the cluster's or a pause: package holds chooses
 )
 
 // wantedDrain returns the node's drain. The order of the cases is their priority.
@@ -39,15 +44,21 @@ func (t *task) wantedDrain() drain {
 	case t.ClosedBy() == cluster.Person || t.AdminDrain != nil:
 		return t.adminDrain()
 	case t.Wish.For == step.Drained:
-		return drain{source: forDestroying, reason: Reason{Cause: t.Cause}.String()}
+		return drain{source: forDestroying, reason: reason.Reason{Cause: t.Cause}.String()}
 	case going:
 		return drain{source: forDestroying, notNow: true}
-	case t.Shielded() && !t.Slurm.Is(cluster.PoweringUp): // a drain would requeue a job that waits
-		return drain{source: forKeeping, reason: t.keptReason(), notNow: t.Slurm.Claimed() || t.faulty()}
-	case t.drainsWhenIdle():
-		return drain{source: forWhenIdle, reason: whenIdleReason.String(), notNow: t.faulty()}
-	case t.holdApplies():
-		return drain{source: forHold, reason: t.d.state.Holds[t.Name].String()}
+	case t.d.orders.KeptFromJobs(t.Name) && !t.Slurm.Is(cluster.PoweringUp): // a drain would requeue a job that waits
+		why := t.d.orders.KeptReason(t.Name)
+		return drain{source: forKeeping, reason: why.String(), notNow: t.Slurm.Claimed() || t.faulty()}
+	case t.d.vms.Unknown(t.Name) && t.Slurm.Off():
+		why := reason.Reason{Cause: vm.ErrUnknown, Ends: reason.WhenDecided}
+		return drain{source: forUnknownVM, reason: why.String(), notNow: t.Slurm.Claimed() || t.faulty()}
+	case t.d.orders.DrainsWhenIdle(t.Name):
+		return drain{source: forWhenIdle, reason: orders.WhenIdleReason.String(), notNow: t.faulty()}
+	}
+	hold, held := t.d.holds.Current(t.Name)
+	if held && t.Slurm.Unwanted() && (t.Step == step.Done || t.Step == step.Release) {
+		return drain{source: forHold, reason: hold.String()}
 	}
 	return drain{}
 }
@@ -58,16 +69,16 @@ func (t *task) faulty() bool {
 }
 
 func (d *decider) settleDrains() {
-	if !d.seen.Nodes.Known() {
+	if !d.read.Seen.Nodes.Known() {
 		return
 	}
-	for _, name := range hostlist.Keys(d.tasks).Sorted() {
-		switch t := d.tasks[name]; {
+	for _, name := range d.tasks.names() {
+		switch t := d.tasks.get(name); {
 		case t.NoSlurm && t.Step != step.Done:
 		case t.Shown:
 			t.settleDrain()
 		case t.Wish.For == step.InService: // Slurm hides it while it is powered down
-			t.update(cluster.SetIdle, t.Wish.Why)
+			t.d.slurm.Update(t.Name, cluster.SetIdle, t.Wish.Why)
 		}
 	}
 	d.state.Placed = d.state.Placed.Filter(d.state.heldOrKept)
@@ -82,13 +93,24 @@ func (t *task) settleDrain() {
 	case !want.notNow:
 		changed = t.place(want)
 	}
-	if changed {
-		t.d.wakeIn(t.PollInterval)
+	if !changed {
+		t.rewordDrain()
+	} else {
+		t.d.read.WakeIn(t.PollInterval)
 	}
-	if !changed && t.Step == step.Done && (want.source == forHold || t.Shielded()) {
+	if !changed && t.Step == step.Done && (want.source == forHold || t.d.orders.KeptFromJobs(t.Name)) {
 		t.d.state.Placed.Add(t.Name)
 	} else {
 		delete(t.d.state.Placed, t.Name)
+	}
+}
+
+// rewordDrain changes only the reason of a drain that stays.
+func (t *task) rewordDrain() {
+	n := t.Slurm
+	jobWaits := n.Is(cluster.Allocated|cluster.PoweringUp) && !n.On() // another drain would requeue it
+	if words, needed := reason.Reworded(n); needed && n.Is(cluster.Drain) && !jobWaits {
+		t.d.slurm.Update(t.Name, cluster.SetDrain, words)
 	}
 }
 
@@ -104,11 +126,11 @@ func (t *task) place(want drain) bool {
 		return false
 	}
 	if leftDown {
-		t.update(cluster.SetIdle, "it is drained instead")
+		t.d.slurm.Update(t.Name, cluster.SetIdle, "it is drained instead")
 	}
-	t.update(cluster.SetDrain, want.reason)
+	t.d.slurm.Update(t.Name, cluster.SetDrain, want.reason)
 	if want.source == forDestroying && !t.VM().Closed && t.d.state.Reasons[t.Name] != want.reason {
-		t.d.wakeIn(0) // the work waits to see the drain
+		t.d.read.WakeIn(0) // the work waits to see the drain
 	}
 	return true
 }
@@ -116,15 +138,15 @@ func (t *task) place(want drain) bool {
 // lift returns the node to service if that is wished, and reports whether there was anything to lift.
 func (t *task) lift() bool {
 	n, by := t.Slurm, t.ClosedBy()
-	_, ourReason := ParseReason(n.Reason) // powering down clears our drain, but not its reason
+	_, ourReason := reason.Parse(n.Reason) // powering down clears our drain, but not its reason
 	marked := by != cluster.Nobody || ourReason && n.Off()
 	switch {
 	case t.reopenedFor != "" && by != cluster.Nobody && by != cluster.Person:
-		t.update(liftFor(n), t.reopenedFor)
+		t.d.slurm.Update(t.Name, liftFor(n), t.reopenedFor)
 	case t.Wish.For == step.Undrained && by == cluster.Us:
-		t.update(cluster.SetUndrain, t.Wish.Why)
+		t.d.slurm.Update(t.Name, cluster.SetUndrain, t.Wish.Why)
 	case t.Wish.For == step.InService && marked && by != cluster.Person:
-		t.update(liftFor(n), t.Wish.Why)
+		t.d.slurm.Update(t.Name, liftFor(n), t.Wish.Why)
 	default:
 		return false
 	}
@@ -137,8 +159,6 @@ func liftFor(n cluster.Node) cluster.Update {
 	}
 	return cluster.SetResume
 }
-
-func (t *task) wishInService(why string) { t.Wish = step.Wish{For: step.InService, Why: why} }
 
 // Slurm loses drains in two ways. Powering a node down clears the drain, so the work remembers a person's.
 // Powering it up, or a registration while it is powered down, wipes the reason and leaves the drain, so
@@ -156,9 +176,9 @@ func (t *task) adminDrain() drain {
 func (t *task) restoreAdminDrain(reason string) {
 	wasDown := t.AdminDrain != nil && t.AdminDrain.Down
 	if wasDown && t.Slurm.Off() { // on a node that is up, DOWN would end a job that starts just now
-		t.update(cluster.SetDown, reason)
+		t.d.slurm.Update(t.Name, cluster.SetDown, reason)
 	} else {
-		t.update(cluster.SetDrain, reason)
+		t.d.slurm.Update(t.Name, cluster.SetDrain, reason)
 	}
 }
 
@@ -175,21 +195,22 @@ func (s State) WithReasons(nodes cluster.Nodes) (cluster.Nodes, hostlist.Set) {
 	return nodes, wiped
 }
 
-// rememberReasons keeps the reasons of the drained nodes that we are working on.
-func (d *decider) rememberReasons() {
-	if !d.seen.Nodes.Known() {
+// rememberReasons keeps the reasons of the nodes that we have drained, or are working on.
+func (s *State) rememberReasons(nodes snapshot.Fact[cluster.Nodes], changes []cluster.Change) {
+	if !nodes.Known() {
 		return
 	}
-	d.state.Reasons = map[hostlist.Name]string{}
-	for name := range d.state.Busy().Union(hostlist.Keys(d.state.Holds)) {
-		if n := d.seen.Nodes.Value[name]; n.Is(cluster.Drain) && n.Reason != "" {
-			d.state.Reasons[name] = n.Reason
+	s.Reasons = map[hostlist.Name]string{}
+	watched := s.Busy().Union(hostlist.Keys(s.Holds))
+	for name, n := range nodes.Value {
+		if n.Is(cluster.Drain) && n.Reason != "" && (watched.Has(name) || n.ClosedBy() == cluster.Us) {
+			s.Reasons[name] = n.Reason
 		}
 	}
-	for _, change := range d.plan.Nodes {
+	for _, change := range changes {
 		for name := range change.Nodes {
 			if change.Update == cluster.SetDrain {
-				d.state.Reasons[name] = change.Reason
+				s.Reasons[name] = change.Reason
 			}
 		}
 	}

@@ -52,11 +52,11 @@ func TestAnUnwantedRunThatHasBegunToApplyMayFinish(t *testing.T) {
 	w.Slurm.Scontrol(cluster.SetPowerDownForce, "cpu1", "")
 	w.Slurm.PowerSave("cpu1")
 	w.Wait(w.Policy.PollInterval)
-	w.Step(sim.Mishap{LoseRequest: true})
+	w.Turn(sim.Mishap{LoseRequest: true})
 	w.WantEvent(event.RunStopped, "cpu1", "no job needs cpu1")
 	w.Cloud.Advance() // the apply starts, as our request was lost
 	w.Forget()
-	w.Steps(10)
+	w.Turns(10)
 	w.WantCalls(0, "Cancel")
 }
 
@@ -66,11 +66,11 @@ func TestOurRunIsNotTakenForALeftover(t *testing.T) {
 			w := tell(t)
 			job := w.Slurm.Land("cpu1")
 			w.Slurm.PowerSave("cpu1")
-			w.Step(mishap)
+			w.Turn(mishap)
 			w.Cloud.Advance()
 			w.Cloud.Advance()
 			w.Request(pool.Request{Verb: pool.Reconcile})
-			w.Step(sim.Mishap{})
+			w.Turn(sim.Mishap{})
 			w.Until("the job starts", running(job))
 			w.WantCalls(0, "Discard")
 		})
@@ -86,13 +86,14 @@ func TestRunTimeoutCountsOnlyWhileARunIsUnderWay(t *testing.T) {
 		"it waits for a worker": func(w sim.Story) { w.Cloud.NoWorker = true },
 		"it waits for Slurm":    func(w sim.Story) { w.Slurm.SqueueSilent, w.Policy.GiveUpAfter = true, time.Hour },
 		"the proxy hides its log": func(w sim.Story) {
-			w.Policy.Proxy, w.Cloud.Errors["cpu1"] = true, sim.Failure{Hangs: true}
+			w.UseProxy(true)
+			w.Cloud.Errors["cpu1"] = sim.Failure{Hangs: true}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := suspended(t)
-			w.Policy.Proxy = strings.Contains(name, "proxy")
-			w.Steps(1)
+			w.UseProxy(strings.Contains(name, "proxy"))
+			w.Turns(1)
 			stall(w)
 			pass(w, 20*time.Minute)
 			w.WantCalls(0, "Progress")
@@ -111,7 +112,7 @@ func TestARequestAboutARunIsRepeatedOnlyAfterThreePolls(t *testing.T) {
 	w.StartBuild("cpu1")
 	w.Cloud.Advance()
 	for range 4 {
-		w.Steps(1)
+		w.Turns(1)
 		w.Cloud.Runs[0].Status = "planned" // the service is slow to act
 	}
 	w.WantCalls(2, "Confirm")
@@ -127,7 +128,7 @@ func TestABuildIsEndedOnlyIfItsNodeIsKnownNotToNeedIt(t *testing.T) {
 		"it has registered":  {func(w sim.Story) { w.Slurm.Node("cpu1").Flags = cluster.Cloud }, 0},
 		"and Slurm falls silent": {func(w sim.Story) {
 			w.Slurm.Node("cpu1").Flags = cluster.Cloud
-			w.Steps(1)
+			w.Turns(1)
 			w.Slurm.Silent = true
 		}, 0},
 	} {
@@ -135,7 +136,7 @@ func TestABuildIsEndedOnlyIfItsNodeIsKnownNotToNeedIt(t *testing.T) {
 			w := tell(t)
 			w.StartBuild("cpu1")
 			test.meanwhile(w)
-			w.Steps(2)
+			w.Turns(2)
 			w.WantEvents(test.stops, event.RunStopped, "cpu1")
 		})
 	}
@@ -144,7 +145,7 @@ func TestABuildIsEndedOnlyIfItsNodeIsKnownNotToNeedIt(t *testing.T) {
 func TestABuildThatIsApplyingIsNotSaidToBeStopped(t *testing.T) {
 	w, _ := slowBuild(t, "cpu1")
 	w.Slurm.Node("cpu1").Flags = cluster.PoweringDown
-	w.Steps(2)
+	w.Turns(2)
 	w.WantEvents(0, event.RunStopped, "")
 }
 
@@ -153,14 +154,14 @@ func TestARunThatFindsItselfBehindADestroyRunHoldsTheCluster(t *testing.T) {
 	w.Cloud.Locked = true
 	w.StartBuild("cpu1")
 	w.Cloud.QueueDestroyRun("run-d")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Stopped, "", "run-d")
 }
 
 func TestALeftoverRunIsFoundByReconcileOrByTheRunBehindIt(t *testing.T) {
 	for name, next := range map[string]func(sim.Story){
 		"reconcile": reconcile,
-		"a run":     func(w sim.Story) { w.Steps(2) },
+		"a run":     func(w sim.Story) { w.Turns(2) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := tell(t)
@@ -169,7 +170,7 @@ func TestALeftoverRunIsFoundByReconcileOrByTheRunBehindIt(t *testing.T) {
 			if name == "a run" {
 				w.Slurm.Land("cpu1")
 				w.Slurm.PowerSave("cpu1")
-				w.Step(sim.Mishap{Closing: true})
+				w.Turn(sim.Mishap{Closing: true})
 			}
 			w.Cloud.Advance()
 			next(w)

@@ -20,7 +20,7 @@ func TestAJobIsOnAnotherKindAfterAtMostTwoFailedRuns(t *testing.T) {
 	for kind, most := range map[fault.Kind]int{fault.Capacity: 1, fault.NotOffered: 1, fault.Unknown: 2} {
 		for _, proxy := range []bool{false, true} {
 			w := sim.Tell(t, "cpu[1-4],gpu1")
-			w.Policy.Proxy = proxy
+			w.UseProxy(proxy)
 			w.Fail(kind, fourCPUs...)
 			job := w.Slurm.Submit(1, append(fourCPUs[:4:4], "gpu1")...)
 			w.Until("the job starts", running(job))
@@ -40,7 +40,7 @@ func TestOneKindsStockOutDoesNotHoldAnotherWithTheSamePrefix(t *testing.T) {
 	w.Fail(fault.Capacity, "gpu-a1001")
 	w.StartBuild("gpu-a1001")
 	w.FinishRun()
-	w.Steps(1)
+	w.Turns(1)
 	if hostlist.Keys(w.Journal.State.Holds).String() != "gpu-a[1001-1002]" {
 		t.Errorf("the holds are %v", w.Journal.State.Holds)
 	}
@@ -67,7 +67,8 @@ func TestANodeThatAlreadyExistsIsHeldUntilAPersonActs(t *testing.T) {
 
 func TestALaggingListCostsTheGoodVMsNothingBehindTheProxy(t *testing.T) {
 	w := tell(t)
-	w.Policy.Proxy, w.Cloud.ListLag = true, 10*time.Second
+	w.UseProxy(true)
+	w.Cloud.ListLag = 10 * time.Second
 	w.Fail(fault.Capacity, "gpu1")
 	for _, name := range []hostlist.Name{"cpu1", "cpu2", "gpu1"} {
 		w.Slurm.Land(name)
@@ -75,7 +76,7 @@ func TestALaggingListCostsTheGoodVMsNothingBehindTheProxy(t *testing.T) {
 	w.Round()
 	w.FinishRun()
 	built := w.Cloud.VMs["cpu1"]
-	w.Steps(6) // they have yet to boot
+	w.Turns(6) // they have yet to boot
 	w.WantEvent(event.Failed, "gpu1", "errored")
 	w.UntilIdle()
 	if w.Cloud.VMs["cpu1"] != built || !w.Slurm.Node("cpu2").Busy() {
@@ -108,13 +109,13 @@ func TestANodeWhoseVMWasDeletedInTheConsoleGetsANewOne(t *testing.T) {
 func TestASecondPowerUpGetsANewVMAndARepeatByHandChangesNothing(t *testing.T) {
 	w := tell(t)
 	w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
-	w.Steps(1)
+	w.Turns(1)
 	w.Slurm.PowerSave("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.FinishRun()
-	w.Steps(2)
+	w.Turns(2)
 	w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
-	w.Steps(3)
+	w.Turns(3)
 	w.WantRuns(1)
 	w.Slurm.Scontrol(cluster.SetPowerUp, "cpu1", "")
 	w.Until("it is up", func() bool { return w.Slurm.Node("cpu1").Registered() })
@@ -138,7 +139,7 @@ func TestAThirdInvalidRegistrationHoldsTheKind(t *testing.T) {
 		w.WantEvents(0, event.Held, "cpu4")
 		w.StartBuild(name)
 		w.Slurm.Node(name).Flags |= cluster.InvalidReg
-		w.Steps(1)
+		w.Turns(1)
 		untilNoWork(w)
 	}
 	w.WantEvents(1, event.Held, "cpu4")

@@ -7,7 +7,9 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -29,7 +31,7 @@ func booting(t *testing.T) (sim.Story, *sim.Job) {
 	w := tell(t)
 	job := w.StartBuild("cpu1")
 	w.FinishRun()
-	w.Steps(2)
+	w.Turns(2)
 	w.Forget()
 	return w, job
 }
@@ -39,11 +41,11 @@ func timeOut(w sim.Story) {
 	const name = "cpu1"
 	w.StartBuild(name)
 	w.FinishRun()
-	w.Steps(2)
+	w.Turns(2)
 	w.Cloud.VMs[name].Stuck = true
 	w.Wait(w.Policy.ResumeTimeout + time.Minute)
 	w.Slurm.PowerSave(name)
-	w.Steps(1)
+	w.Turns(1)
 	untilNoWork(w)
 }
 
@@ -53,18 +55,18 @@ func untilNoWork(w sim.Story) {
 }
 
 func keep(w sim.Story, length time.Duration, names ...hostlist.Name) {
-	w.Order(pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of(names...)}, length)
+	w.Order(orders.Order{Kind: orders.Keep, Nodes: hostlist.Of(names...)}, length)
 }
 
-func pause(w sim.Story) { w.Order(pool.Order{Kind: pool.PauseOrder}, 0) }
+func pause(w sim.Story) { w.Order(orders.Order{Kind: orders.Pause}, 0) }
 
 func whenIdle(w sim.Story, names ...hostlist.Name) {
-	w.Order(pool.Order{Kind: pool.WhenIdleOrder, Nodes: hostlist.Of(names...)}, 0)
+	w.Order(orders.Order{Kind: orders.WhenIdle, Nodes: hostlist.Of(names...)}, 0)
 }
 
 func reconcile(w sim.Story) {
 	w.Request(pool.Request{Verb: pool.Reconcile})
-	w.Steps(1)
+	w.Turns(1)
 }
 
 // hook makes the request that Slurm's own call of a program would.
@@ -72,10 +74,17 @@ func hook(w sim.Story, verb pool.Verb, name hostlist.Name) {
 	w.Request(pool.Request{Verb: verb, Nodes: hostlist.Of(name), FromSlurm: true})
 }
 
-// orphan gives a node that is powered down a VM that never registers.
-func orphan(w sim.Story, name hostlist.Name) {
+// builtByHand gives a node that is powered down a VM that never registers.
+func builtByHand(w sim.Story, name hostlist.Name) {
 	w.Cloud.Give(name)
 	w.Cloud.VMs[name].Stuck = true
+}
+
+// orphan gives it such a VM that Slurm has given up.
+func orphan(w sim.Story, name hostlist.Name) {
+	builtByHand(w, name)
+	w.Journal.State = w.Journal.State.Clone()
+	w.Journal.State.Records.GiveUp(name, vm.WentDown, w.Now)
 }
 
 func wantReason(t *testing.T, w sim.Story, name hostlist.Name, words string) {
@@ -101,7 +110,7 @@ func pass(w sim.Story, d time.Duration) {
 
 func warm(w sim.Story, spare int, length time.Duration, names ...hostlist.Name) {
 	w.Slurm.SuspendsIdle = true
-	w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of(names...), Spare: spare}, length)
+	w.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of(names...), Spare: spare}, length)
 }
 
 func running(job *sim.Job) func() bool { return func() bool { return job.State == "RUNNING" } }

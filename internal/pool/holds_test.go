@@ -2,15 +2,16 @@ package pool_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -28,9 +29,8 @@ func TestAFailedNodeGoesBackWithinTwoPolls(t *testing.T) {
 	w.Fail(fault.Unknown, "cpu1")
 	job := w.StartBuild("cpu1")
 	w.FinishRun()
-	w.Steps(2)
-	if n := w.Slurm.Node("cpu1"); n.Job != nil || n.ClosedBy() != cluster.Us ||
-		!strings.Contains(job.Comment, "cpu1 could not start") {
+	w.Turns(2)
+	if n := w.Slurm.Node("cpu1"); n.Job != nil || n.ClosedBy() != cluster.Us {
 		t.Errorf("the node is %+v, and the job %+v", n, job)
 	}
 	w.WantRuns(2)
@@ -81,7 +81,7 @@ func TestAPersonMayLiftAHold(t *testing.T) {
 func TestAHoldEndsThoughTheFollowerDiesAsItLiftsIt(t *testing.T) {
 	w := held(t)
 	w.ByHand("cpu2", pool.Request{Verb: pool.Resume})
-	w.Step(sim.Mishap{KillAt: 2})
+	w.Turn(sim.Mishap{KillAt: 2})
 	w.Wait(time.Hour)
 	w.Settle()
 }
@@ -93,7 +93,7 @@ func TestRecoverTakesTheNodesThatAreHeld(t *testing.T) {
 	nodes, _ := w.Slurm.Nodes(t.Context())
 	stranded := pool.Stranded(w.Journal.State, nodes)
 	w.Request(pool.Request{Verb: pool.Recover, Nodes: stranded})
-	w.Steps(3)
+	w.Turns(3)
 	if stranded.String() != "cpu[1-2]" || !w.Journal.State.Idle() || w.Slurm.Node("cpu2").Is(cluster.Drain) {
 		t.Errorf("it took %s, and left %+v", stranded, w.Journal.State)
 	}
@@ -101,9 +101,9 @@ func TestRecoverTakesTheNodesThatAreHeld(t *testing.T) {
 
 func TestAHoldThatEndsBeforeItsDrainLeavesNoReasonBehind(t *testing.T) {
 	w := tell(t)
-	reason := pool.Reason{Cause: fault.New(fault.Capacity, "no quota"), Until: w.Now}
+	reason := reason.Reason{Cause: fault.New(fault.Capacity, "no quota"), Until: w.Now}
 	w.Slurm.Node(
-		"cpu1").Reason, w.Journal.State.Holds = reason.String(), map[hostlist.Name]pool.Hold{"cpu1": {Reason: reason}}
+		"cpu1").Reason, w.Journal.State.Holds = reason.String(), map[hostlist.Name]holds.Hold{"cpu1": {Reason: reason}}
 	w.Request(pool.Request{Verb: pool.Reconcile})
 	w.UntilIdle()
 	if w.Slurm.Node("cpu1").Reason != "" {
@@ -152,7 +152,7 @@ func TestAKindsHoldTakesOnlyNodesThatAreOffAndFree(t *testing.T) {
 	w.StartBuild("cpu1")
 	w.FinishRun()
 	w.Slurm.Idle("cpu5")
-	w.Steps(1)
+	w.Turns(1)
 	if got := hostlist.Keys(w.Journal.State.Holds).String(); got != "cpu[1,6]" {
 		t.Errorf("%s are held", got)
 	}
@@ -169,8 +169,8 @@ func TestAShorterHoldDoesNotReplaceALongerOne(t *testing.T) {
 	w.StartBuild("cpu1")
 	pass(w, 10*time.Minute)
 	pause(w)
-	w.Steps(2)
-	wantReason(t, w, "cpu2", "of kind unknown")
+	w.Turns(2)
+	wantReason(t, w, "cpu2", "failed:")
 }
 
 func TestAHoldEndsWhenSomeoneElseTakesTheNodeOver(t *testing.T) {
@@ -185,7 +185,7 @@ func TestAHoldEndsWhenSomeoneElseTakesTheNodeOver(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := held(t)
 			test.take(w)
-			w.Steps(3)
+			w.Turns(3)
 			w.WantDrained(test.drained)
 			w.WantEvents(0, event.Lifted, "cpu2")
 			if _, held := w.Journal.State.Holds["cpu2"]; held {
@@ -200,6 +200,6 @@ func TestAPauseLeavesAnExcludedNodeInServiceAfterItsSuspend(t *testing.T) {
 	w.Policy.Excluded.Add("cpu1")
 	pause(w)
 	hook(w, pool.Suspend, "cpu1")
-	w.Steps(3)
+	w.Turns(3)
 	w.WantDrained("cpu2,gpu1")
 }

@@ -1,16 +1,13 @@
 package pool_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -34,20 +31,10 @@ func TestAJobSkipsSlurmsWaitOnlyWhereThatIsSafe(t *testing.T) {
 			w := up(t)
 			w.Fail(fault.Capacity, "cpu2")
 			test.prepare(w, w.Slurm.Submit(1, "cpu2"))
-			w.Until("the job is told", func() bool { return w.CallsOf("TellJobs") > 0 })
+			w.Until("the node fails", func() bool { return len(w.Told(event.Failed, "cpu2", "")) > 0 })
+			w.Turns(1)
 			w.WantCalls(test.skips, "ReleaseJobs")
 		})
-	}
-}
-
-func TestOnlyTheJobThatLosesANodeIsTold(t *testing.T) {
-	w := tell(t)
-	w.Fail(fault.Capacity, "cpu1")
-	lost, other := w.Slurm.Land("cpu1"), w.Slurm.Land("gpu1")
-	w.UntilIdle()
-	if want := "slurm-tfe: cpu1 could not start: an error of kind capacity"; lost.Comment != want ||
-		other.Comment != "" {
-		t.Errorf("the comments are %q and %q", lost.Comment, other.Comment)
 	}
 }
 
@@ -82,11 +69,11 @@ func TestANodeThatCameUpForAJobGoesWhenTheJobsOtherNodeFailsLater(t *testing.T) 
 	w.Fail(fault.Capacity, "cpu2")
 	w.Slurm.Land("cpu1", "cpu2")
 	w.Slurm.PowerSave("cpu1") // ResumeRate lets one node through first
-	w.Steps(1)
+	w.Turns(1)
 	w.FinishRun()
-	w.Steps(2)
+	w.Turns(2)
 	w.Slurm.Register("cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	pass(w, 2*time.Minute)
 	w.WantVM("cpu1", false)
 }
@@ -114,23 +101,19 @@ func TestTheHoldForAJobThatCannotFitLastsHoldOffEvenIfTheJobEnds(t *testing.T) {
 	pass(w, 5*time.Minute)
 	w.WantDrained("cpu3")
 	w.Slurm.SqueueSilent = false
-	w.Steps(2)
+	w.Turns(2)
 	w.WantDrained("")
 }
 
-func TestAJobThatCannotBeRequeuedIsToldOnceThatItWaits(t *testing.T) {
+func TestAJobThatCannotBeRequeuedWaitsOnWhileSqueueIsSilent(t *testing.T) {
 	w := tell(t)
 	w.Cloud.Err = errOutage
-	job, other := w.Slurm.Submit(2, "cpu1", "cpu2"), w.Slurm.Land("gpu1")
+	job := w.Slurm.Submit(2, "cpu1", "cpu2")
 	job.NoRequeue = true
 	pass(w, 20*time.Minute)
 	w.Slurm.SqueueSilent = true
 	pass(w, 10*time.Minute)
-	w.WantCalls(2, "TellJobs")
 	w.WantEvents(0, event.Failed, "cpu1")
-	if !strings.Contains(other.Comment, "gave up after 10m") {
-		t.Errorf("the other job's comment is %q", other.Comment)
-	}
 	pass(w, 20*time.Minute)
 	w.WantEvent(event.Failed, "cpu1", "gave up after 4")
 }
@@ -162,7 +145,7 @@ func TestAJobThatCannotFitWaitsWhileSmallerOnesRun(t *testing.T) {
 	w.Until("a smaller job starts", running(w.Slurm.Submit(5, all.Sorted()...)))
 
 	w.Slurm.End(job)
-	w.Steps(3)
+	w.Turns(3)
 	if len(w.Journal.State.Holds) > 0 {
 		t.Errorf("the holds outlast the job: %v", w.Journal.State.Holds)
 	}
@@ -187,10 +170,10 @@ func TestAJobThatCannotBeRequeuedIsWaitedForWhileThatIsUseful(t *testing.T) {
 			w.Until("the outage ends", func() bool { return w.Now.Sub(start) > outage })
 			w.Cloud.Err = nil
 			w.UntilIdle()
-			want := map[string]string{"it passes": "RUNNING: has not started yet",
+			want := map[string]string{"it passes": "RUNNING: Your node is delayed",
 				"it lasts": "COMPLETED: cannot be requeued"}[name]
 			if state, words, _ := strings.Cut(want, ": "); string(job.State) != state ||
-				!strings.Contains(job.Comment, words) {
+				!strings.Contains(strings.Join(job.Comments, "\n"), words) {
 				t.Errorf("the job is %+v", job)
 			}
 		})
@@ -216,47 +199,4 @@ func TestAnUnrelatedJobKeepsNeitherSpareVMsNorAHold(t *testing.T) {
 	w.Slurm.End(job)
 	pass(w, 5*time.Minute)
 	w.WantDrained("gpu1")
-}
-
-func TestAJobsCommentHasNoLinkWhereThereIsNoRunOrNoPage(t *testing.T) {
-	for page, spoil := range map[string]func(*sim.Cloud){
-		"":                   func(c *sim.Cloud) { c.Pending = terraform.Replace },
-		"https://site/runs/": func(c *sim.Cloud) { c.Err = errToken },
-	} {
-		w := tell(t)
-		w.Policy.RunPage = page
-		spoil(&w.Cloud)
-		job := w.Slurm.Land("cpu1")
-		w.Until("the job is told", func() bool { return job.Comment != "" })
-		if strings.Contains(job.Comment, "; see ") {
-			t.Errorf("the comment is %q", job.Comment)
-		}
-	}
-}
-
-func TestJobsWithTheSameNewsAreToldTogetherOnceTheirNodesAreClosed(t *testing.T) {
-	for name, test := range map[string]struct {
-		noRequeue bool
-		want      []string
-	}{
-		"they are requeued": {false, []string{"SetState", "TellJobs", "ReleaseJobs"}},
-		"they end":          {true, []string{"TellJobs", "SetState"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := tell(t)
-			w.Fail(fault.Capacity, "cpu1", "cpu2")
-			first, second := w.Slurm.Submit(1, "cpu1"), w.Slurm.Submit(1, "cpu2")
-			first.NoRequeue, second.NoRequeue = test.noRequeue, test.noRequeue
-			w.Until("the jobs are told", func() bool { return w.CallsOf("TellJobs") > 0 })
-			var order []string
-			for _, call := range w.Calls {
-				if call.Update == cluster.SetPowerDownForce || call.Name == "TellJobs" || call.Name == "ReleaseJobs" {
-					order = append(order, call.Name)
-				}
-			}
-			if !slices.Equal(order, test.want) || !strings.Contains(second.Comment, "cpu[1-2] could not start") {
-				t.Errorf("got %v, and the comment %q", order, second.Comment)
-			}
-		})
-	}
 }

@@ -18,12 +18,12 @@ func TestTheNextRunIsQueuedBeforeTheLogOfTheLastIsRead(t *testing.T) {
 	w.FinishRun()
 	w.Forget()
 	w.Wait(w.Policy.PollInterval)
-	if sleep := w.Step(sim.Mishap{}); sleep != 0 {
+	if sleep := w.Turn(sim.Mishap{}); sleep != 0 {
 		t.Errorf("it sleeps for %s before it reads the log", sleep)
 	}
 	w.WantCalls(1, "CreateRun")
 	w.WantCalls(0, "Report")
-	w.Step(sim.Mishap{})
+	w.Turn(sim.Mishap{})
 	w.WantCalls(1, "Report")
 	w.WantCalls(0, "Inventory")
 }
@@ -33,7 +33,7 @@ func TestANodeWhoseOldVMIsGoneGetsItsRunInTheSameStep(t *testing.T) {
 	orphan(w, "cpu1")
 	w.StartBuild("cpu1")
 	w.FinishRun()
-	w.Steps(1)
+	w.Turns(1)
 	w.WantRuns(2)
 }
 
@@ -42,15 +42,16 @@ func TestALaggingListIsReadLessAndLessOftenAndADiscardedRunsLogNever(t *testing.
 	planWaits(w)
 	w.Cloud.PersonDiscards()
 	w.Forget()
-	w.Steps(2)
+	w.Turns(2)
 	w.WantCalls(0, "Report")
 
 	w = suspended(t)
-	w.Policy.Proxy, w.Cloud.Errors["cpu1"] = true, sim.Failure{Stands: true}
-	w.Steps(1)
+	w.UseProxy(true)
+	w.Cloud.Errors["cpu1"] = sim.Failure{Stands: true}
+	w.Turns(1)
 	w.FinishRun()
 	w.Forget()
-	w.Steps(20)
+	w.Turns(20)
 	if reads := w.CallsOf("Inventory"); reads > 12 {
 		t.Errorf("the list was read %d times in 20 polls", reads)
 	}
@@ -67,7 +68,7 @@ func TestAVMThatARunLeavesAloneWillDoWhereSlurmCannotRejectIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := tell(t)
 			start(w)
-			w.Steps(1)
+			w.Turns(1)
 			orphan(w, "cpu1")
 			pass(w, time.Minute)
 			w.WantEvents(1, event.Built, "cpu1")

@@ -7,6 +7,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
@@ -16,8 +17,8 @@ func TestAKeptVMTakesNoJobAndGoesWhenTheOrderEnds(t *testing.T) {
 	w.BringUp("cpu1")
 	vm := w.Cloud.VMs["cpu1"]
 	w.Slurm.SuspendsIdle = true
-	w.Order(pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of("cpu1")}, 3*time.Hour)
-	w.Steps(1)
+	w.Order(orders.Order{Kind: orders.Keep, Nodes: hostlist.Of("cpu1")}, 3*time.Hour)
+	w.Turns(1)
 	job := w.Slurm.Submit(1, "cpu1")
 	w.Request(pool.Request{Verb: pool.Reconcile})
 	pass(w, 3*time.Hour-time.Minute)
@@ -33,9 +34,9 @@ func TestAKeptVMTakesNoJobAndGoesWhenTheOrderEnds(t *testing.T) {
 func TestANodeThatIsUpReturnsToServiceWhenItsKeepIsCancelled(t *testing.T) {
 	w := tell(t)
 	w.BringUp("cpu1")
-	w.Order(pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of("cpu1")}, time.Hour)
-	w.Steps(2)
-	w.Cancel(pool.KeepOrder, "cpu1")
+	w.Order(orders.Order{Kind: orders.Keep, Nodes: hostlist.Of("cpu1")}, time.Hour)
+	w.Turns(2)
+	w.Cancel(orders.Keep, "cpu1")
 	w.UntilIdle()
 	if w.Slurm.Land("cpu1").State != "RUNNING" {
 		t.Errorf("the node is %+v", w.Slurm.Node("cpu1"))
@@ -59,7 +60,7 @@ func TestKeepFailedKeepsOneVMOfEachKindForItsTime(t *testing.T) {
 	all := []hostlist.Name{"cpu1", "cpu2", "gpu1"}
 	w.StartBuild(all...)
 	w.FinishRun()
-	w.Steps(2)
+	w.Turns(2)
 	w.Wait(2 * time.Hour)
 	for _, name := range all {
 		w.Cloud.VMs[name].Stuck = true
@@ -88,14 +89,14 @@ func TestAJobThatLandsOnAKeptVMMovesOn(t *testing.T) {
 func TestAKeptNodeIsDrainedOnceWithTheOrderAsItsReason(t *testing.T) {
 	w := up(t)
 	keep(w, time.Hour, "cpu1")
-	w.Steps(5)
+	w.Turns(5)
 	w.WantUpdates("cpu1", cluster.SetDrain)
-	wantReason(t, w, "cpu1", "keep the VM of cpu1 until Jan 1 01:00, by alice (held until the keep ends)")
+	wantReason(t, w, "cpu1", "keep the VM of cpu1, by alice (held until the keep ends, at 2030-01-01T01:00")
 	keep(w, 2*time.Hour, "cpu1")
-	w.Steps(1)
-	wantReason(t, w, "cpu1", "until Jan 1 02:00")
+	w.Turns(1)
+	wantReason(t, w, "cpu1", "at 2030-01-01T02:00")
 	w.Slurm.Node("cpu1").Flags &^= cluster.Drain
-	w.Steps(1)
+	w.Turns(1)
 	w.WantDrained("cpu1")
 }
 
@@ -110,9 +111,9 @@ func TestAKeepNeitherRequeuesAWaitingJobNorRewordsAnotherDrain(t *testing.T) {
 			w := up(t)
 			w.Slurm.Node("cpu1").Node = node
 			keep(w, time.Hour, "cpu1")
-			w.Steps(2)
-			w.Cancel(pool.KeepOrder, "cpu1")
-			w.Steps(2)
+			w.Turns(2)
+			w.Cancel(orders.Keep, "cpu1")
+			w.Turns(2)
 			w.WantUpdates("cpu1")
 		})
 	}
@@ -130,7 +131,7 @@ func TestTheKeepSettingDrainsAVMOnANodeThatIsOffUntilTheVMOrTheSettingGoes(t *te
 			w.Slurm.Node(sim.Static).Flags |= cluster.PoweredDown
 			w.Policy.Keep = hostlist.Of("cpu1", "cpu2", "gpu1", sim.Static)
 			reconcile(w)
-			w.Steps(1)
+			w.Turns(1)
 			w.WantDrained("cpu1")
 			wantReason(t, w, "cpu1", "because of the keep setting")
 			end(w)
@@ -145,7 +146,7 @@ func TestAKeptVMThatFailedIsDrainedAndNotLeftDown(t *testing.T) {
 	w := tell(t)
 	w.Policy.KeepFailed = time.Hour
 	timeOut(w)
-	w.Steps(2)
+	w.Turns(2)
 	w.WantEvent(event.Ordered, "cpu1", "by keep_failed: slurmd did not register")
 	if n := w.Slurm.Node("cpu1"); n.Is(cluster.Down) || !n.Is(cluster.Drain) {
 		t.Errorf("the node is %+v", n)
@@ -174,7 +175,7 @@ func TestKeepFailedKeepsNoNodeThatHasNoVM(t *testing.T) {
 	w.StartBuild("cpu1")
 	w.Wait(2 * time.Hour)
 	w.Slurm.PowerSave("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Failed, "cpu1", "ResumeTimeout")
 	w.WantEvents(0, event.Ordered, "cpu1")
 }
@@ -184,7 +185,7 @@ func TestKeepFailedKeepsAVMWhoseRegistrationIsInvalidBesideAPersonsKeep(t *testi
 	w.Policy.KeepFailed = time.Hour
 	keep(w, time.Hour, "cpu2")
 	w.Slurm.Node("cpu1").Flags |= cluster.InvalidReg
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvent(event.Failed, "cpu1", "invalid registration")
 	w.WantEvent(event.Ordered, "cpu1", "invalid registration")
 }

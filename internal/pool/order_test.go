@@ -7,6 +7,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
@@ -14,7 +15,7 @@ import (
 
 func TestAnOrderIsToldWhenItBeginsAndEndsOnTime(t *testing.T) {
 	w := tell(t)
-	w.Order(pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of("cpu1"), Why: "a test"}, 100*time.Second)
+	w.Order(orders.Order{Kind: orders.Keep, Nodes: hostlist.Of("cpu1"), Why: "a test"}, 100*time.Second)
 	end := w.Now.Add(100 * time.Second)
 	w.UntilIdle()
 	const words = "keep the VM of cpu1 until Jan 1 00:01, by alice: a test"
@@ -25,10 +26,10 @@ func TestAnOrderIsToldWhenItBeginsAndEndsOnTime(t *testing.T) {
 }
 
 func TestWarmOrdersAddUpAndAnyOtherReplacesTheLast(t *testing.T) {
-	for kind, want := range map[pool.OrderKind]int{pool.WarmOrder: 2, pool.KeepOrder: 1, pool.PauseOrder: 1} {
+	for kind, want := range map[orders.Kind]int{orders.Warm: 2, orders.Keep: 1, orders.Pause: 1} {
 		var state pool.State
 		for range 2 {
-			state.Accept(pool.Request{Verb: pool.GiveOrder, Order: &pool.Order{Kind: kind, Nodes: hostlist.Of("n1")}})
+			state.Accept(pool.Request{Verb: pool.GiveOrder, Order: &orders.Order{Kind: kind, Nodes: hostlist.Of("n1")}})
 		}
 		if len(state.Orders) != want {
 			t.Errorf("the orders are %v", state.Orders)
@@ -41,9 +42,9 @@ func TestACancelEndsOnlyCommandsOrdersOfItsKindForItsNodes(t *testing.T) {
 	standing(w, "00:00-02:00", "cpu1")
 	warm(w, 0, time.Hour, "cpu1", "cpu2")
 	keep(w, time.Hour, "gpu1")
-	w.Steps(1)
-	w.Cancel(pool.WarmOrder, "cpu1", "gpu1")
-	w.Steps(1)
+	w.Turns(1)
+	w.Cancel(orders.Warm, "cpu1", "gpu1")
+	w.Turns(1)
 	var wishes []string
 	for _, o := range w.Journal.State.Orders {
 		wishes = append(wishes, o.Wish())
@@ -56,7 +57,7 @@ func TestACancelEndsOnlyCommandsOrdersOfItsKindForItsNodes(t *testing.T) {
 
 func standing(w sim.Story, period string, names ...hostlist.Name) {
 	when, _ := schedule.Parse(period)
-	w.Policy.Warm = []pool.Standing{{Nodes: hostlist.Of(names...), When: when, Where: "slurm-tfe.yaml:3"}}
+	w.Policy.Warm = []orders.Standing{{Nodes: hostlist.Of(names...), When: when, Where: "slurm-tfe.yaml:3"}}
 }
 
 func TestAStandingOrderFollowsAnEditOfItsEntry(t *testing.T) {
@@ -69,9 +70,9 @@ func TestAStandingOrderFollowsAnEditOfItsEntry(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := tell(t)
 			standing(w, "00:00-02:00", "cpu1")
-			w.Steps(2)
+			w.Turns(2)
 			edit(w)
-			w.Steps(2)
+			w.Turns(2)
 			w.WantEvents(1, event.OrderEnded, "")
 			w.WantEvents(2, event.Ordered, "")
 		})

@@ -10,7 +10,8 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
@@ -54,7 +55,7 @@ func TestWarmNodesAreReadyByTheStartAndNotLongBefore(t *testing.T) {
 	w := tell(t)
 	w.BringUp("cpu2") // so cpu nodes have been timed, and gpu nodes have not
 	start := w.Now.Add(2 * time.Hour)
-	w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of("cpu1", "gpu1"), From: start}, time.Hour)
+	w.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of("cpu1", "gpu1"), From: start}, time.Hour)
 	for _, node := range []struct {
 		name        hostlist.Name
 		least, most time.Duration
@@ -69,12 +70,12 @@ func TestWarmNodesAreReadyByTheStartAndNotLongBefore(t *testing.T) {
 func TestANodeThatIsReadySoonerThanExpectedStaysUpForTheStart(t *testing.T) {
 	for name, give := range map[string]func(sim.Story){
 		"by command": func(w sim.Story) {
-			w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of("gpu1"), From: w.Now.Add(20 * time.Minute)},
+			w.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of("gpu1"), From: w.Now.Add(20 * time.Minute)},
 				time.Hour)
 		},
 		"standing": func(w sim.Story) {
 			when, _ := schedule.Parse("00:20-02:00")
-			w.Policy.Warm = []pool.Standing{{Nodes: hostlist.Of("gpu1"), When: when, Where: "slurm-tfe.yaml:3"}}
+			w.Policy.Warm = []orders.Standing{{Nodes: hostlist.Of("gpu1"), When: when, Where: "slurm-tfe.yaml:3"}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -109,15 +110,15 @@ func TestASpareThatAJobTakesIsReplaced(t *testing.T) {
 	w.WantVM("cpu2", true)
 	w.Slurm.Land("cpu2")
 	pass(w, time.Minute)
-	if w.Journal.State.Orders[0].Unmet == nil {
-		t.Error("with no node left, the order counts as met")
+	if w.Journal.State.Orders[0].Unmet != nil {
+		t.Error("the order is unmet, though all its nodes have jobs")
 	}
 }
 
 func TestAStandingOrderNeedsOnlyTheTimer(t *testing.T) {
 	w := tell(t)
 	when, _ := schedule.Parse("01:00-02:00")
-	w.Policy.Warm = []pool.Standing{{Nodes: hostlist.Of("gpu1"), When: when, Where: "slurm-tfe.yaml:3"}}
+	w.Policy.Warm = []orders.Standing{{Nodes: hostlist.Of("gpu1"), When: when, Where: "slurm-tfe.yaml:3"}}
 	for _, up := range []bool{false, true, true, false, false} { // at 00:32, 01:04, 01:36 and so on
 		pass(w, 32*time.Minute)
 		w.WantVM("gpu1", up)
@@ -130,7 +131,7 @@ func TestAStandingOrderNeedsOnlyTheTimer(t *testing.T) {
 func TestWhatWinsOverWarmthShowsOnTheOrder(t *testing.T) {
 	for words, prepare := range map[string]func(sim.Story){
 		"bad DIMM":           func(w sim.Story) { w.Slurm.Drain("cpu1") },
-		"has paused scaling": func(w sim.Story) { w.Order(pool.Order{Kind: pool.PauseOrder}, 0) },
+		"has paused scaling": func(w sim.Story) { w.Order(orders.Order{Kind: orders.Pause}, 0) },
 		"of kind capacity":   func(w sim.Story) { w.Fail(fault.Capacity, "cpu1") },
 	} {
 		t.Run(words, func(t *testing.T) {
@@ -139,7 +140,7 @@ func TestWhatWinsOverWarmthShowsOnTheOrder(t *testing.T) {
 			warm(w, 0, time.Hour, "cpu1")
 			pass(w, 3*time.Minute)
 			w.WantVM("cpu1", false)
-			if unmet := w.Journal.State.OrderFor(pool.WarmOrder, "cpu1").Unmet; unmet == nil ||
+			if unmet := w.Journal.State.OrderFor(orders.Warm, "cpu1").Unmet; unmet == nil ||
 				!strings.Contains(unmet.Text, words) {
 				t.Errorf("the order is unmet for %v", unmet)
 			}
@@ -165,7 +166,7 @@ func TestAWarmOrderIsUnmetAndSaysWhyOnce(t *testing.T) {
 		"Slurm cannot give it":       func(w sim.Story) { w.Slurm.Node("cpu1").Flags |= cluster.Maintenance },
 		"Slurm cannot give it a job": func(w sim.Story) { w.Slurm.Node("cpu1").Flags = cluster.NotResponding },
 		"it is out of service": func(w sim.Story) {
-			w.Slurm.Scontrol(cluster.SetDrain, "cpu1", pool.Reason{}.String())
+			w.Slurm.Scontrol(cluster.SetDrain, "cpu1", reason.Reason{}.String())
 		},
 		"503": func(w sim.Story) {
 			w.Cloud.Err = errOutage
@@ -176,12 +177,12 @@ func TestAWarmOrderIsUnmetAndSaysWhyOnce(t *testing.T) {
 			w := tell(t)
 			prepare(w)
 			warm(w, 0, time.Hour, "cpu1")
-			w.Steps(1)
+			w.Turns(1)
 			since := w.Now
-			w.Steps(3)
+			w.Turns(3)
 			w.WantEvents(1, event.Waiting, "cpu1")
 			w.WantEvent(event.Waiting, "cpu1", "cpu1 cannot be kept warm: "+words)
-			if o := w.Journal.State.OrderFor(pool.WarmOrder, "cpu1"); !o.UnmetSince.Equal(since) {
+			if o := w.Journal.State.OrderFor(orders.Warm, "cpu1"); !o.UnmetSince.Equal(since) {
 				t.Errorf("it is unmet since %s", o.UnmetSince)
 			}
 		})
@@ -192,7 +193,7 @@ func TestAWarmOrderIsMetAgainWhenItsObstacleGoes(t *testing.T) {
 	w := tell(t)
 	w.Slurm.Hidden = hostlist.Of("cpu1")
 	warm(w, 0, time.Hour, "cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.Slurm.Hidden = nil
 	pass(w, time.Minute)
 	w.WantEvents(1, event.Waiting, "cpu1")
@@ -227,8 +228,8 @@ func TestAWarmNodeIsLeftAsItIsAtTheEndIfItIsNotOursToSuspend(t *testing.T) {
 			pass(w, time.Minute)
 			prepare(w)
 			w.Forget()
-			w.Cancel(pool.WarmOrder, "cpu1")
-			w.Steps(1)
+			w.Cancel(orders.Warm, "cpu1")
+			w.Turns(1)
 			w.WantUpdates("cpu1")
 			w.WantEvents(0, event.Dropped, "cpu1")
 			if !w.Journal.State.Idle() {
@@ -243,13 +244,13 @@ func TestAWarmNodeGoesAtTheEndThoughSlurmIsSlow(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := tell(t)
 			warm(w, 0, time.Hour, "cpu1")
-			w.Steps(1)
+			w.Turns(1)
 			for range rounds {
 				w.Round()
 			}
 			w.Slurm.SqueueSilent = true
-			w.Cancel(pool.WarmOrder, "cpu1")
-			w.Steps(2)
+			w.Cancel(orders.Warm, "cpu1")
+			w.Turns(2)
 			w.Slurm.SqueueSilent = false
 			w.UntilIdle()
 			w.WantVM("cpu1", false)
@@ -269,7 +270,7 @@ func TestNoIdleClockIsRestartedWhereSlurmWouldNotSuspendOrIsAboutTo(t *testing.T
 			w := up(t)
 			prepare(w)
 			warm(w, 0, time.Hour, "cpu1")
-			w.Steps(2)
+			w.Turns(2)
 			w.WantUpdates("cpu1")
 		})
 	}
@@ -283,7 +284,7 @@ func TestTheLeadRisesAtOnceWithASlowNodeAndFallsSlowly(t *testing.T) {
 		w.FinishRun()
 		w.Wait(took)
 		w.UntilIdle()
-		leads = append(leads, w.Journal.State.Lead("cpu", w.Policy).Round(time.Minute))
+		leads = append(leads, w.Journal.State.Lead("cpu", 1, 0, w.Policy.PollInterval).Round(time.Minute))
 	}
 	if got := fmt.Sprint(leads); got != "[6m0s 21m0s 16m0s]" {
 		t.Error(got)
@@ -294,7 +295,7 @@ func TestSlurmIsNotAskedAtEveryPollToPowerAWarmNodeUp(t *testing.T) {
 	w := tell(t)
 	warm(w, 0, time.Hour, "cpu1")
 	for range 5 {
-		w.Steps(1)
+		w.Turns(1)
 		w.Slurm.Node("cpu1").Flags &^= cluster.PowerUpAsked
 	}
 	w.WantUpdates("cpu1", cluster.SetPowerUp)
@@ -304,10 +305,10 @@ func TestAWarmNodeThatIsGoingIsPoweredUpOnlyOnceItIsOff(t *testing.T) {
 	w := suspended(t)
 	warm(w, 0, time.Hour, "cpu1")
 	w.Forget()
-	w.Steps(2)
+	w.Turns(2)
 	w.Wait(time.Minute)
 	w.Slurm.PowerSave("cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	w.WantUpdates("cpu1", cluster.SetDrain)
 	w.WantEvents(0, event.Waiting, "")
 }
@@ -316,15 +317,15 @@ func TestANodeWithAJobMeetsAWarmOrderThatAsksForNoSpares(t *testing.T) {
 	w := up(t)
 	w.Slurm.Land("cpu1")
 	warm(w, 0, time.Hour, "cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	w.WantEvents(0, event.Waiting, "")
 }
 
 func TestSparesAreLookedAtEveryPoll(t *testing.T) {
 	w := up(t)
 	warm(w, 1, time.Hour, "cpu1", "cpu2")
-	w.Steps(2)
-	if sleep := w.Step(sim.Mishap{}); sleep != w.Policy.PollInterval {
+	w.Turns(2)
+	if sleep := w.Turn(sim.Mishap{}); sleep != w.Policy.PollInterval {
 		t.Errorf("it sleeps for %s", sleep)
 	}
 }
@@ -332,7 +333,7 @@ func TestSparesAreLookedAtEveryPoll(t *testing.T) {
 func TestAStandingOrderForAlwaysHasNoEnd(t *testing.T) {
 	w := tell(t)
 	standing(w, "always", "cpu1")
-	if o := w.Policy.StandingOrders(w.Now, nil)[0]; !o.Until.IsZero() {
+	if o := w.Policy.StandingOrders(w.Journal.State, w.Now, nil)[0]; !o.Until.IsZero() {
 		t.Errorf("the order is %+v", o)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
@@ -15,7 +16,7 @@ func TestWhenIdleWaitsForJobsAndGivesTheNodeAFreshVM(t *testing.T) {
 	w := tell(t)
 	w.BringUp("cpu1", "cpu2")
 	old, job := w.Cloud.VMs["cpu1"], w.Slurm.Land("cpu1")
-	w.Order(pool.Order{Kind: pool.WhenIdleOrder, Nodes: hostlist.Of("cpu1", "cpu2", sim.Static)}, 0)
+	w.Order(orders.Order{Kind: orders.WhenIdle, Nodes: hostlist.Of("cpu1", "cpu2", sim.Static)}, 0)
 	pass(w, time.Minute)
 	w.Request(pool.Request{Verb: pool.Reconcile})
 	pass(w, time.Hour)
@@ -50,9 +51,9 @@ func TestWhenIdleDrainsNoNodeThatIsStartingRebootingOrAlreadyDrained(t *testing.
 			w := up(t)
 			prepare(w)
 			whenIdle(w, "cpu1")
-			w.Steps(3)
+			w.Turns(3)
 			w.WantUpdates("cpu1")
-			if w.Journal.State.OrderFor(pool.WhenIdleOrder, "cpu1") == nil {
+			if w.Journal.State.OrderFor(orders.WhenIdle, "cpu1") == nil {
 				t.Error("the order has ended")
 			}
 		})
@@ -63,7 +64,7 @@ func TestWhenIdleGivesWayToAKeep(t *testing.T) {
 	w := up(t)
 	w.Slurm.Land("cpu1")
 	whenIdle(w, "cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	w.WantDrained("cpu1")
 	w.Policy.Keep = hostlist.Of("cpu1")
 	w.UntilIdle()
@@ -75,10 +76,10 @@ func TestWhenIdleDestroysANodeThatSlurmSuspendsFirstThoughTheHookIsLost(t *testi
 	w := up(t)
 	job := w.Slurm.Land("cpu1")
 	whenIdle(w, "cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	w.Slurm.End(job)
 	w.Slurm.Node("cpu1").Flags = cluster.Cloud | cluster.PoweringDown
-	w.Steps(1)
+	w.Turns(1)
 	w.UntilIdle()
 	w.WantVM("cpu1", false)
 }

@@ -3,6 +3,7 @@ package pool
 import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
@@ -72,9 +73,9 @@ func (s State) Phases(nodes cluster.Nodes) map[hostlist.Name]Phase {
 }
 
 func phaseInSlurm(n cluster.Node) Phase {
-	reason, _ := ParseReason(n.Reason)
+	why, _ := reason.Parse(n.Reason)
 	switch {
-	case n.ClosedBy() == cluster.Us && reason.Held():
+	case n.ClosedBy() == cluster.Us && why.Held():
 		return PhaseHeld
 	case n.Is(cluster.PoweringUp):
 		return PhaseBooting

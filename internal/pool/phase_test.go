@@ -6,14 +6,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 func TestThePhaseOfANodeWithNoWorkComesFromSlurm(t *testing.T) {
-	hold := pool.Reason{Cause: errOutage, Ends: pool.ByHand}.String()
+	hold := reason.Reason{Cause: errOutage, Ends: reason.ByHand}.String()
 	for node, want := range map[cluster.Node]pool.Phase{
 		{Flags: cluster.Cloud}:                                           pool.PhaseReady,
 		{Flags: cluster.PoweredDown}:                                     pool.PhaseOff,
@@ -21,7 +24,7 @@ func TestThePhaseOfANodeWithNoWorkComesFromSlurm(t *testing.T) {
 		{Flags: cluster.PoweringUp}:                                      pool.PhaseBooting,
 		{Flags: cluster.NotResponding}:                                   pool.PhaseDown,
 		{Flags: cluster.PoweredDown | cluster.Drain, Reason: "bad DIMM"}: pool.PhaseDown,
-		{Flags: cluster.Drain, Reason: pool.Reason{}.String()}:           pool.PhaseDown,
+		{Flags: cluster.Drain, Reason: reason.Reason{}.String()}:         pool.PhaseDown,
 		{Flags: cluster.PoweredDown | cluster.Drain, Reason: hold}:       pool.PhaseHeld,
 	} {
 		if got := (pool.State{}).Phases(cluster.Nodes{"n1": node})["n1"]; got != want {
@@ -35,7 +38,7 @@ func TestANodeIsShownInEachPhaseOnItsWayDown(t *testing.T) {
 	w.Cloud.Err = errOutage
 	var phases []pool.Phase
 	for range 12 {
-		w.Steps(1)
+		w.Turns(1)
 		nodes, _ := w.Slurm.Nodes(t.Context())
 		phases = slices.Compact(append(phases, w.Journal.State.Phases(nodes)["cpu1"]))
 		w.Cloud.Err = nil
@@ -62,14 +65,14 @@ func TestANodeIsShownInEachPhaseOnItsWayUp(t *testing.T) {
 	look()
 	w.ByHand("cpu1", pool.Request{Verb: pool.Resume})
 	for range 2 {
-		w.Steps(1)
+		w.Turns(1)
 		look()
 		w.Slurm.PowerSave("cpu1")
 	}
 	for !w.Journal.State.Idle() {
 		w.Cloud.Advance()
 		for range 2 {
-			w.Steps(1)
+			w.Turns(1)
 			look()
 		}
 		w.Slurm.Register("cpu1")
@@ -80,14 +83,14 @@ func TestANodeIsShownInEachPhaseOnItsWayUp(t *testing.T) {
 }
 
 func TestThePhaseOfWorkFollowsFromItsStepAndItsRun(t *testing.T) {
-	state := pool.State{Runs: []pool.Run{{Run: terraform.Run{Mark: "m", Status: "applying"}}}}
+	state := pool.State{RunState: pool.RunState{Runs: []runs.Run{{Run: terraform.Run{Mark: "m", Status: "applying"}}}}}
 	for _, test := range []struct {
 		progress step.Progress
 		want     pool.Phase
 	}{
 		{step.Progress{Step: step.Keep}, pool.PhaseReleasing},
 		{step.Progress{Step: step.Boot}, pool.PhaseBooting},
-		{step.Progress{Step: step.Build, Built: step.BuildTimes{Ended: time.Unix(1, 0)}}, pool.PhaseBooting},
+		{step.Progress{Step: step.Build, Built: boots.BuildTimes{Ended: time.Unix(1, 0)}}, pool.PhaseBooting},
 		{step.Progress{Step: step.Build}, pool.PhaseQueued},
 		{step.Progress{Step: step.Build, Attempt: step.Attempt{Mark: "m"}}, pool.PhaseApplying},
 	} {

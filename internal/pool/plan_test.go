@@ -6,13 +6,14 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 func TestLeavingANodeOutKeepsTheActionsThatDoNotDestroyIt(t *testing.T) {
 	n1, n2 := terraform.Run{Destroy: hostlist.Of("n1")}, terraform.Run{Destroy: hostlist.Of("n2")}
-	kept := []pool.RunAction{{Kind: pool.Discard, Run: n1}, {Kind: pool.Confirm, Run: n2}}
-	plan := pool.Plan{Actions: append([]pool.RunAction{{Kind: pool.Confirm, Run: n1}}, kept...)}
+	kept := []runs.Action{{Kind: runs.Discard, Run: n1}, {Kind: runs.Confirm, Run: n2}}
+	plan := pool.Plan{Actions: append([]runs.Action{{Kind: runs.Confirm, Run: n1}}, kept...)}
 	plan.LeaveOut(hostlist.Of("n1"), pool.Policy{})
 	if !reflect.DeepEqual(plan.Actions, kept) {
 		t.Errorf("the actions are %+v", plan.Actions)

@@ -3,18 +3,26 @@ package pool
 import (
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
-// Policy is what the settings and slurm.conf say.
+// Policy is what the settings, slurm.conf and slurmctld say.
 type Policy struct {
 	PollInterval, GiveUpAfter, RunTimeout, ResumeTimeout time.Duration
 	HoldOff, OrphanGrace, ReplaceDeadAfter, KeepFailed   time.Duration
 
-	BootTimeout BootTimeout
-	Warm        []Standing
+	SlurmdTimeout time.Duration
+
+	BootTimeout boots.Timeout
+	Warm        orders.Entries
 
 	Keep         hostlist.Set        // never destroyed
 	ExtraTargets []terraform.Address // templates
@@ -29,16 +37,35 @@ type Policy struct {
 	Kinds    cluster.Kinds
 	// SuspendTime returns a node's, and whether Slurm ever suspends it.
 	SuspendTime func(hostlist.Name) (time.Duration, bool)
+	// HasPowerSaving is set once slurmctld has said which nodes it suspends.
+	HasPowerSaving bool
+	// These are as in cluster.PowerSaving.
+	KeptUp                 hostlist.Set
+	ExcludedStates         cluster.Flags
+	ResumeRate             int
+	RequeueOnResumeFailure bool
+	HasProlog              bool
+	LaunchTimeout          time.Duration
 	// Own has the nodes whose command was given settings of its own.
 	Own map[hostlist.Name]*Policy
 
 	keptByOrder, ordered hostlist.Set // see WithOrders
 }
 
+// WithPowerSaving returns the policy with what slurmctld goes by.
+func (p Policy) WithPowerSaving(s cluster.PowerSaving) Policy {
+	p.Excluded, p.KeptUp, p.ExcludedStates, p.SuspendTime = s.Excluded, s.KeptUp, s.ExcludedStates, s.SuspendTime
+	p.ResumeTimeout, p.SlurmdTimeout = s.ResumeTimeout, s.SlurmdTimeout
+	p.ResumeRate, p.RequeueOnResumeFailure = s.ResumeRate, s.RequeueOnResumeFailure
+	p.HasProlog, p.LaunchTimeout = s.HasProlog, s.LaunchTimeout
+	p.HasPowerSaving = true
+	return p
+}
+
 // WithOrders returns the policy with what the state's orders add to it.
 func (p Policy) WithOrders(s State) Policy {
-	p.keptByOrder = s.Ordered(KeepOrder)
-	p.ordered = p.keptByOrder.Union(s.Ordered(WhenIdleOrder)).Union(hostlist.Keys(s.Kept))
+	p.keptByOrder = s.Ordered(orders.Keep)
+	p.ordered = p.keptByOrder.Union(s.Ordered(orders.WhenIdle)).Union(hostlist.Keys(s.Kept))
 	return p
 }
 
@@ -68,8 +95,53 @@ func (p Policy) mayBeStatic(name hostlist.Name, noSlurm bool) bool {
 }
 
 // isPoolNode reports whether the snapshot proves that a run may target the node.
-func (p Policy) isPoolNode(name hostlist.Name, noSlurm bool, seen Snapshot) bool {
+func (p Policy) isPoolNode(name hostlist.Name, noSlurm bool, seen snapshot.Snapshot) bool {
 	_, shown := seen.Nodes.Value[name]
 	noVM := seen.Inventory.Known() && !seen.Inventory.Value.VMs.Has(name)
 	return (shown || noSlurm) && (!p.mayBeStatic(name, noSlurm) || seen.Pool.Value.Has(name) || noVM)
+}
+
+// StandingOrders returns the order for the present or next period of each entry of the warm setting.
+func (p Policy) StandingOrders(s State, now time.Time, reservations []cluster.Reservation) []orders.Order {
+	return p.Warm.Orders(now, reservations, p.Excluded, s.Skips)
+}
+
+// These methods return what each part of the decision goes by.
+
+func (p Policy) forOrders(times *boots.State, nodes orders.Nodes) orders.Given {
+	return orders.Given{
+		Standing: p.Warm, Kinds: p.Kinds, Excluded: p.Excluded, SuspendTime: p.SuspendTime, Nodes: nodes,
+		ExcludedStates: p.ExcludedStates,
+		KeepSetting:    func(name hostlist.Name) bool { return p.Of(name).Keep.Has(name) },
+		KeepFailed:     func(name hostlist.Name) time.Duration { return p.Of(name).KeepFailed },
+		Lead: func(name hostlist.Name, together int) time.Duration {
+			return times.Lead(p.Kinds.Of(name), together, p.ResumeRate, p.PollInterval)
+		},
+	}
+}
+
+func (p Policy) forBoots(now time.Time) boots.Given {
+	return boots.Given{
+		Now: now, Kinds: p.Kinds, ResumeTimeout: p.ResumeTimeout, SlurmdTimeout: p.SlurmdTimeout,
+		Timeout: func(name hostlist.Name) boots.Timeout { return p.Of(name).BootTimeout },
+	}
+}
+
+func (p Policy) forRuns(seen snapshot.Snapshot, mayMerge bool, nodes runs.Nodes, vms runs.VMs) runs.Given {
+	return runs.Given{
+		GiveUpAfter: p.GiveUpAfter, RunTimeout: p.RunTimeout, ResumeTimeout: p.ResumeTimeout,
+		Excluded: p.Excluded, Proxy: p.Proxy, Guarded: p.Guard.Mode != terraform.Off, MayMerge: mayMerge,
+		Nodes: nodes, VMs: vms,
+		Review: func(run terraform.Run, leaving, replaceable hostlist.Set) terraform.Review {
+			return p.Review(run, leaving, replaceable, seen)
+		},
+	}
+}
+
+func (p Policy) forHolds(pause *reason.Reason, waiting hostlist.Set) holds.Given {
+	return holds.Given{
+		HoldOff: p.HoldOff, Kinds: p.Kinds, Declared: p.Declared, Excluded: p.Excluded,
+		Pause: pause, Waiting: waiting, Proxy: p.Proxy, GuardObstacle: p.GuardObstacle(),
+		HoldOffOf: func(name hostlist.Name) time.Duration { return p.Of(name).HoldOff },
+	}
 }

@@ -24,3 +24,11 @@ func TestACommandsOwnSettingsServeOnlyItsNodes(t *testing.T) {
 		t.Error("keep applies to the wrong nodes")
 	}
 }
+
+func TestACommandsOwnSettingsSayWhenItsVMsGo(t *testing.T) {
+	own := pool.Policy{OrphanGrace: time.Minute, ReplaceDeadAfter: time.Hour}
+	p := pool.Policy{Own: map[hostlist.Name]*pool.Policy{"cpu1": &own}}.Of("cpu1")
+	if p.OrphanGrace != time.Minute || p.ReplaceDeadAfter != time.Hour {
+		t.Errorf("got %+v", p)
+	}
+}

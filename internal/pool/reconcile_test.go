@@ -7,7 +7,10 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -20,15 +23,15 @@ func TestHowANodeCanDrift(t *testing.T) {
 	node := func(flags cluster.Flags, reason string) cluster.Node {
 		return cluster.Node{Flags: flags, Reason: reason}
 	}
-	ours := func(flags cluster.Flags, r pool.Reason) cluster.Node {
+	ours := func(flags cluster.Flags, r reason.Reason) cluster.Node {
 		r.Cause = errOutage
 		return node(flags|cluster.Drain, r.String())
 	}
 	var state pool.State
-	for name, kind := range map[hostlist.Name]pool.OrderKind{
-		"ordered": pool.KeepOrder, "draining": pool.WhenIdleOrder,
+	for name, kind := range map[hostlist.Name]orders.Kind{
+		"ordered": orders.Keep, "draining": orders.WhenIdle,
 	} {
-		state.Accept(pool.Request{Verb: pool.GiveOrder, Order: &pool.Order{Kind: kind, Nodes: hostlist.Of(name)}})
+		state.Accept(pool.Request{Verb: pool.GiveOrder, Order: &orders.Order{Kind: kind, Nodes: hostlist.Of(name)}})
 	}
 	policy := pool.Policy{Excluded: hostlist.Of("excluded"), Keep: hostlist.Of("kept")}.WithOrders(state)
 	for i, test := range []struct {
@@ -45,15 +48,19 @@ func TestHowANodeCanDrift(t *testing.T) {
 		{"n", node(starting, ""), false, false, pool.Unserved},
 		{"n", node(off, ""), true, false, pool.Orphan},
 		{"n", node(off, ""), false, true, pool.Orphan},
-		{"n", ours(on, pool.Reason{}), true, true, pool.Orphan},
-		{"n", ours(on|cluster.Allocated, pool.Reason{}), true, true, pool.LeftShut},
-		{"n", ours(on|cluster.Allocated, pool.Reason{}), false, true, pool.LeftShut},
+		{"n", node(off, ""), true, true, pool.UnknownVM},
+		{"n", node(off, ""), true, false, pool.UnknownVM},
+		{"n", node(off|down, cluster.ReasonNotResponding), false, false, pool.LeftShut},
+		{"n", ours(on, reason.Reason{}), false, true, pool.Orphan},
+		{"n", ours(on, reason.Reason{}), true, true, pool.LeftShut},
+		{"n", ours(on|cluster.Allocated, reason.Reason{}), true, true, pool.LeftShut},
+		{"n", ours(on|cluster.Allocated, reason.Reason{}), false, true, pool.LeftShut},
 		{"n", node(on, ""), false, true, pool.Unpooled},
 		{"n", node(on, ""), true, false, pool.Vanished},
-		{"n", ours(off, pool.Reason{Until: now}), false, false, pool.LeftShut},
-		{"n", ours(off, pool.Reason{Until: now.Add(time.Second)}), false, false, pool.StillHeld},
-		{"n", ours(off, pool.Reason{Ends: pool.ByHand}), false, false, pool.StillHeld},
-		{"n", ours(on, pool.Reason{Ends: pool.ByHand}), false, false, pool.LeftShut},
+		{"n", ours(off, reason.Reason{Until: now}), false, false, pool.LeftShut},
+		{"n", ours(off, reason.Reason{Until: now.Add(time.Second)}), false, false, pool.StillHeld},
+		{"n", ours(off, reason.Reason{Ends: reason.ByHand}), false, false, pool.StillHeld},
+		{"n", ours(on, reason.Reason{Ends: reason.ByHand}), false, false, pool.LeftShut},
 		{"n", node(off|down, cluster.ReasonResumeTimeout), false, false, pool.LeftShut},
 		{"n", node(off|silent, ""), false, false, pool.Unusable},
 		{"n", node(off|silent|cluster.Drain, "bad DIMM"), false, false, pool.NoDrift},
@@ -68,13 +75,18 @@ func TestHowANodeCanDrift(t *testing.T) {
 		{"kept", node(off|silent, ""), true, true, pool.NoDrift},
 		{"kept", node(off, ""), false, true, pool.Unpooled},
 		{"kept", node(off, ""), false, false, pool.NoDrift},
-		{"ordered", ours(on, pool.Reason{}), true, true, pool.NoDrift},
-		{"ordered", ours(on, pool.Reason{}), false, true, pool.Unpooled},
+		{"ordered", ours(on, reason.Reason{}), true, true, pool.NoDrift},
+		{"ordered", ours(on, reason.Reason{}), false, true, pool.Unpooled},
+		{"draining", ours(on, reason.Reason{}), false, true, pool.Unpooled},
 		{"ordered", node(off, ""), true, true, pool.NoDrift},
-		{"draining", ours(on, pool.Reason{}), true, true, pool.NoDrift},
+		{"draining", ours(on, reason.Reason{}), true, true, pool.NoDrift},
 		{"draining", node(off, ""), true, true, pool.Orphan},
 	} {
-		if got := policy.DriftOf(test.name, test.node, test.inPool, test.hasVM, now); got != test.want {
+		views := pool.Views{Slurm: test.node, InPool: test.inPool, HasVM: test.hasVM}
+		if test.want != pool.UnknownVM && test.inPool {
+			views.Record.Standing = vm.GivenUp
+		}
+		if got := policy.DriftOf(test.name, views, now); got != test.want {
 			t.Errorf("row %d, %+v: the drift is %q", i+1, test, got)
 		}
 	}
@@ -96,7 +108,7 @@ func TestReconcilePutsARunningOrKeptNodeBackInThePool(t *testing.T) {
 
 func TestReconcileLiftsADrainOfOursThatHasNoReasonLeft(t *testing.T) {
 	w := tell(t)
-	w.Slurm.Scontrol(cluster.SetDrain, "cpu1", pool.Reason{}.String())
+	w.Slurm.Scontrol(cluster.SetDrain, "cpu1", reason.Reason{}.String())
 	reconcile(w)
 	w.UntilIdle()
 	w.WantDrained("")
@@ -105,9 +117,9 @@ func TestReconcileLiftsADrainOfOursThatHasNoReasonLeft(t *testing.T) {
 
 func TestReconcilePowersDownADrainedNodeThatHasNoVMBeforeItGetsAJob(t *testing.T) {
 	w := tell(t)
-	w.Slurm.Node("cpu1").Node = cluster.Node{Flags: cluster.Cloud | cluster.Drain, Reason: pool.Reason{}.String()}
+	w.Slurm.Node("cpu1").Node = cluster.Node{Flags: cluster.Cloud | cluster.Drain, Reason: reason.Reason{}.String()}
 	reconcile(w)
-	w.Steps(1)
+	w.Turns(1)
 	w.WantUpdates("cpu1", cluster.SetPowerDownForce)
 	w.UntilIdle()
 	w.WantDrained("")
@@ -136,7 +148,7 @@ func TestAHoldThatTheJournalHasLostEndsAtItsTime(t *testing.T) {
 func TestReconcileLeavesTheDrainsOfAPauseInPlace(t *testing.T) {
 	w := tell(t)
 	pause(w)
-	w.Steps(2)
+	w.Turns(2)
 	w.Forget()
 	reconcile(w)
 	w.WantCalls(0, "SetState")

@@ -5,7 +5,10 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 // Stranded returns the nodes that power saving has left out of service, or
@@ -17,11 +20,13 @@ func Stranded(state State, nodes cluster.Nodes) hostlist.Set {
 		by := n.ClosedBy()
 		managed := n.Is(cluster.Cloud) || !n.On() || by == cluster.Us
 		closed := by != cluster.Nobody && by != cluster.Person
-		reason, _ := ParseReason(n.Reason)
-		paused := reason.Ends == WhenFixed && state.Pause() != nil
-		ordered := by == cluster.Us && (reason.Ends == WhileKept || reason.Ends == WhenIdle || paused)
+		why, _ := reason.Parse(n.Reason)
+		paused := why.Ends == reason.WhenFixed && state.Pause() != nil
+		ordered := by == cluster.Us && (why.Ends == reason.WhileKept || why.Ends == reason.WhenIdle || paused)
 		unserved := n.Is(cluster.PoweringUp) && !working
-		if managed && !ordered && !n.Is(cluster.Rebooting) && (closed || unserved) {
+		_, untracked := state.Untracked[name]
+		leftToPerson := ordered || untracked || state.Records[name].Standing == vm.Unknown
+		if managed && !leftToPerson && !n.Is(cluster.Rebooting) && (closed || unserved) {
 			stranded.Add(name)
 		}
 	}
@@ -30,7 +35,7 @@ func Stranded(state State, nodes cluster.Nodes) hostlist.Set {
 
 func (t *task) admitRecover(r Request) bool {
 	static, known := t.Static()
-	if _, readable := t.d.pool(); !known || !readable {
+	if _, readable := t.d.read.Pool(); !known || !readable {
 		return t.refuseIfStuck(r)
 	}
 	busy, ok := t.Busy()
@@ -47,11 +52,13 @@ func (t *task) admitRecover(r Request) bool {
 		t.refuse(refusal)
 		return true
 	}
-	delete(t.d.state.Holds, t.Name)
-	t.forgive()
-	t.d.endClusterHold("recovered by hand")
+	t.d.vms.NoteLookedFor(t.Name)
+	t.d.holds.Recover(t.Name)
 	return true
 }
+
+// needsRecovery reports whether Slurm shows the node as out of service.
+func (t *task) needsRecovery() bool { return t.Shown && t.Slurm.ClosedBy() != cluster.Nobody }
 
 func (t *task) whyNotRecover(r Request, protected bool) *fault.Cause {
 	switch {
@@ -62,10 +69,21 @@ func (t *task) whyNotRecover(r Request, protected bool) *fault.Cause {
 		return errRebooting
 	case protected && r.Rebuild:
 		return fault.New(fault.Usage, "it is static or kept, so its VM is never destroyed")
-	case t.Shielded():
+	case t.d.orders.KeptFromJobs(t.Name):
 		return step.ErrKept
+	case !protected && !r.Force && !r.Rebuild && t.mayHaveUnknownVM():
+		return vm.ErrUnknown
 	}
 	return nil
+}
+
+// mayHaveUnknownVM is false for a node that Slurm asked for and then gave up, though no hook told us.
+func (t *task) mayHaveUnknownVM() bool {
+	givenUp, _ := t.d.vms.GivenUp(t.Name)
+	record := t.d.vms.Of(t.Name)
+	timedOut := t.Slurm.TimedOut() && record.Standing == vm.NoRecord
+	soonOff := record.StrangeToSlurm() && !t.Slurm.Registered() // we are taking it from a job
+	return (t.Slurm.Off() || soonOff) && !givenUp && !timedOut
 }
 
 // recover returns an error if a job is in the way.
@@ -73,8 +91,8 @@ func (t *task) recover(r Request, protected, busy bool) *fault.Cause {
 	n := t.Slurm
 	atStake, _ := t.JobAtStake()
 	switch healthy := n.Registered() && n.ClosedBy() != cluster.Us; {
-	case t.order(WhenIdleOrder) != nil && !r.Rebuild && n.Registered():
-		t.d.state.cancel(WhenIdleOrder, hostlist.Of(t.Name))
+	case t.d.state.OrderFor(orders.WhenIdle, t.Name) != nil && !r.Rebuild && n.Registered():
+		t.d.orders.CancelWhenIdle(t.Name)
 		t.reopen()
 		if t.Step == step.Done {
 			t.LeaveRunning() // which lasts until Slurm shows the drain lifted
@@ -90,6 +108,7 @@ func (t *task) recover(r Request, protected, busy bool) *fault.Cause {
 			WithNext("wait for the job, or add --force to end it")
 	default:
 		t.ClearOut()
+		t.d.vms.GiveUp(t.Name, vm.Command)
 		t.Force = busy || atStake != ""
 	}
 	return nil

@@ -7,7 +7,9 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -29,10 +31,10 @@ func TestRecoverRefusesWhatItMustNotTouch(t *testing.T) {
 		t.Run(words, func(t *testing.T) {
 			w := up(t)
 			test.prepare(w)
-			w.Steps(2)
+			w.Turns(2)
 			w.Forget()
 			w.ByHand("cpu1", pool.Request{Verb: pool.Recover, Force: test.force, Rebuild: test.rebuild})
-			w.Steps(2)
+			w.Turns(2)
 			w.WantEvent(event.Refused, "cpu1", words)
 			w.WantUpdates("cpu1")
 		})
@@ -66,7 +68,7 @@ func TestRecoverOnlyReopensAStaticOrKeptNodeThatIsDown(t *testing.T) {
 		w.Slurm.Crash(name)
 		w.Slurm.SlurmdTimeout(name)
 		w.ByHand(name, pool.Request{Verb: pool.Recover})
-		w.Steps(2)
+		w.Turns(2)
 		w.WantUpdates(name, cluster.SetResume)
 	}
 }
@@ -77,7 +79,7 @@ func TestARebuildDestroysTheOldVMBeforeItsResumeIsTaken(t *testing.T) {
 	w.Slurm.SqueueSilent = true // so the recover has to wait
 	w.Request(pool.Request{Verb: pool.Recover, Nodes: cpu1, Rebuild: true})
 	w.Request(pool.Request{Verb: pool.Resume, Nodes: cpu1, Ask: cpu1, Rebuild: true})
-	w.Steps(2)
+	w.Turns(2)
 	w.Slurm.SqueueSilent = false
 	w.UntilIdle()
 	if w.Cloud.VMs["cpu1"] == old || !w.Slurm.Node("cpu1").Registered() {
@@ -100,7 +102,7 @@ func TestRecoverLetsANodeGoOnBootingAndLiftsItsDrain(t *testing.T) {
 	n := w.Slurm.Node("cpu1")
 	n.Flags, n.Reason = n.Flags|cluster.Drain, "Prolog error"
 	w.ByHand("cpu1", pool.Request{Verb: pool.Recover})
-	w.Steps(1)
+	w.Turns(1)
 	w.WantDrained("")
 	w.WantEvents(0, event.Adopted, "cpu1")
 	w.Until("the job starts", running(job))
@@ -110,13 +112,38 @@ func TestRecoverCancelsAnOrderToSuspendWhenIdle(t *testing.T) {
 	w := up(t)
 	job := w.Slurm.Land("cpu1")
 	whenIdle(w, "cpu1")
-	w.Steps(2)
+	w.Turns(2)
 	w.ByHand("cpu1", pool.Request{Verb: pool.Recover})
-	w.Steps(1)
+	w.Turns(1)
 	w.Slurm.End(job)
 	w.UntilIdle()
 	w.WantDrained("")
 	w.WantVM("cpu1", true)
+}
+
+func TestRecoverClearsOutADeadNodeThoughItIsToBeSuspendedWhenIdle(t *testing.T) {
+	w := up(t)
+	w.Slurm.Crash("cpu1")
+	w.Slurm.SlurmdTimeout("cpu1")
+	whenIdle(w, "cpu1")
+	w.ByHand("cpu1", pool.Request{Verb: pool.Recover})
+	w.UntilIdle()
+	w.WantVM("cpu1", false)
+}
+
+func TestARecoverOfANodeThatSlurmWantsAgainEndsOnlyOnceThatIsReady(t *testing.T) {
+	w := failingDestroy(t)
+	w.ByHand("cpu1", pool.Request{Verb: pool.Recover})
+	w.Turns(1)
+	served := w.Journal.State.Work["cpu1"].Serves
+	recovery := served[len(served)-1].ID
+	clear(w.Cloud.Errors)
+	w.Slurm.Scontrol(cluster.SetPowerUp, "cpu1", "")
+	w.UntilIdle()
+	w.WantEvent(event.Dropped, "cpu1", "Slurm wants it again")
+	if ends := event.EndsOf(recovery, w.Events); len(ends) != 1 || ends[0].Kind != event.Ready {
+		t.Errorf("it has ended with %+v", ends)
+	}
 }
 
 func TestRecoverForgivesEarlierFailures(t *testing.T) {
@@ -133,17 +160,17 @@ func TestRecoverTriesAFailingDestroyAgainAtOnce(t *testing.T) {
 	w := failingDestroy(t)
 	w.Forget()
 	w.ByHand("cpu1", pool.Request{Verb: pool.Recover})
-	w.Steps(2)
+	w.Turns(2)
 	w.WantCalls(1, "CreateRun")
 }
 
 func TestWhichNodesAreStranded(t *testing.T) {
 	const drained = cluster.Cloud | cluster.Drain
-	ours := func(flags cluster.Flags, ends pool.HoldEnd) cluster.Node {
-		return cluster.Node{Flags: flags, Reason: pool.Reason{Cause: errOutage, Ends: ends}.String()}
+	ours := func(flags cluster.Flags, ends reason.End) cluster.Node {
+		return cluster.Node{Flags: flags, Reason: reason.Reason{Cause: errOutage, Ends: ends}.String()}
 	}
 	var paused pool.State
-	paused.Accept(pool.Request{Verb: pool.GiveOrder, Order: &pool.Order{Kind: pool.PauseOrder}})
+	paused.Accept(pool.Request{Verb: pool.GiveOrder, Order: &orders.Order{Kind: orders.Pause}})
 	w, _ := booting(t)
 	for name, test := range map[string]struct {
 		node  cluster.Node
@@ -157,11 +184,11 @@ func TestWhichNodesAreStranded(t *testing.T) {
 		"not one, but off": {node: cluster.Node{Flags: cluster.Drain | cluster.PoweredDown,
 			Reason: "Prolog error"}, want: true},
 		"not one, but our drain": {node: ours(cluster.Drain, ""), want: true},
-		"kept":                   {node: ours(drained, pool.WhileKept)},
-		"waiting to be idle":     {node: ours(drained, pool.WhenIdle)},
-		"held with the cluster":  {node: ours(drained, pool.WhenFixed), want: true},
-		"held for a pause":       {node: ours(drained, pool.WhenFixed), state: paused},
-		"held during a pause":    {node: ours(drained, pool.ByHand), state: paused, want: true},
+		"kept":                   {node: ours(drained, reason.WhileKept)},
+		"waiting to be idle":     {node: ours(drained, reason.WhenIdle)},
+		"held with the cluster":  {node: ours(drained, reason.WhenFixed), want: true},
+		"held for a pause":       {node: ours(drained, reason.WhenFixed), state: paused},
+		"held during a pause":    {node: ours(drained, reason.ByHand), state: paused, want: true},
 		"rebooting":              {node: ours(drained|cluster.Rebooting, "")},
 		"waited for in vain":     {node: cluster.Node{Flags: cluster.PoweringUp}, want: true},
 		"being built":            {node: cluster.Node{Flags: cluster.PoweringUp}, state: w.Journal.State},
@@ -198,7 +225,7 @@ func TestSlurmsOwnDrainNeedsNoForce(t *testing.T) {
 
 func TestRecoverTakesTheVMOfANodeThatIsUpUnderADrainOfOurs(t *testing.T) {
 	w := up(t)
-	w.Slurm.Scontrol(cluster.SetDrain, "cpu1", pool.Reason{}.String())
+	w.Slurm.Scontrol(cluster.SetDrain, "cpu1", reason.Reason{}.String())
 	w.ByHand("cpu1", pool.Request{Verb: pool.Recover})
 	w.UntilIdle()
 	w.WantVM("cpu1", false)

@@ -15,6 +15,8 @@ type Rule string
 const (
 	StrayTarget     Rule = "stray_target"
 	NotPoolNode     Rule = "not_pool_node"
+	NotGivenUp      Rule = "not_given_up"
+	NotForced       Rule = "not_forced"
 	DestroysKept    Rule = "destroys_kept"
 	DestroysInUse   Rule = "destroys_in_use"
 	DestroysOpen    Rule = "destroys_open"
@@ -32,6 +34,8 @@ const (
 var ruleWords = map[Rule]string{
 	StrayTarget:     "target a resource that is not one of the run's nodes",
 	NotPoolNode:     "change a node that is static, or that Slurm does not know",
+	NotGivenUp:      "destroy a VM that nobody has given up",
+	NotForced:       "act as if --force or --no-slurm had been given",
 	DestroysKept:    "destroy a kept VM",
 	DestroysInUse:   "destroy a node that is rebooting, or may have a job",
 	DestroysOpen:    "destroy a node that can still be given a job",
@@ -59,10 +63,10 @@ func (r Refusal) Cause() *fault.Cause {
 }
 
 // Event returns the refusal as a line of the history.
-func (r Refusal) Event(now time.Time) Event {
+func (r Refusal) Event(now time.Time) event.Event {
 	nodes := hostlist.Set{}
 	if r.Node != "" {
 		nodes.Add(r.Node)
 	}
-	return causeEvent(event.Unsafe, nodes, r.Cause(), now)
+	return event.For(event.Unsafe, r.Cause(), "").On(nodes, now)
 }

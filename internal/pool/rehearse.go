@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
@@ -14,9 +17,9 @@ import (
 func (s State) Only(nodes hostlist.Set) State {
 	s = s.Clone()
 	maps.DeleteFunc(s.Work, func(name hostlist.Name, _ step.Work) bool { return !nodes.Has(name) })
-	maps.DeleteFunc(s.Holds, func(name hostlist.Name, _ Hold) bool { return !nodes.Has(name) })
+	maps.DeleteFunc(s.Holds, func(name hostlist.Name, _ holds.Hold) bool { return !nodes.Has(name) })
 	maps.DeleteFunc(s.Warmed, func(name hostlist.Name, _ time.Time) bool { return !nodes.Has(name) })
-	s.Runs = slices.DeleteFunc(s.Runs, func(r Run) bool { return !r.Nodes().Any(nodes.Has) })
+	s.Runs = slices.DeleteFunc(s.Runs, func(r runs.Run) bool { return !r.Nodes().Any(nodes.Has) })
 	for i, r := range s.Requests {
 		s.Requests[i].Nodes = r.Nodes.Filter(nodes.Has)
 	}
@@ -25,7 +28,7 @@ func (s State) Only(nodes hostlist.Set) State {
 
 // After returns the snapshot as it would be once Slurm has made the change. With
 // it a dry run sees past the steps that only ask Slurm.
-func (s Snapshot) After(change NodeChange) Snapshot {
+func After(s snapshot.Snapshot, change cluster.Change) snapshot.Snapshot {
 	s.Nodes.Value = maps.Clone(s.Nodes.Value)
 	for name := range change.Nodes.Filter(hostlist.Keys(s.Nodes.Value).Has) {
 		n := s.Nodes.Value[name]

@@ -8,6 +8,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 )
 
 func TestOnlyLeavesOutAllThatConcernsOtherNodes(t *testing.T) {
@@ -39,11 +40,11 @@ func TestARehearsalTakesSlurmToComply(t *testing.T) {
 		{cluster.SetPowerDown, cluster.NotResponding, 0},
 		{cluster.SetPowerDownForce, closed | cluster.Allocated, cluster.PoweringDown},
 	} {
-		seen := pool.Snapshot{
-			Nodes: pool.Learn(cluster.Nodes{"n1": {Flags: test.before}}, nil),
-			Jobs:  pool.Learn([]cluster.Job{{Nodes: hostlist.Of("n1")}}, nil),
+		seen := snapshot.Snapshot{
+			Nodes: snapshot.Learn(cluster.Nodes{"n1": {Flags: test.before}}, nil),
+			Jobs:  snapshot.Learn([]cluster.Job{{Nodes: hostlist.Of("n1")}}, nil),
 		}
-		after := seen.After(pool.NodeChange{Update: test.update, Nodes: hostlist.Of("n1", "unknown")})
+		after := pool.After(seen, cluster.Change{Update: test.update, Nodes: hostlist.Of("n1", "unknown")})
 		if !maps.Equal(after.Nodes.Value, cluster.Nodes{"n1": {Flags: test.after}}) {
 			t.Errorf("after %s the nodes are %v", test.update, after.Nodes.Value)
 		}

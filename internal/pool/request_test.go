@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
@@ -32,7 +33,7 @@ func TestANewRequestReplacesOnlyWhatAnEarlierOneStillHadToAskSlurm(t *testing.T)
 func TestARequestThatNoCommandCouldHaveMadeIsInvalid(t *testing.T) {
 	for name, r := range map[string]pool.Request{
 		"an unknown verb":        {Verb: "explode"},
-		"a resume with an order": {Verb: pool.Resume, Order: &pool.Order{}},
+		"a resume with an order": {Verb: pool.Resume, Order: &orders.Order{}},
 		"a missing order":        {Verb: pool.GiveOrder},
 		"a bad name":             {Verb: pool.Resume, Nodes: hostlist.Of(`n"1`)},
 	} {

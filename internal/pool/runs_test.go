@@ -18,7 +18,7 @@ func TestARunIsToldFromItsQueueingToItsEndInOrder(t *testing.T) {
 	w.Slurm.PowerSave("gpu1")
 	w.StartBuild("cpu1")
 	w.FinishRun()
-	w.Steps(1)
+	w.Turns(1)
 	var told []string
 	for _, e := range w.Events {
 		if e.Run == "run-1" {
@@ -39,8 +39,8 @@ func TestALostReplyOrRequestIsTold(t *testing.T) {
 		"did not reach the workspace": {sim.Mishap{LoseRequest: true}, event.Retried},
 	} {
 		w := suspended(t)
-		w.Step(test.mishap)
-		w.Steps(1)
+		w.Turn(test.mishap)
+		w.Turns(1)
 		w.WantEvent(test.event, "cpu1", words)
 	}
 }
@@ -52,7 +52,7 @@ func TestARunThatTheServiceRefusesIsForgotten(t *testing.T) {
 			w.Cloud.Err = fault.New(fault.Workspace, "422")
 		}
 	}
-	w.Steps(1)
+	w.Turns(1)
 	if runs := w.Journal.State.Runs; len(runs) > 0 {
 		t.Errorf("the journal has %+v", runs)
 	}
@@ -70,7 +70,7 @@ func TestARunIsWatchedCloselyOnlyWhileANodeWaitsBehindIt(t *testing.T) {
 		"a node only boots": {func(w sim.Story) {
 			w.StartBuild("cpu2")
 			w.FinishRun()
-			w.Steps(2)
+			w.Turns(2)
 		}, false},
 		"a retry is not due": {func(w sim.Story) {
 			w.BringUp("cpu2")
@@ -86,7 +86,7 @@ func TestARunIsWatchedCloselyOnlyWhileANodeWaitsBehindIt(t *testing.T) {
 			test.prepare(w)
 			w.StartBuild("cpu1")
 			w.Wait(w.Policy.PollInterval)
-			if sleep := w.Step(sim.Mishap{}); (sleep < time.Second) != test.closely {
+			if sleep := w.Turn(sim.Mishap{}); (sleep < time.Second) != test.closely {
 				t.Errorf("it sleeps for %s", sleep)
 			}
 		})
@@ -97,9 +97,9 @@ func TestAShortWaitForAWorkerIsNotTold(t *testing.T) {
 	w := tell(t)
 	w.Cloud.NoWorker = true
 	w.StartBuild("cpu1")
-	w.Steps(4)
+	w.Turns(4)
 	w.WantEvents(0, event.Waiting, "")
-	w.Steps(4)
+	w.Turns(4)
 	w.WantEvents(1, event.Waiting, "")
 }
 
@@ -110,9 +110,9 @@ func TestGiveUpAfterStartsAgainOnceOurRunMoves(t *testing.T) {
 	pass(w, 8*time.Minute)
 	w.Cloud.Locked = false
 	w.Cloud.Advance()
-	w.Steps(12)
+	w.Turns(12)
 	w.Cloud.Err = errOutage
-	w.Steps(100)
+	w.Turns(100)
 	w.Cloud.Err = nil
 	w.Until("the job starts", running(job))
 }
@@ -129,7 +129,7 @@ func TestAVMThatSomeoneElsesRunBuiltWhileOursWaitedIsTheNodesOwn(t *testing.T) {
 			w := tell(t)
 			*test.wait(&w.Cloud) = true
 			w.StartBuild("cpu1")
-			w.Steps(8)
+			w.Turns(8)
 			orphan(w, "cpu1")
 			*test.wait(&w.Cloud) = false
 			pass(w, time.Minute)
@@ -143,6 +143,6 @@ func TestAKeepIsTooLateOnceAPersonHasConfirmedTheDestroy(t *testing.T) {
 	planWaits(w)
 	w.Cloud.PersonConfirms()
 	w.Policy.Keep = hostlist.Of("cpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantEvents(0, event.Spared, "cpu1")
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
-// The simulation drives the real step through random histories of requests, faults
+// The simulation drives the real turn through random histories of requests, faults
 // and crashes. It is seeded, so that it is never flaky; to explore, run
 //
 //	go test ./internal/pool -run Simulation -rapid.seed=0 -rapid.checks=20000
@@ -35,16 +35,17 @@ func TestSimulationRepairsAllAfterLosses(t *testing.T) {
 func simulate(t *testing.T, moves []sim.Move) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		w := sim.New("cpu[1-2],gpu1")
+		w, moves := sim.New("cpu[1-2],gpu1"), moves
 		switch rapid.SampledFrom([]string{"guarded", "proxy", "unguarded", "incus"}).Draw(t, "site") {
 		case "proxy":
-			w.Policy.Proxy = true
+			w.UseProxy(true)
+			moves = slices.Concat(moves, sim.HubMoves)
 		case "unguarded":
 			w.Policy.Guard.Mode = terraform.Off
 		case "incus":
 			w.Cloud.Addresses.Instance = `module.incus.incus_instance.instances["{node}"]`
 		}
-		guarded := !w.Policy.Proxy && w.Policy.Guard.Mode != terraform.Off
+		guarded := w.Policy.Guard.Mode != terraform.Off
 		w.Cloud.Module = sim.Module{
 			ReplacesProvisioner: rapid.Bool().Draw(t, "replaces the provisioner"),
 			SharesResources:     rapid.Bool().Draw(t, "shares resources"),
@@ -52,6 +53,7 @@ func simulate(t *testing.T, moves []sim.Move) {
 			DeletesUntargeted: guarded && rapid.Bool().Draw(t, "deletes untargeted VMs"),
 		}
 		w.Cloud.ListLag = rapid.SampledFrom([]time.Duration{0, 2 * time.Second, 10 * time.Second}).Draw(t, "lag")
+		w.Policy.HasProlog = rapid.Bool().Draw(t, "prolog")
 		play(w, moves, histories.Draw(t, "history"))
 		w.Settle()
 		if w.Violation != "" {
@@ -65,7 +67,8 @@ func TestSimulationCatchesASuspendedNodeThatIsNotDrained(t *testing.T) {
 	t.Parallel()
 	for seed := range 20_000 {
 		w := sim.New("cpu[1-2],gpu1")
-		w.Slurm.IgnoresDrains, w.Policy.Proxy = true, true
+		w.UseProxy(true)
+		w.Slurm.IgnoresDrains = true
 		play(w, sim.Everyday, histories.Example(seed))
 		if strings.Contains(w.Violation, "destroyed under its job") {
 			return

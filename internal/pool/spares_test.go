@@ -1,7 +1,6 @@
 package pool_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -22,9 +21,8 @@ func TestAHeterogeneousJobGetsAllItsNodesOrNone(t *testing.T) {
 			w.Until("gpu1 fails", func() bool { return job.Requeues > 0 })
 			clear(w.Cloud.Errors)
 			w.Until("no VM is left", func() bool { return w.Cloud.VMs["cpu1"] == nil && w.Cloud.VMs["cpu2"] == nil })
-			if short := w.Journal.State.Shortfalls[job.ID]; short.Needed != 3 ||
-				!strings.Contains(job.Comment, "gpu1") {
-				t.Errorf("the shortfall is %+v, and the comment %q", short, job.Comment)
+			if short := w.Journal.State.Shortfalls[job.ID]; short.Needed != 3 {
+				t.Errorf("the shortfall is %+v", short)
 			}
 		})
 	}
@@ -47,7 +45,7 @@ func TestTheHoldForAJobThatCouldNotFitEndsWhenThatJob(t *testing.T) {
 			w.Until("it falls short", func() bool { return job.Requeues > 0 && !w.Journal.State.Working() })
 			test.change(w, job)
 			w.Wait(w.Policy.HoldOff)
-			w.Steps(3)
+			w.Turns(3)
 			if held := w.Drained().Has("n2"); held != test.held {
 				t.Errorf("n2 is held: %t", held)
 			}

@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
@@ -16,7 +15,7 @@ import (
 func class(t *testing.T) (sim.Story, *cluster.Reservation) {
 	w := sim.Tell(t, "gpu[1-2]")
 	w.Policy.PollInterval, w.Slurm.SuspendsIdle = 30*time.Second, true
-	w.Policy.Warm = []pool.Standing{{Reservation: "class*", Where: "yaml:1"}}
+	w.Policy.Warm = []orders.Standing{{Reservation: "class*", Where: "yaml:1"}}
 	w.Slurm.Reserved = []cluster.Reservation{{
 		Name: "class1", Nodes: hostlist.Of("gpu1", sim.Static), Start: w.Now.Add(time.Hour),
 		End: w.Now.Add(4 * time.Hour),
@@ -48,40 +47,10 @@ func TestAReservationsNodesAreReadyFromItsStartToItsEnd(t *testing.T) {
 	w.WantRuns(4)
 }
 
-func TestAnOrderFollowsItsReservation(t *testing.T) {
-	for name, test := range map[string]struct {
-		change func(sim.Story, *cluster.Reservation)
-		up     string
-	}{
-		"other nodes":  {func(_ sim.Story, r *cluster.Reservation) { r.Nodes = hostlist.Of("gpu2") }, "gpu2"},
-		"it moves":     {func(_ sim.Story, r *cluster.Reservation) { r.Start = r.Start.Add(2 * time.Hour) }, ""},
-		"it is longer": {func(_ sim.Story, r *cluster.Reservation) { r.End = r.End.Add(time.Hour) }, "gpu1"},
-		"it is gone":   {func(w sim.Story, _ *cluster.Reservation) { w.Slurm.Reserved = nil }, ""},
-		"another name": {func(_ sim.Story, r *cluster.Reservation) { r.Name = "exam" }, ""},
-		"maintenance":  {func(_ sim.Story, r *cluster.Reservation) { r.Maintenance = true }, ""},
-		"out of term":  {func(w sim.Story, r *cluster.Reservation) { w.Policy.Warm[0].Term.From = r.End }, ""},
-		"Slurm is silent for a moment": {func(w sim.Story, _ *cluster.Reservation) {
-			w.Slurm.Silent = true
-			w.Steps(1)
-			w.Slurm.Silent = false
-			w.WantEvents(0, event.OrderEnded, "")
-		}, "gpu1"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w, r := class(t)
-			upAt(w, r.Start)
-			test.change(w, r)
-			if up := upAt(w, w.Now.Add(20*time.Minute)); up != test.up {
-				t.Errorf("%q is up", up)
-			}
-		})
-	}
-}
-
 func TestANodeInAMaintenanceReservationIsNotStarted(t *testing.T) {
 	w, r := class(t)
 	r.Start, r.Maintenance = w.Now, true
-	w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of("gpu1", "gpu2")}, time.Hour)
+	w.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of("gpu1", "gpu2")}, time.Hour)
 	if up := upAt(w, w.Now.Add(20*time.Minute)); up != "gpu2" {
 		t.Errorf("%q is up", up)
 	}

@@ -7,53 +7,81 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/backoff"
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
+	"github.com/slurm-tfe/slurm-tfe/internal/holds"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/room"
+	"github.com/slurm-tfe/slurm-tfe/internal/runs"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/table"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
+)
+
+// These name the parts of the state that other packages own, so that State can embed them all.
+// The journal stores their fields side by side.
+type (
+	// VMState has the VMs' records.
+	VMState = vm.State
+	// RunState has our runs.
+	RunState = runs.State
+	// OrderState has the orders.
+	OrderState = orders.State
+	// HoldState has the holds and the failures.
+	HoldState = holds.State
+	// RoomState has the room that is being made.
+	RoomState = room.State
+	// BootState has the times of boots.
+	BootState = boots.State
 )
 
 // State is all that the decision remembers.
 type State struct {
 	Requests []Request                   `json:"requests,omitempty"`
 	Work     map[hostlist.Name]step.Work `json:"work,omitempty"`
-	Runs     []Run                       `json:"-"` // the journal stores them in a form of its own
-	Orders   []Order                     `json:"orders,omitempty"`
 
-	Holds      map[hostlist.Name]Hold      `json:"holds,omitempty"`
-	Kept       map[hostlist.Name]KeptVM    `json:"kept,omitempty"`
-	Placed     hostlist.Set                `json:"placed,omitempty"`  // held or kept, and Slurm shows it
-	Reasons    map[hostlist.Name]string    `json:"reasons,omitempty"` // of drains, which Slurm can wipe
-	Failures   Failures                    `json:"failures,omitzero"`
-	Shortfalls map[cluster.JobID]Shortfall `json:"shortfalls,omitempty"`
+	VMState
+	RunState
+	OrderState
+	HoldState
+	BootState
+	RoomState
+
+	Placed  hostlist.Set             `json:"placed,omitempty"`  // held or kept, and Slurm shows it
+	Reasons map[hostlist.Name]string `json:"reasons,omitempty"` // of drains, which Slurm can wipe
+	// Restored is set once a new journal has taken over what our reasons in Slurm show.
+	Restored bool `json:"restored,omitempty"`
 
 	Orphans map[hostlist.Name]time.Time `json:"orphans,omitempty"` // when each was first seen
-	Warmed  map[hostlist.Name]time.Time `json:"warmed,omitempty"`  // when each idle clock last started
-	Readied map[hostlist.Name]time.Time `json:"readied,omitempty"` // when nodes lately came up
-	Ghosts  hostlist.Set                `json:"ghosts,omitempty"`  // in the resource list, with no VM
 	Strays  hostlist.Set                `json:"strays,omitempty"`  // VMs in the pool that are not nodes
+	Refills backoff.Backoff             `json:"refills,omitzero"`  // of running nodes that had left the pool
+	// NoneAnswered is when Slurm last could hear no node.
+	NoneAnswered time.Time `json:"deaf,omitzero"`
+	// LaunchesChecked is when the slurmctld started for which checkLaunches is done.
+	LaunchesChecked time.Time `json:"launches_checked,omitzero" clock:"fixed"`
 
-	TimeToReady map[hostlist.Kind]time.Duration `json:"time_to_ready,omitempty"`
-	Boots       map[hostlist.Kind]Boots         `json:"boots,omitempty"`
-	Deaf        time.Time                       `json:"deaf,omitzero"` // when Slurm last could hear no node
-
-	Addresses      terraform.Addresses `json:"addresses,omitzero"`
-	StaleAddresses bool                `json:"stale_addresses,omitempty"` // look them up before the next run
-	DestroyRun     terraform.RunID     `json:"destroy_run,omitempty"`     // the last, which the cluster outlived
-	Unblamed       *Unblamed           `json:"unblamed,omitempty"`
-	Trouble        *Trouble            `json:"trouble,omitempty"`
-	ClusterHold    *ClusterHold        `json:"cluster_hold,omitempty"`
-	Refusals       []Refusal           `json:"refusals,omitempty"` // by the last audit
+	Trouble  *snapshot.Trouble `json:"trouble,omitempty"`
+	Refusals []Refusal         `json:"refusals,omitempty"` // by the last audit
 }
 
 // Working reports whether anything is in flight.
 func (s State) Working() bool { return len(s.Requests)+len(s.Work)+len(s.Runs) > 0 }
 
+// WorksWithoutSlurm reports whether some of it was asked for with --no-slurm.
+func (s State) WorksWithoutSlurm() bool {
+	return slices.ContainsFunc(s.Requests, func(r Request) bool { return r.NoSlurm }) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(s.Work)), func(w step.Work) bool { return w.NoSlurm })
+}
+
 // Idle reports whether nothing is in flight or held.
 // A hold that only a person ends needs no follower, once it is placed.
 func (s State) Idle() bool {
 	for name, h := range s.Holds {
-		if h.Ends != ByHand || !s.Placed.Has(name) {
+		if h.Ends != reason.ByHand || !s.Placed.Has(name) {
 			return false
 		}
 	}
@@ -76,9 +104,6 @@ func (s State) heldOrKept(name hostlist.Name) bool {
 	return held || kept
 }
 
-// VMs returns the nodes in the resource list that really have a VM.
-func (s State) VMs(list terraform.Inventory) hostlist.Set { return list.VMs.Without(s.Ghosts) }
-
 // Busy returns the nodes that have work, or a request.
 func (s State) Busy() hostlist.Set {
 	nodes := hostlist.Keys(s.Work)
@@ -88,32 +113,21 @@ func (s State) Busy() hostlist.Set {
 	return nodes
 }
 
-// Clone returns a copy that can change without changing s. The sets inside
-// requests and runs are shared: they are replaced, never edited.
+// Clone returns a copy that can change without changing s. The sets inside requests are replaced, never edited.
 func (s State) Clone() State {
-	s.Requests, s.Runs = slices.Clone(s.Requests), slices.Clone(s.Runs)
-	s.Work, s.Holds, s.Orphans = cloneMap(s.Work), cloneMap(s.Holds), cloneMap(s.Orphans)
-	s.Boots = cloneMap(s.Boots)
-	s.Failures, s.Placed, s.Orders = s.Failures.clone(), cloneMap(s.Placed), slices.Clone(s.Orders)
-	s.Ghosts, s.Readied, s.Shortfalls = cloneMap(s.Ghosts), cloneMap(s.Readied), cloneMap(s.Shortfalls)
-	s.Kept, s.Warmed, s.TimeToReady = cloneMap(s.Kept), cloneMap(s.Warmed), cloneMap(s.TimeToReady)
-	if s.ClusterHold != nil {
-		s.ClusterHold = new(*s.ClusterHold)
-	}
+	s.Requests, s.Work = slices.Clone(s.Requests), table.Clone(s.Work)
+	s.Placed, s.Orphans = table.Clone(s.Placed), table.Clone(s.Orphans)
+	s.VMState, s.RunState, s.OrderState = s.VMState.Clone(), s.RunState.Clone(), s.OrderState.Clone()
+	s.HoldState, s.BootState, s.RoomState = s.HoldState.Clone(), s.BootState.Clone(), s.RoomState.Clone()
 	return s
 }
 
-func cloneMap[K comparable, V any](m map[K]V) map[K]V {
-	if m == nil {
-		return map[K]V{}
-	}
-	return maps.Clone(m)
-}
-
-// ForgetWorkspace drops all that was learnt of a workspace that has no work in flight.
+// ForgetWorkspace drops all that was learnt of a workspace. Only one that never answered can have work in flight.
 func (s *State) ForgetWorkspace() {
 	s.Addresses, s.Trouble, s.ClusterHold, s.Unblamed = terraform.Addresses{}, nil, nil, nil
-	s.Orphans, s.Ghosts, s.Strays = nil, nil, nil
+	s.Unapplied, s.Traces, s.Refills = terraform.UntargetedRun{}, nil, backoff.Backoff{}
+	s.Orphans, s.VanishedVMs, s.Strays, s.Records = nil, nil, nil, maps.Clone(s.Records)
+	maps.DeleteFunc(s.Records, func(name hostlist.Name, _ vm.Record) bool { return s.Work[name].Step == step.Done })
 }
 
 // Check returns an error if the state could not have come from Decide, as when
@@ -136,7 +150,7 @@ func (s State) Check() error {
 		}
 	}
 	if s.Trouble != nil && s.Trouble.Cause == nil || s.ClusterHold != nil && s.ClusterHold.Cause == nil ||
-		slices.ContainsFunc(s.Runs, func(r Run) bool { return r.Ending != nil && r.Ending.Cause == nil }) {
+		slices.ContainsFunc(s.Runs, func(r runs.Run) bool { return r.Ending != nil && r.Ending.Cause == nil }) {
 		return errors.New("a failure has no cause")
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 // sixteenSuspended returns a story in which Slurm has suspended n[1-16], and plans fail for the bad ones.
 func sixteenSuspended(t *testing.T, proxy bool, kind fault.Kind, bad ...hostlist.Name) sim.Story {
 	w := sim.Tell(t, "n[1-16],gpu1")
-	w.Policy.Proxy = proxy
+	w.UseProxy(proxy)
 	all, _ := hostlist.Expand("n[1-16]")
 	w.BringUp(all.Sorted()...)
 	for _, name := range bad {
@@ -99,7 +99,7 @@ func TestAFailedRunIsFirstSplitIntoItsBuildsAndItsDestroys(t *testing.T) {
 func TestBuildsThatFailTogetherAreSplitOnlyIfTheLogBlamesNone(t *testing.T) {
 	for proxy, failures := range map[bool]int{false: 0, true: 1} {
 		w := tell(t)
-		w.Policy.Proxy = proxy
+		w.UseProxy(proxy)
 		w.Cloud.Errors["cpu1"] = sim.Failure{Cause: fault.New(fault.Unknown, "no address"), InPlan: true}
 		w.Slurm.Land("cpu1")
 		w.Slurm.Land("gpu1")

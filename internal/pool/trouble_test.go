@@ -8,6 +8,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
@@ -17,19 +18,19 @@ func TestAnOutageIsToldOnceAndAskedAboutLessAndLessOften(t *testing.T) {
 	w.Cloud.Err = errOutage
 	w.Forget()
 	start := w.Now
-	w.Steps(200)
+	w.Turns(200)
 	w.WantEvents(1, event.Waiting, "")
 	if reads := w.CallsOf("ReadPool"); reads < 20 || reads > 30 {
 		t.Errorf("the pool was read %d times in 200 polls", reads)
 	}
 	w.Cloud.Err = fault.New(fault.Workspace, "404")
-	w.Steps(10)
+	w.Turns(10)
 	w.WantEvents(2, event.Waiting, "")
 	if since := w.Journal.State.Trouble.Since; since.Sub(start) > time.Minute {
 		t.Errorf("the trouble is said to have begun at %s", since)
 	}
 	w.Cloud.Err = nil
-	w.Steps(10)
+	w.Turns(10)
 	if trouble := w.Journal.State.Trouble; trouble != nil {
 		t.Errorf("the trouble stays: %+v", trouble)
 	}
@@ -42,7 +43,7 @@ func TestANewRequestTriesTheWorkspaceAtOnce(t *testing.T) {
 	w.Cloud.Err = nil
 	w.Forget()
 	hook(w, pool.Suspend, "cpu1")
-	w.Step(sim.Mishap{})
+	w.Turn(sim.Mishap{})
 	w.WantCalls(1, "CreateRun")
 }
 
@@ -58,7 +59,7 @@ func TestARunIsLookedAtLessOftenWhileItCannotMove(t *testing.T) {
 		w := tell(t)
 		w.StartBuild("cpu1")
 		block(&w.Cloud)
-		w.Steps(100)
+		w.Turns(100)
 		w.WantEvents(1, event.Waiting, "")
 		if looks := w.CallsOf("FindRun"); looks > 25 {
 			t.Errorf("%s: %d looks in 100 polls", name, looks)
@@ -67,14 +68,14 @@ func TestARunIsLookedAtLessOftenWhileItCannotMove(t *testing.T) {
 }
 
 func TestAnyCallThatSucceedsEndsTheTrouble(t *testing.T) {
-	for name, seen := range map[string]pool.Snapshot{
-		"the pool":  {Pool: pool.Learn(hostlist.Set{}, nil)},
-		"the list":  {Inventory: pool.Learn(terraform.Inventory{}, nil)},
-		"the queue": {Queue: pool.Learn(terraform.Queue{}, nil)},
-		"a run":     {Runs: map[terraform.Mark]pool.Fact[terraform.RunState]{"m": {Asked: true}}},
+	for name, seen := range map[string]snapshot.Snapshot{
+		"the pool":  {Pool: snapshot.Learn(hostlist.Set{}, nil)},
+		"the list":  {Inventory: snapshot.Learn(terraform.Inventory{}, nil)},
+		"the queue": {Queue: snapshot.Learn(terraform.Queue{}, nil)},
+		"a run":     {Runs: map[terraform.Mark]snapshot.Fact[terraform.RunState]{"m": {Asked: true}}},
 		"none":      {},
 	} {
-		state := pool.State{Trouble: &pool.Trouble{Cause: errOutage}}
+		state := pool.State{Trouble: &snapshot.Trouble{Cause: errOutage}}
 		if left := pool.Decide(state, seen, pool.Policy{},
 			time.Time{}).State.Trouble; (left != nil) != (name == "none") {
 			t.Errorf("after %s the trouble is %v", name, left)
@@ -90,6 +91,6 @@ func TestWritesThatKeepFailingAreToldOnceThoughReadsSucceed(t *testing.T) {
 			w.Cloud.Err = errOutage
 		}
 	}
-	w.Steps(5)
+	w.Turns(5)
 	w.WantEvents(1, event.Waiting, "")
 }

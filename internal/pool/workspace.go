@@ -30,34 +30,36 @@ func (b batch) add(t *task) {
 // syncWorkspace brings the pool variable in line with the work, and queues one
 // run for all that waits, unless one of ours is in flight.
 func (d *decider) syncWorkspace() {
-	if d.state.ClusterHold.AwaitsDestroyRun() {
+	hold := d.state.ClusterHold
+	if hold.AwaitsDestroyRun() || d.policy.GuardObstacle() != nil {
 		return
 	}
 	b := batch{hostlist.Set{}, hostlist.Set{}, hostlist.Set{}, hostlist.Set{}}
-	paused := d.state.Pause() != nil
-	for _, t := range d.tasks {
-		if !paused || !t.Step.NeedsRun() {
+	for _, t := range d.tasks.byName {
+		// A running node still goes back in the pool, or the next untargeted run would destroy it.
+		noRuns := t.Paused() || hold.BarsRuns()
+		if !noRuns || !t.Step.NeedsRun() {
 			b.add(t)
 		}
 	}
 	asking := b.in.Union(b.out)
 	needsRun := len(b.build)+len(b.destroy) > 0
-	outOfSync := asking.Any(func(name hostlist.Name) bool { return !d.task(name).InSync })
+	outOfSync := asking.Any(func(name hostlist.Name) bool { return !d.tasks.get(name).InSync })
 	if !needsRun && !outOfSync {
 		return
 	}
-	old, ok := d.pool()
+	old, ok := d.read.Pool()
 	// A pool that no run can act on is left as it is.
 	if !ok || needsRun && !d.canQueueRun() {
 		return
 	}
 	d.plan.Pool = Change{Old: old, New: old.Union(b.in).Without(b.out)}
 	for name := range asking {
-		t := d.task(name)
+		t := d.tasks.get(name)
 		t.InSync = old.Has(name) == b.in.Has(name)
 		t.Hear(step.Offered)
 		if t.Step == step.Retain || t.Step == step.Keep {
-			d.wakeIn(0)
+			d.read.WakeIn(0)
 		}
 	}
 	if needsRun {
@@ -66,28 +68,26 @@ func (d *decider) syncWorkspace() {
 }
 
 func (d *decider) canQueueRun() bool {
-	if !d.freeOfDestroyRuns() {
+	if !d.holds.AllowsRun() {
 		return false
 	}
-	if !d.knowsAddresses() {
-		d.inventory()
+	if !d.runs.KnowsAddresses() {
+		d.read.Inventory()
 	}
-	return d.knowsAddresses()
+	return d.runs.KnowsAddresses()
 }
 
 func (d *decider) queueRun(b batch) {
-	group := d.firstGroup(b.build.Union(b.destroy))
+	group := d.runs.FirstGroup(b.build.Union(b.destroy), d.holds.ClusterHeld())
 	run := terraform.Run{
-		Mark: d.seen.NextMark, Build: b.build.Filter(group.Has), Destroy: b.destroy.Filter(group.Has),
+		Mark: d.read.Seen.NextMark, Build: b.build.Filter(group.Has), Destroy: b.destroy.Filter(group.Has),
 		Addresses: d.state.Addresses,
-		Guarded:   d.policy.Guard.Mode != terraform.Off && !d.policy.Proxy,
+		Guarded:   d.policy.Guard.Mode != terraform.Off,
 	}
-	leaving := hostlist.Keys(d.tasks).Without(d.plan.Pool.New).Without(run.Destroy).
-		Filter(func(name hostlist.Name) bool { return d.task(name).Step.Destroys() })
+	leaving := hostlist.Keys(d.tasks.byName).Without(d.plan.Pool.New).Without(run.Destroy).
+		Filter(func(name hostlist.Name) bool { return d.tasks.get(name).Step.Destroys() })
 	d.plan.Run = &NewRun{Run: run, Targets: d.policy.Targets(run), Leaving: leaving}
-	if d.state.ClusterHold.needsPlan() {
-		d.putOffNextPlan()
-	}
+	d.holds.NoteRunQueued()
 }
 
 // Targets returns each node's instance and extra targets, then the provisioners.

@@ -14,7 +14,7 @@ func TestAfterSIGTERMWhatWaitsIsQueuedBehindTheRunInFlight(t *testing.T) {
 	w.StartBuild("cpu1")
 	w.Slurm.Land("cpu2")
 	w.Slurm.PowerSave("cpu2")
-	w.Step(sim.Mishap{Closing: true})
+	w.Turn(sim.Mishap{Closing: true})
 	w.WantRuns(2)
 }
 
@@ -32,7 +32,7 @@ func TestARunningOrKeptNodeGoesBackInThePoolEvenDuringAPause(t *testing.T) {
 			pause(w)
 			w.Cloud.Pool = hostlist.Of(sim.Foreign)
 			w.Request(pool.Request{Verb: pool.Reconcile})
-			if sleep := w.Step(sim.Mishap{}); sleep != 0 {
+			if sleep := w.Turn(sim.Mishap{}); sleep != 0 {
 				t.Errorf("it sleeps for %s before it checks the pool", sleep)
 			}
 			w.WantVM("cpu1", true)
@@ -45,7 +45,7 @@ func TestAPoolThatCannotBeReadIsNotWritten(t *testing.T) {
 	w.Slurm.Node("cpu1").Node = cluster.Node{Flags: cluster.Cloud}
 	w.Cloud.Err = errOutage
 	w.Forget()
-	w.Steps(2)
+	w.Turns(2)
 	w.WantCalls(0, "WritePool")
 }
 
@@ -53,6 +53,6 @@ func TestAResumeDoesNotWaitForTheNextTestPlan(t *testing.T) {
 	w := stopped(t)
 	w.Slurm.Node("gpu1").Flags = cluster.Cloud | cluster.PoweringUp
 	hook(w, pool.Resume, "gpu1")
-	w.Steps(1)
+	w.Turns(1)
 	w.WantCalls(1, "CreateRun")
 }

@@ -22,3 +22,12 @@ func SlurmdAnswers(ctx context.Context, address string, patience time.Duration) 
 	_, err = io.Copy(io.Discard, conn)
 	return err == nil
 }
+
+// Listens reports whether anything accepts a connection at the address.
+func Listens(ctx context.Context, address string, patience time.Duration) bool {
+	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}

@@ -1,7 +1,7 @@
 // Package request takes a command's request to the follower, and reads from the journal what came of it.
 //
-// A command checks its request, submits it, waits with its Ticket, and reports the outcome. So it tells what
-// happened, and not what it asked for.
+// A command checks its request, submits it, waits with its Ticket, and reports the outcome. So it reports what
+// happened, and not only what it asked for.
 package request
 
 import (
@@ -25,6 +25,7 @@ type Slurm interface {
 	Check() error
 	Listens() bool
 	Nodes(context.Context) (cluster.Nodes, error)
+	Reservations(context.Context) ([]cluster.Reservation, error)
 	InCharge(ctx context.Context, host string) (controller string, self bool, err error)
 }
 
@@ -32,7 +33,6 @@ type Slurm interface {
 type Client struct {
 	Config      *config.Config
 	OwnSettings bool // Config differs from what the follower reads in the files
-	Release     journal.Release
 	Slurm       Slurm
 	Store       *journal.Store
 	Log         zerolog.Logger
@@ -51,34 +51,32 @@ func (c *Client) Submit(r pool.Request) (*Ticket, error) {
 	if obstacle != nil && c.Config.OwnWorkspace {
 		return nil, obstacle
 	}
-	c.retireUnfit() // an older follower would drop a request that it does not understand
-	t := &Ticket{Request: r, store: c.Store, wake: func() error { return c.wake(r.Nodes) }}
-	stored := journal.Request{Request: r, Workspace: c.Config.Place()}
+	t := &Ticket{Request: r, store: c.Store, wake: func() error { return c.wake(r.Nodes, nil) }}
+	stored := journal.Request{Request: r, Workspace: c.Config.Place(), OwnSettings: c.OwnSettings}
 	err = c.Store.Submit(stored)
 	switch {
 	case err == nil:
-		return t, cmp.Or(c.ring(r.Nodes, nil), obstacle)
+		return t, cmp.Or(c.wake(r.Nodes, nil), obstacle)
 	case !c.Store.Usable() || errors.Is(err, journal.ErrRequestTooLarge):
 		return nil, err
 	}
 	c.Log.Warn().Msg(err.Error() + "; the request is sent directly to the follower")
 	t.Unsaved = fault.Of(err)
-	return t, cmp.Or(c.ring(r.Nodes, &stored), obstacle)
+	return t, cmp.Or(c.wake(r.Nodes, &stored), obstacle)
 }
 
-// wake makes sure that a follower runs, which is neither frozen nor older than this command.
-func (c *Client) wake(nodes hostlist.Set) error {
-	c.retireUnfit()
-	return c.ring(nodes, nil)
+// wake wakes the follower, or starts one if there is none or it is frozen. If this command has settings of
+// its own, they go with the nodes.
+func (c *Client) wake(nodes hostlist.Set, unsaved *journal.Request) error {
+	return c.handOver(agent.Handoff{Nodes: nodes, Unsaved: unsaved})
 }
 
-func (c *Client) retireUnfit() { agent.RetireUnfit(c.Store, c.Release, c.Log) }
-
-// ring wakes or starts the follower. If this command has settings of its own, they go with the nodes.
-func (c *Client) ring(nodes hostlist.Set, unsaved *journal.Request) error {
-	h := agent.Handoff{Unsaved: unsaved}
+func (c *Client) handOver(h agent.Handoff) error {
+	agent.KillFrozen(c.Store, c.Log)
 	if c.OwnSettings {
-		h.Config, h.Nodes = c.Config, nodes
+		h.Config = c.Config
+	} else {
+		h.Nodes = nil
 	}
 	return agent.Wake(c.Store, c.Config.SlurmConf, h)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// slurmPatience is the part of Patience for which a hook waits for Slurm. Some
+// slurmTimeout is the part of Patience for which a hook waits for Slurm. Some
 // versions do not answer while they wait for the hook.
-const slurmPatience = 2500 * time.Millisecond
+const slurmTimeout = 2500 * time.Millisecond
 
 const noSlurmHint = "--no-slurm changes the workspace without it"
 
@@ -23,7 +23,6 @@ const noSlurmHint = "--no-slurm changes the workspace without it"
 type HookCall struct {
 	Names    hostlist.Set
 	BadName  error // of a part of the hostlist that could not be read
-	ByHand   bool  // a person or a script has called, and not Slurm
 	ReadPool func(context.Context) (hostlist.Set, error)
 }
 
@@ -36,14 +35,14 @@ func (c *Client) CheckHook(ctx context.Context, r *pool.Request, call HookCall) 
 	if err := c.Slurm.Check(); err != nil {
 		return cmp.Or[error](call.BadName, withHint(fault.Of(err)))
 	}
-	brief, cancel := context.WithTimeout(ctx, slurmPatience)
+	brief, cancel := context.WithTimeout(ctx, slurmTimeout)
 	defer cancel()
 	nodes, err := c.Slurm.Nodes(brief)
 	if err != nil {
 		return c.checkUnanswered(r, call, err)
 	}
 
-	underWay := call.Names.Filter(func(name hostlist.Name) bool { return r.Verb.UnderWay(nodes[name]) })
+	underWay := call.Names.Filter(func(name hostlist.Name) bool { return pool.UnderWay(r.Verb, nodes[name]) })
 	if err := cmp.Or(call.BadName, slurm.CheckKnown(call.Names, nodes, c.Config.Slurm)); err != nil {
 		if len(underWay) == 0 {
 			return err
@@ -51,7 +50,9 @@ func (c *Client) CheckHook(ctx context.Context, r *pool.Request, call HookCall) 
 		r.Nodes = underWay
 		return fault.Of(err).WithEvidence("continuing with %s, which Slurm is already powering", underWay)
 	}
-	r.Ask = call.Names.Without(underWay)
+	if !r.FromSlurm || r.Force { // a call of Slurm's that comes late must not undo what has happened since
+		r.Ask = call.Names.Without(underWay)
+	}
 	if !r.FromSlurm { // Slurm calls its hooks only where it is in charge
 		if err := c.CheckInCharge(ctx); err != nil {
 			return err
@@ -81,12 +82,12 @@ func (c *Client) checkWithoutSlurm(ctx context.Context, r *pool.Request, call Ho
 	return nil
 }
 
-// checkUnanswered is for a request that Slurm could not be asked about. A person's is
-// carried out once Slurm answers. Slurm's own only makes the follower look.
+// checkUnanswered is for a request that Slurm could not be asked about. A person's request is
+// carried out once Slurm answers. A request from Slurm only makes the follower check those nodes.
 func (c *Client) checkUnanswered(r *pool.Request, call HookCall, err error) error {
 	bad := cmp.Or(call.BadName, c.checkDeclared(call.Names))
 	switch {
-	case !call.ByHand:
+	case !r.ByHand:
 		r.Nodes = call.Names // the follower drops those that Slurm does not know
 	case bad != nil:
 		return bad
@@ -94,7 +95,7 @@ func (c *Client) checkUnanswered(r *pool.Request, call HookCall, err error) erro
 		r.Nodes, r.Ask = call.Names, call.Names
 	}
 	if errors.Is(err, slurm.ErrSilent) && c.Slurm.Listens() {
-		return bad // it is only slow
+		return bad // Slurm is only slow
 	}
 	return withHint(fault.Of(err)).
 		WithEvidence("the request is recorded, and is carried out if Slurm answers within ten minutes")

@@ -16,6 +16,8 @@ import (
 // A controller has n1, which it is powering up, and n2, which is off.
 type controller struct{ slow, stopped, standsBy bool }
 
+func (controller) Reservations(context.Context) ([]cluster.Reservation, error) { return nil, nil }
+
 func (c controller) Check() error  { return nil }
 func (c controller) Listens() bool { return !c.stopped }
 
@@ -31,7 +33,8 @@ func (c controller) InCharge(context.Context, string) (string, bool, error) {
 }
 
 func TestAHookServesTheNodesThatItCanAndObjectsToTheRest(t *testing.T) {
-	resume := pool.Request{Verb: pool.Resume}
+	resume, suspend := pool.Request{Verb: pool.Resume}, pool.Request{Verb: pool.Suspend}
+	forcedInSlurm := pool.Request{Verb: pool.Suspend, Force: true}
 	direct := pool.Request{Verb: pool.Suspend, NoSlurm: true}
 	forced := pool.Request{Verb: pool.Suspend, NoSlurm: true, Force: true}
 	for name, c := range map[string]struct {
@@ -42,6 +45,9 @@ func TestAHookServesTheNodesThatItCanAndObjectsToTheRest(t *testing.T) {
 		want      string // the nodes served, those that Slurm is asked for, and the kind of the objection
 	}{
 		"all is well":                {controller{}, resume, "n1,n2", false, "n[1-2]|n2|"},
+		"Slurm's resume is late":     {controller{}, resume, "n1,n2", true, "n[1-2]||"},
+		"Slurm's suspend is late":    {controller{}, suspend, "n1,n2", true, "n[1-2]||"},
+		"Slurm's script has --force": {controller{}, forcedInSlurm, "n1", true, "n1|n1|"},
 		"one name is unknown":        {controller{}, resume, "n1,n2,x1", false, "n1||usage"},
 		"another host is in charge":  {controller{standsBy: true}, resume, "n2", false, "|n2|slurm"},
 		"Slurm is slow":              {controller{slow: true}, resume, "n2", false, "n2|n2|"},
@@ -55,8 +61,9 @@ func TestAHookServesTheNodesThatItCanAndObjectsToTheRest(t *testing.T) {
 		client := Client{Config: &config.Config{}, Slurm: c.slurm}
 		client.Config.Slurm = &slurm.Conf{Nodes: hostlist.Of("n1", "n2")}
 		names, badName := hostlist.Expand(c.names)
+		c.request.FromSlurm, c.request.ByHand = c.fromSlurm, !c.fromSlurm
 		err := client.CheckHook(t.Context(), &c.request, HookCall{
-			Names: names, BadName: badName, ByHand: !c.fromSlurm,
+			Names: names, BadName: badName,
 			ReadPool: func(context.Context) (hostlist.Set, error) { return hostlist.Of("stray1"), nil },
 		})
 		var objection fault.Kind

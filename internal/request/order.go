@@ -8,8 +8,8 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
 // Effect is what has come of an order for one node.
@@ -17,7 +17,7 @@ type Effect int
 
 // The effects, in the order in which they are told.
 const (
-	InForce      Effect = iota // it does what it says
+	InForce      Effect = iota // the order is being obeyed
 	Unmet                      // warm: the order stays, but cannot be met now
 	Starting                   // keep: the VM is still to be built or to boot
 	NoVM                       // keep: the node is drained, but has no VM
@@ -31,12 +31,13 @@ const (
 // OrderOutcome is what the journal shows of an order that was given or cancelled.
 type OrderOutcome struct {
 	Nodes    map[Effect]hostlist.Set // without those that were refused
-	Refusals []pool.Event
+	Refusals []event.Event
 	Obstacle *fault.Cause // why a warm order is unmet, or why scaling is stopped after a pause
 
-	Pause *pool.Order // the pause that is in force, if any
-	Run   *pool.Run   // the run that is still in progress, if any
-	// Unconfirmed is set if a VM that was to be kept is not yet known to be.
+	Pause    *orders.Order   // the pause that is in force, if any
+	Unpaused bool            // the request has ended one
+	Run      *pool.RunStatus // the run that is still in progress, if any
+	// Unconfirmed is set if it is not yet certain that a VM of a keep order is kept.
 	Unconfirmed bool
 }
 
@@ -57,24 +58,22 @@ func (c *Client) AwaitOrder(ctx context.Context, t *Ticket) (OrderOutcome, error
 }
 
 // OutcomeOfOrder reads the outcome of a request that the state has taken.
-func OutcomeOfOrder(r pool.Request, state pool.State, history []pool.Event) OrderOutcome {
-	out := OrderOutcome{Nodes: map[Effect]hostlist.Set{}, Pause: state.CurrentPause(), Run: state.InFlight()}
-	if r.Order.Kind == pool.PauseOrder {
+func OutcomeOfOrder(r pool.Request, state pool.State, history []event.Event) OrderOutcome {
+	out := OrderOutcome{Nodes: map[Effect]hostlist.Set{}, Pause: state.CurrentPause(), Run: state.CurrentRun()}
+	if r.Order.Kind == orders.Pause {
 		out.Nodes[Pending] = awaitedByPause(state)
-		if state.ClusterHold != nil {
-			out.Obstacle = state.ClusterHold.Cause
+		out.Unpaused = slices.ContainsFunc(history, func(e event.Event) bool {
+			return e.Kind == event.OrderEnded && e.Request == r.ID
+		})
+		if stopped := state.Stopped(); stopped != nil {
+			out.Obstacle = stopped.Cause
 		}
 		return out
 	}
 	nodes := r.Order.Nodes
-	for _, e := range eventsAfter(r, history) {
-		if e.Kind != event.Refused || r.Verb == pool.CancelOrder {
-			continue
-		}
-		e.Nodes = e.Nodes.Filter(nodes.Has)
-		if len(e.Nodes) > 0 {
-			out.Refusals, nodes = append(out.Refusals, e), nodes.Without(e.Nodes)
-		}
+	out.Refusals = event.EndsOf(r.ID, history) // nothing else ends the request of an order
+	for _, refusal := range out.Refusals {
+		nodes = nodes.Without(refusal.Nodes)
 	}
 	order := given(r, state)
 	for name := range nodes {
@@ -89,35 +88,33 @@ func OutcomeOfOrder(r pool.Request, state pool.State, history []pool.Event) Orde
 }
 
 // given returns what is left in the state of the order that the request gave.
-func given(r pool.Request, state pool.State) pool.Order {
-	for _, o := range slices.Backward(state.Orders) {
-		sameTimes := o.From.Equal(r.Order.From) && o.Until.Equal(r.Order.Until)
-		sharesNodes := len(o.Nodes.Filter(r.Order.Nodes.Has)) > 0
-		if o.Kind == r.Order.Kind && !o.Standing && sameTimes && sharesNodes {
+func given(r pool.Request, state pool.State) orders.Order {
+	for _, o := range state.Orders {
+		if o.Request == r.ID {
 			return o
 		}
 	}
-	return pool.Order{}
+	return orders.Order{}
 }
 
-func effectOn(name hostlist.Name, r pool.Request, order pool.Order, state pool.State) Effect {
+func effectOn(name hostlist.Name, r pool.Request, order orders.Order, state pool.State) Effect {
 	kind, ordered := r.Order.Kind, order.Nodes.Has(name)
-	work, working := state.Work[name]
+	status := state.Status(name)
 	vm, seen := state.Kept[name]
 	switch {
 	case r.Verb == pool.CancelOrder && state.OrderFor(kind, name) != nil:
 		return StillOrdered
-	case kind == pool.WhenIdleOrder && !ordered && working:
+	case kind == orders.WhenIdle && !ordered && status.Working():
 		return Suspending
-	case kind == pool.WhenIdleOrder && !ordered:
+	case kind == orders.WhenIdle && !ordered:
 		return Off
 	case !ordered:
 		return Ended
 	case order.Unmet != nil:
 		return Unmet
-	case kind != pool.KeepOrder:
+	case kind != orders.Keep:
 		return InForce
-	case work.Step == step.Build || work.Step == step.Boot:
+	case status.Builds || status.Code == pool.ForSlurmd:
 		return Starting
 	case !seen || !state.DrainPlaced(name):
 		return Pending
@@ -130,10 +127,14 @@ func effectOn(name hostlist.Name, r pool.Request, order pool.Order, state pool.S
 // awaitedByPause returns the nodes that a pause has yet to drain or, once it has ended, to return to service.
 func awaitedByPause(state pool.State) hostlist.Set {
 	paused := state.CurrentPause() != nil
-	return hostlist.Keys(state.Holds).Without(hostlist.Keys(state.Work)).Filter(func(name hostlist.Name) bool {
-		if paused {
+	return state.Held().Filter(func(name hostlist.Name) bool {
+		switch status := state.Status(name); {
+		case status.Working():
+			return false
+		case paused:
 			return !state.DrainPlaced(name)
+		default:
+			return status.Hold.Paused()
 		}
-		return state.Holds[name].Paused()
 	})
 }

@@ -5,13 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/diagnose"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -26,7 +24,7 @@ type Standing struct {
 	Failure Failure
 }
 
-// Failure is a cause that can be compared.
+// Failure is a cause in a form that == can compare.
 type Failure struct {
 	Kind       fault.Kind
 	Text, Next string
@@ -35,7 +33,7 @@ type Failure struct {
 // Failed reports whether the request has ended badly for the node.
 func (s Standing) Failed() bool { return s.Failure.Text != "" }
 
-// Group is the nodes that stand alike.
+// Group is the nodes that have the same Standing.
 type Group struct {
 	Standing
 	Nodes hostlist.Set
@@ -70,22 +68,22 @@ func ProgressOf(r pool.Request, j journal.Journal, giveUpAfter time.Duration) (g
 	if i := slices.IndexFunc(j.State.Requests, func(p pool.Request) bool { return p.ID == r.ID }); i >= 0 {
 		pending = j.State.Requests[i].Nodes
 	}
-	ends := endings(r, j.History)
+	ends := endsByNode(r, j.History)
 	for _, name := range r.Nodes.Sorted() {
-		w, working := j.State.Work[name]
+		end, over := ends[name]
 		var s Standing
-		switch {
-		case ends[name].Kind == event.Refused && (r.Rebuild || !pending.Has(name)):
-			s = ended(ends[name], r.Verb)
+		switch status := j.State.Status(name); {
+		case over:
+			s = ended(end, r.Verb)
 		case pending.Has(name):
 			s = Standing{Word: string(pool.PhaseRequested)}
-			if j.State.Trouble != nil {
-				s.Note = j.State.Trouble.Cause.Text
+			if trouble := j.State.WorkspaceTrouble(); trouble != nil {
+				s.Note = trouble.Cause.Text
 			}
-		case working && serves(w, r.Verb):
-			s = underWay(j.State, w, giveUpAfter)
+		case status.Working():
+			s = underWay(status, giveUpAfter)
 		default:
-			s = ended(ends[name], r.Verb)
+			s = ended(event.Event{Kind: event.Dropped, Text: "its end is no longer in the history"}, r.Verb)
 		}
 		if i := slices.IndexFunc(groups, func(g Group) bool { return g.Standing == s }); i >= 0 {
 			groups[i].Nodes.Add(name)
@@ -96,43 +94,25 @@ func ProgressOf(r pool.Request, j journal.Journal, giveUpAfter time.Duration) (g
 	return groups
 }
 
-// serves reports whether the work takes its node where the verb asks.
-func serves(w step.Work, verb pool.Verb) bool {
-	return w.Step != step.Retain && (w.Step.Goal() == verb.Goal() || verb == pool.Recover)
-}
-
-// endings returns, for each node, the event that best tells how the request ended.
-func endings(r pool.Request, history []pool.Event) map[hostlist.Name]pool.Event {
-	weight := map[event.Kind]int{event.Spared: 1, event.Ready: 2, event.Failed: 2, event.Dropped: 2, event.Refused: 2}
-	if r.Verb != pool.Resume {
-		weight = map[event.Kind]int{event.Lifted: 1, event.Off: 1, event.Dropped: 1, event.Spared: 2, event.Refused: 3}
+// endsByNode returns the event that has ended the request for each node.
+func endsByNode(r pool.Request, history []event.Event) map[hostlist.Name]event.Event {
+	all := event.EndsOf(r.ID, history)
+	if r.After != "" { // a node that is ready after a refusal of its recover has its old VM
+		notRefused := func(e event.Event) bool { return e.Kind != event.Refused }
+		all = append(all, slices.DeleteFunc(event.EndsOf(r.After, history), notRefused)...)
 	}
-	if r.Verb == pool.Recover {
-		weight[event.Ready], weight[event.Failed] = 2, 2
-	}
-	if r.Rebuild {
-		weight[event.Refused] = 3 // a node that is ready after that has its old VM
-	}
-	ends := map[hostlist.Name]pool.Event{}
-	for _, e := range eventsAfter(r, history) {
-		if weight[e.Kind] == 0 {
-			continue
-		}
+	ends := map[hostlist.Name]event.Event{}
+	for _, e := range all {
 		for name := range e.Nodes {
-			if weight[e.Kind] >= weight[ends[name].Kind] {
-				ends[name] = e
-			}
+			ends[name] = e
 		}
 	}
 	return ends
 }
 
-func ended(e pool.Event, verb pool.Verb) Standing {
-	if e.Kind == "" {
-		e = pool.Event{Kind: event.Dropped, Text: "a later request has replaced this one"}
-	}
+func ended(e event.Event, verb pool.Verb) Standing {
 	s := Standing{Word: string(e.Kind), Note: e.Text, Run: e.Run, Reached: true, Ended: true}
-	if e.Kind == event.Failed || e.Kind == event.Refused || e.Kind == event.Dropped {
+	if e.Kind.Outcome() != event.RequestSucceeded {
 		s.Note, s.Failure = "", Failure{e.Cause, e.Text, e.Next}
 	}
 	if verb != pool.Resume {
@@ -141,67 +121,28 @@ func ended(e pool.Event, verb pool.Verb) Standing {
 	return s
 }
 
-func underWay(state pool.State, w step.Work, giveUpAfter time.Duration) Standing {
-	s := Standing{Word: string(state.PhaseOfWork(w))}
-	if w.Goal() == step.Up || w.LastError != nil { // else it is the run that built the VM
-		s.Run = w.LastRun
+func underWay(status pool.Status, giveUpAfter time.Duration) Standing {
+	s := Standing{Word: string(status.Phase), Run: status.LastRun, Reached: status.Reached}
+	if status.OwnRun {
+		s.Run = status.Run.ID
 	}
-	own, inFlight := state.RunOf(w), state.InFlight()
-	if own != nil {
-		s.Run = own.ID
-	}
-	switch {
-	case w.Step == step.Boot || w.Step == step.Release || w.LastError != nil:
-		s.Reached = true
-	case w.InSync && own != nil:
-		s.Reached = own.ID != ""
-	case w.InSync:
-		s.Reached = inFlight != nil && inFlight.ID != ""
-	}
-
-	obstacle, mayPass := obstacleTo(state, w, giveUpAfter)
-	if obstacle == nil {
+	var cause *fault.Cause
+	switch o := status.Obstacle; {
+	case status.Code == pool.ForClusterHold:
+		cause, s.Run = o.Cause.Wrap("scaling has stopped"), cmp.Or(s.Run, o.Link)
+	case o != nil:
+		cause, s.Run = o.Cause, cmp.Or(o.Link, s.Run)
+	case status.Setback != nil:
+		cause = status.Setback.Told()
+	default:
 		return s
 	}
-	if hold := state.ClusterHold; hold != nil && hold.Cause.Kind == obstacle.Kind {
-		s.Run = cmp.Or(s.Run, hold.Run)
-	}
-	s.Note = obstacle.Text
+	s.Note = cause.Text
 	// A suspend is never given up, so a watcher would wait for ever.
-	if w.Step.Goal() == step.Down && !mayPass {
+	if status.Goal == pool.Down && !status.MayGoOn(time.Now(), giveUpAfter) {
 		s.Note, s.Reached, s.Ended = "", true, true
-		next := cmp.Or(obstacle.Next, "run slurm-tfe status")
-		s.Failure = Failure{obstacle.Kind, obstacle.Text + "; the suspend stays pending", next}
+		next := cmp.Or(cause.Next, "run slurm-tfe status")
+		s.Failure = Failure{cause.Kind, cause.Text + "; the suspend stays pending", next}
 	}
 	return s
-}
-
-// obstacleTo returns what keeps the work from going on, and whether that may soon pass by itself.
-func obstacleTo(state pool.State, w step.Work, giveUpAfter time.Duration) (_ *fault.Cause, mayPass bool) {
-	passes := func(c *fault.Cause, since time.Time) bool {
-		return c.Kind.Passes() && time.Since(since) < giveUpAfter
-	}
-	hold, inFlight := state.ClusterHold, state.InFlight()
-	blocker, needsRun := diagnose.RunObstacle(inFlight), state.RunOf(w) == nil
-	held := hold != nil && (w.Step == step.Destroy || hold.AwaitsDestroyRun())
-	switch {
-	case w.Step == step.Boot || w.Step == step.Release:
-		return w.LastError, true
-	case needsRun && state.Pause() != nil:
-		return state.Pause(), false
-	case state.Trouble != nil && !state.Trouble.Tried.IsZero():
-		return state.Trouble.Cause, passes(state.Trouble.Cause, state.Trouble.Since)
-	case needsRun && held:
-		stopped := *hold.Cause
-		stopped.Text = "scaling has stopped: " + stopped.Text
-		return &stopped, passes(hold.Cause, hold.Since)
-	case blocker != nil:
-		return blocker, inFlight.Ending != nil || passes(blocker, inFlight.Sent)
-	case w.LastError != nil:
-		setback := *w.LastError
-		setback.Text = diagnose.Setback(w)
-		triesLeft := w.Attempt.Lost == 0 && w.Attempt.Failures < step.MaxTries
-		return &setback, passes(w.LastError, cmp.Or(w.Stalled, time.Now())) || triesLeft
-	}
-	return nil, true
 }

@@ -1,104 +1,85 @@
 package request
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/agent"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/watchdog"
 )
 
-// Reconciliation is one run of reconcile. Only the follower writes, so it begins as a
-// rehearsal. If that finds anything, the follower compares again and acts.
-type Reconciliation struct {
-	agent.Comparison
-	Frozen bool // the follower makes no progress
+// maxAsks is how often reconcile asks, a second apart, while it finds no follower at work.
+const maxAsks = 15
 
-	request pool.Request
-	journal journal.Journal
-	contact time.Time // with the API
-	damaged bool      // the journal is unusable, and only a follower sets it aside
+var errNoAnswer = fault.New(fault.Unknown, "the follower does not start, or ends without an answer").
+	WithNext("look in the log, and run slurm-tfe doctor")
+
+// Watchdog returns the watchdog of the real cluster. Call done when it has run.
+func (c *Client) Watchdog(slurm watchdog.Slurm) (_ *watchdog.Watchdog, done func()) {
+	follower := &asker{Client: c}
+	return &watchdog.Watchdog{
+		Follower: follower, Slurm: slurm, Store: c.Store, Site: site{c}, Log: c.Log, Secrets: c.Config.Secrets(),
+		Now: func() time.Time { return time.Now().Round(0) }, // the wall clock alone, as in the journal
+	}, follower.close
 }
 
-// Repairs is what the follower has done for a reconcile.
-type Repairs struct {
-	Events       []pool.Event
-	Continues    bool // there is work in flight
-	OnlyRecorded bool // the follower has not taken the request yet
-}
-
-// Compare looks at Slurm, the pool and the VMs, and changes nothing.
-func (c *Client) Compare(ctx context.Context, conn *agent.Connection) (Reconciliation, error) {
-	if err := c.CheckInCharge(ctx); err != nil {
-		return Reconciliation{}, err
-	}
+// Journal returns the journal that a reconcile would begin with, or why there can be none.
+func (c *Client) Journal() (journal.Journal, error) {
 	j, err := c.Store.Load()
-	damaged := errors.Is(err, journal.ErrUnusable)
-	if err != nil && !damaged {
-		return Reconciliation{}, err
+	if err != nil && !errors.Is(err, journal.ErrUnusable) { // the follower sets an unusable one aside
+		return j, err
 	}
-	if err := j.Accepts(c.Config.Place()); err != nil {
-		return Reconciliation{}, err
-	}
-	conn.Bind(&j)
-	frozen, waiting := c.Store.Frozen() != 0, c.Store.Pending()
-	request := journal.NewRequest(pool.Reconcile, time.Now())
-	found := conn.CompareCheaply(ctx, j, append(waiting, request)...)
-	return Reconciliation{
-		Comparison: found, Frozen: frozen, request: request, journal: j, contact: conn.Contact(), damaged: damaged,
-	}, nil
+	return j, j.Accepts(c.Config.Place())
 }
 
-// Repair hands the follower what was found, and writes the usage.
-func (c *Client) Repair(ctx context.Context, conn *agent.Connection, r Reconciliation) (Repairs, error) {
-	defer conn.RecordUsage(ctx, r.journal, r.Seen, r.request.At) // last, so that no repair waits for it
-
-	if r.Seen.Pool.Known() {
-		if err := conn.Claim(ctx); err != nil { // scaling works without it
-			c.Log.Warn().Str("next", fault.Of(err).Next).Msg("cannot claim the workspace: " + err.Error())
-		}
-	}
-	conn.SaveResources()
-	repairs, err := c.callFollower(ctx, &r)
-	return repairs, cmp.Or(err, r.Unknown)
+// An asker puts one question to the follower.
+type asker struct {
+	*Client
+	question journal.Question
+	pipe     *journal.WakePipe // nil until it has asked
 }
 
-// needsRepair reports whether the follower must compare too.
-func (r Reconciliation) needsRepair(ownSettings bool) bool {
-	if r.StopsScaling && !ownSettings { // a token that only this command has says nothing of the cluster
-		return true
+func (a *asker) close() {
+	if a.pipe != nil {
+		a.pipe.Close()
 	}
-	return r.Unknown == nil && (r.Drifted || r.damaged)
 }
 
-// callFollower hands the follower the request if there is something to repair, and else
-// only sees that it runs if it has work.
-func (c *Client) callFollower(ctx context.Context, r *Reconciliation) (Repairs, error) {
-	if !r.needsRepair(c.OwnSettings) {
-		before := r.journal.State
-		if before.Idle() && len(c.Store.Pending()) == 0 && c.Store.Frozen() == 0 {
-			return Repairs{}, nil
-		}
-		return Repairs{Continues: before.Working()}, c.wake(before.Busy().Union(r.State.Busy()))
+func (a *asker) Ask(ctx context.Context) (none journal.Answer, err error) {
+	if a.pipe == nil {
+		a.question, a.pipe, err = a.Store.NewQuestion(a.Config.Place())
 	}
-	r.request.Nodes = r.State.Busy() // for this command's own settings; the follower compares all nodes
-	ticket, err := c.Submit(r.request)
 	if err != nil {
-		return Repairs{}, err
+		_ = a.send() // the follower must still compare, though we cannot hear of it
+		return none, err
 	}
-	taken := ticket.AwaitTaken(ctx, Patience) == nil
-	if !taken {
-		return Repairs{OnlyRecorded: true}, nil
+	late, second := time.After(watchdog.Patience), time.Tick(time.Second)
+	err = a.send()
+	for asks := 1; err == nil; {
+		select {
+		case message := <-a.pipe.Messages:
+			if answer, ok := a.question.Read(message); ok {
+				return answer, nil
+			}
+		case <-second:
+			if atWork := a.Store.Followed() && a.Store.Frozen() == 0; atWork {
+				continue
+			}
+			if asks == maxAsks {
+				return none, errNoAnswer
+			}
+			asks++
+			err = a.send()
+		case <-late:
+			err = watchdog.ErrLate
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
 	}
-	r.journal = ticket.Journal
-	// A reconcile leaves no event of its own, so these go by their time.
-	events := slices.DeleteFunc(slices.Clone(r.journal.History), func(e pool.Event) bool {
-		return e.At.Before(r.request.At)
-	})
-	return Repairs{Events: events, Continues: r.journal.State.Working()}, nil
+	return none, err
 }
+
+func (a *asker) send() error { return a.handOver(agent.Handoff{Question: &a.question}) }

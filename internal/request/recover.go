@@ -16,6 +16,6 @@ func (c *Client) SubmitRecover(r pool.Request) (*Ticket, error) {
 	}
 	resume := journal.NewRequest(pool.Resume, time.Now())
 	resume.Nodes, resume.Ask, resume.Rebuild = r.Nodes, r.Nodes, true
-	resume.At = r.At // so that its outcome includes a refusal of the recover
+	resume.At, resume.After = r.At, r.ID
 	return c.Submit(resume)
 }

@@ -2,10 +2,8 @@ package request
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
@@ -90,14 +88,4 @@ func (t *Ticket) reviveFollower() {
 	if !t.store.Followed() || t.store.Frozen() != 0 {
 		_ = t.wake() // we try again in a second
 	}
-}
-
-// eventsAfter returns what has happened since the follower took the request. Events go
-// by their order, not their time: the clock may have been set back.
-func eventsAfter(r pool.Request, history []pool.Event) []pool.Event {
-	taken := slices.IndexFunc(history, func(e pool.Event) bool {
-		ofRequest := e.Kind == event.Requested || e.Kind == event.Ordered || e.Kind == event.OrderEnded
-		return ofRequest && e.At.Equal(r.At)
-	})
-	return history[taken+1:]
 }

@@ -26,7 +26,7 @@ func recorded(t *testing.T) *Ticket {
 	return ticket
 }
 
-// save writes a journal as a follower does, from a process of its own. Its workspace tells it from others.
+// save writes a journal as a follower does, from a process of its own. Its workspace id identifies it.
 func save(t *testing.T, ticket *Ticket, workspace string) {
 	store := journal.NewStore(filepath.Dir(ticket.store.Path()))
 	if _, err := store.Save(journal.Journal{Workspace: journal.Workspace{ID: workspace}}); err != nil {

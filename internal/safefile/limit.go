@@ -23,9 +23,9 @@ func ReadAtMost(f *os.File, limit int64) ([]byte, error) {
 	return data, err
 }
 
-// ReadFile is os.ReadFile for a file of at most limit bytes.
+// ReadFile is os.ReadFile for a regular file of at most limit bytes.
 func ReadFile(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
+	f, err := OpenRegular(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}

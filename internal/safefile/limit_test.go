@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestAFileIsReadUpToItsLimitAndRefusedPastIt(t *testing.T) {
@@ -24,9 +26,31 @@ func TestAFileIsReadUpToItsLimitAndRefusedPastIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range []string{path, "/dev/zero"} { // the device shows no size, and has no end
-		data, err := ReadFile(path, limit)
+		f, err := os.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		data, err := ReadAtMost(f, limit)
+		_ = f.Close()
 		if data != nil || !errors.Is(err, ErrTooLarge) || err.Error() != path+" is larger than its limit of 1 MB" {
 			t.Errorf("%s gives %d bytes, and %v", path, len(data), err)
 		}
+	}
+}
+
+func TestAPipeIsRefusedAndLockedWithoutAWaitForItsOtherEnd(t *testing.T) {
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	if err := unix.Mkfifo(pipe, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range []string{pipe, t.TempDir(), "/dev/zero"} {
+		if _, err := ReadFile(path, 1<<20); !errors.Is(err, ErrNotRegular) {
+			t.Errorf("%s gives %v", path, err)
+		}
+	}
+	lock := Lock(pipe, PrivateFile)
+	defer lock.Close()
+	if locked, err := lock.TryLock(); !locked {
+		t.Errorf("it is not locked: %v", err)
 	}
 }

@@ -48,9 +48,11 @@ func (t Term) Has(date time.Time) bool {
 	excepted := slices.ContainsFunc(t.Except, func(d Dates) bool {
 		return !date.Before(d.First) && !date.After(d.Last)
 	})
-	ended := !t.Until.IsZero() && date.After(t.Until)
-	return !date.Before(t.From) && !ended && !excepted
+	return !date.Before(t.From) && !t.EndsBefore(date) && !excepted
 }
+
+// EndsBefore reports whether the term's last date is an earlier one.
+func (t Term) EndsBefore(date time.Time) bool { return !t.Until.IsZero() && date.After(t.Until) }
 
 // lastNamed returns the latest of the term's dates and the given one. After that, all weeks are alike.
 func (t Term) lastNamed(date time.Time) time.Time {

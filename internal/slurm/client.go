@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/child"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
@@ -73,11 +76,9 @@ func (c *Client) find(command string) (string, error) {
 
 // environment is built from nothing: the token must not reach a command, and a
 // user's SINFO_* or SQUEUE_* must not filter its output.
-func (c *Client) environment(command string) []string {
-	env := []string{"SLURM_CONF=" + c.conf.Path, "LC_ALL=C"}
-	if command == "sinfo" || command == "squeue" {
-		env = append(env, "SLURM_TIME_FORMAT=%s") // a local time is ambiguous when the clocks go back
-	}
+func (c *Client) environment() []string {
+	// A local time is ambiguous when the clocks go back.
+	env := []string{"SLURM_CONF=" + c.conf.Path, "LC_ALL=C", "SLURM_TIME_FORMAT=%s"}
 	for _, name := range []string{"LD_LIBRARY_PATH", "SLURM_SACK_SOCKET", "TZ"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
@@ -91,23 +92,32 @@ func (c *Client) run(ctx context.Context, command string, args ...string) (strin
 }
 
 func (c *Client) runWithin(ctx context.Context, limit time.Duration, command string, args ...string) (string, error) {
-	path, err := c.find(command)
-	if err != nil {
-		return "", err
-	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var stdout, stderr bytes.Buffer
+	var stdout bytes.Buffer
+	err := c.execute(ctx, nil, &stdout, command, args...)
+	return stdout.String(), err
+}
+
+func (c *Client) execute(ctx context.Context, stdin io.Reader, stdout io.Writer, command string, args ...string) error {
+	path, err := c.find(command)
+	if err != nil {
+		return err
+	}
+	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = c.environment(command), "/", &stdout, &stderr
-	cmd.WaitDelay = 100 * time.Millisecond
-	switch err := cmd.Run(); {
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = c.environment(), "/", stdout, &stderr
+	cmd.Stdin, cmd.WaitDelay = stdin, commandTimeout // on a busy machine, even reading its output can take long
+	switch err := child.Run(cmd); {
 	case err == nil:
-		return stdout.String(), nil
+		return nil
 	case ctx.Err() != nil || noAnswer.Match(stderr.Bytes()):
-		return stdout.String(), ErrSilent
+		return ErrSilent
 	default:
-		complaint := cmp.Or(text.Line(stderr.String()), text.Line(stdout.String()), err.Error())
-		return stdout.String(), fault.New(fault.Slurm, "%s: %s", command, text.Clip(complaint, 300))
+		complaint := text.Line(stderr.String())
+		if printed, ok := stdout.(fmt.Stringer); ok && complaint == "" {
+			complaint = text.Line(printed.String())
+		}
+		return fault.New(fault.Slurm, "%s: %s", command, text.Clip(cmp.Or(complaint, err.Error()), 300))
 	}
 }

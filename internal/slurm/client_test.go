@@ -8,6 +8,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/test/scriptfile"
 )
 
 // A real slurmctld cannot be made to drop a connection at a chosen moment.
@@ -47,4 +48,11 @@ func writeFiles(t *testing.T, files map[string]string) string {
 		}
 	}
 	return dir
+}
+
+func TestOutputThatIsReadLongAfterACommandHasEndedCounts(t *testing.T) {
+	sinfo := scriptfile.Write(t, t.TempDir()+"/sinfo", "#!/bin/sh\n(/bin/sleep 0.5; echo 'n1|idle+cloud|0|none') &\n")
+	if nodes, err := NewClient(&Conf{}, filepath.Dir(sinfo)).Nodes(t.Context()); len(nodes) != 1 || err != nil {
+		t.Errorf("got %v, %v", nodes, err)
+	}
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/safefile"
 )
 
-// Conf is what slurm.conf says. It is read from the file, not asked of
-// slurmctld, so that a request can be recorded while slurmctld is silent.
+// Conf is the part of slurm.conf that is needed while slurmctld is silent, or that it does not show.
+// What it runs with is asked of it: see Client.PowerSaving.
 type Conf struct {
 	Path              string
 	ClusterName       string // in lower case, as Slurm has it
@@ -30,22 +30,18 @@ type Conf struct {
 
 	ResumeProgram, SuspendProgram, ResumeFailProgram string // paths, also where a PowerAction gives them
 
-	ResumeTimeout time.Duration
-	Suspends      bool // SuspendTime is set, for the cluster, a partition or a node
+	Prologs []string // each PrologSlurmctld; before 24.05, Slurm takes only the last
+
+	ResumeTimeout time.Duration // the default of orphan_grace, and the limit on work without Slurm
+	Suspends      bool          // SuspendTime is set, for the cluster, a partition or a node
 	SlurmdPort    int
 
 	Nodes      hostlist.Set
 	CloudNodes hostlist.Set
-	// Excluded holds the nodes that Slurm never suspends: those of SuspendExcNodes
-	// (but for those with a count) and SuspendExcParts, and those with no SuspendTime
-	// where others have one.
-	Excluded hostlist.Set
-	// KeptUp holds the nodes of SuspendExcNodes that have a count. Slurm may leave any of them up.
-	KeptUp hostlist.Set
 
-	layout       layout
-	suspendTime  time.Duration                   // the cluster's
-	suspendTimes map[hostlist.Name]time.Duration // of the nodes that have another
+	layout layout
+	// Whether some line gives a partition, or a node, a time of its own.
+	timesPartitions, timesNodes bool
 }
 
 // ConfPath returns where Slurm's own commands look for slurm.conf.
@@ -67,12 +63,17 @@ func ConfPath(getenv func(string) string) string {
 
 // ReadConf reads slurm.conf and the files that it includes. If slurm.conf
 // itself is absent, the error is fs.ErrNotExist.
-func ReadConf(path string) (*Conf, error) {
+func ReadConf(path string) (*Conf, error) { return new(confParser).read(path) }
+
+// ReadSettings is ReadConf without the nodes and partitions, which take time and memory on a large cluster.
+func ReadSettings(path string) (*Conf, error) { return (&confParser{skipsRecords: true}).read(path) }
+
+func (p *confParser) read(path string) (*Conf, error) {
 	content, err := safefile.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
-	p := &confParser{dir: filepath.Dir(path), values: map[string]setting{}}
+	p.dir, p.values = filepath.Dir(path), map[string]setting{}
 	if err := p.parse(path, content, 0); err != nil {
 		return nil, err
 	}
@@ -89,10 +90,13 @@ type record struct {
 }
 
 type confParser struct {
+	skipsRecords bool
+
 	dir         string
 	values      map[string]setting // the last value wins, as in Slurm
 	records     []record
 	controllers []Controller
+	prologs     []string
 	files       int
 }
 
@@ -146,6 +150,9 @@ func (p *confParser) take(line, where string) {
 	var current *record
 	for key, value := range pairs(unescape(line)) {
 		if current == nil && slices.Contains(recordKinds, key) {
+			if p.skipsRecords {
+				return
+			}
 			p.records = append(p.records, record{kind: key, fields: map[string]string{}, where: where})
 			current = &p.records[len(p.records)-1]
 		}
@@ -156,6 +163,8 @@ func (p *confParser) take(line, where string) {
 			p.controllers = append(p.controllers, parseController(value))
 		case key == "controlmachine":
 			p.controllers = slices.Insert(p.controllers, 0, parseController(value))
+		case key == "prologslurmctld":
+			p.prologs = append(p.prologs, value)
 		default:
 			p.values[key] = setting{value, where}
 		}
@@ -173,6 +182,7 @@ func (p *confParser) conf(path string) (*Conf, error) {
 		ResumeProgram:     p.program("resumeprogram"),
 		SuspendProgram:    p.program("suspendprogram"),
 		ResumeFailProgram: p.program("resumefailprogram"),
+		Prologs:           p.prologs,
 	}
 	timeout, err := p.number("ResumeTimeout", 60)
 	if err != nil {
@@ -184,8 +194,13 @@ func (p *confParser) conf(path string) (*Conf, error) {
 	}
 	first, _, _ := strings.Cut(cmp.Or(p.values["slurmctldport"].value, "6817"), "-") // it can be a range
 	c.SlurmctldPort, _ = strconv.Atoi(first)
+	c.Suspends = isSeconds(p.values["suspendtime"].value)
 	for _, r := range p.records {
+		c.Suspends = c.Suspends || isSeconds(r.fields["suspendtime"])
+		hasTime := r.fields["suspendtime"] != "" || r.fields["resumetimeout"] != ""
+		c.timesNodes = c.timesNodes || hasTime && r.kind == "nodename"
 		if r.kind == "partitionname" {
+			c.timesPartitions = c.timesPartitions || hasTime
 			own, _ := strconv.Atoi(r.fields["resumetimeout"]) // 0 if it has none
 			timeout = max(timeout, own)
 		}
@@ -196,8 +211,12 @@ func (p *confParser) conf(path string) (*Conf, error) {
 		return nil, err
 	}
 	c.Nodes, c.CloudNodes = c.layout.all, c.layout.where(nodeLine.isCloud)
-	p.suspendTimes(c)
-	return c, p.exclusions(c)
+	return c, nil
+}
+
+func isSeconds(value string) bool {
+	limit, _ := parseSeconds(value)
+	return limit != never
 }
 
 // program returns the path of a program, for which the name of a PowerAction can stand.

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (l nodeLine) features() []string {
 }
 
 // A partition keeps its nodes as they are written: a hook seldom needs them.
-type partition struct{ name, nodes, suspendTime string }
+type partition struct{ name, nodes string }
 
 func (p *confParser) layout() (layout, error) {
 	l := layout{all: hostlist.Set{}, nodeSets: map[string]record{}}
@@ -39,7 +40,7 @@ func (p *confParser) layout() (layout, error) {
 		switch r.kind {
 		case "nodeset":
 			l.nodeSets[r.fields["nodeset"]] = r
-		case "partitionname": // Slurm does not take SuspendTime from the default partition
+		case "partitionname":
 			nodes, ok := r.fields["nodes"]
 			if !ok {
 				nodes = defaultNodes
@@ -47,8 +48,7 @@ func (p *confParser) layout() (layout, error) {
 			if isDefault {
 				defaultNodes = nodes
 			} else {
-				part := partition{r.fields["partitionname"], nodes, r.fields["suspendtime"]}
-				l.partitions = append(l.partitions, part)
+				l.partitions = append(l.partitions, partition{r.fields["partitionname"], nodes})
 			}
 		case "nodename":
 			fields := maps.Clone(defaults)
@@ -83,27 +83,31 @@ func (l layout) where(keep func(nodeLine) bool) hostlist.Set {
 	return names
 }
 
-// resolve adds to names the nodes of one term: a hostlist, a NodeSet's name or ALL.
-func (l layout) resolve(term string, names hostlist.Set) error {
+var featureTerm = regexp.MustCompile(`(?i)^feature\{(.+)\}$`)
+
+// meaning reads one term of a list of nodes: a hostlist, a NodeSet's name, feature{NAME} or ALL.
+// It stands for the listed nodes, and for all that have the feature, if there is one.
+func (l layout) meaning(term string) (feature string, listed hostlist.Set) {
 	if set, ok := l.nodeSets[term]; ok {
-		maps.Copy(names, l.where(func(line nodeLine) bool {
-			return slices.Contains(line.features(), set.fields["feature"])
-		}))
-		term = set.fields["nodes"]
+		feature, term = set.fields["feature"], set.fields["nodes"]
+	}
+	if m := featureTerm.FindStringSubmatch(term); m != nil {
+		return m[1], hostlist.Set{}
 	}
 	if strings.EqualFold(term, "all") {
-		maps.Copy(names, l.all)
-		return nil
+		return feature, maps.Clone(l.all)
 	}
-	listed, err := hostlist.Expand(term)
-	maps.Copy(names, listed)
-	return err
+	return feature, hostlist.Set{}.Union(names(term))
 }
 
 func (l layout) members(p partition) hostlist.Set {
-	names := hostlist.Set{}
+	members := hostlist.Set{}
 	for _, term := range hostlist.Terms(p.nodes) {
-		_ = l.resolve(term, names) // a name that we cannot read is never targeted
+		feature, listed := l.meaning(term)
+		maps.Copy(members, listed)
+		if feature != "" {
+			maps.Copy(members, l.where(func(line nodeLine) bool { return slices.Contains(line.features(), feature) }))
+		}
 	}
-	return names
+	return members
 }

@@ -33,7 +33,7 @@ func readConf(t *testing.T, content string) (*Conf, error) {
 
 func TestSlurmConfIsReadAsPeopleSaveIt(t *testing.T) {
 	const want = "slurm /var/spool/slurm /usr/bin/slurm-tfe-resume [{mgmt1 10.0.0.5}] 1h0m0s true " +
-		"ssd1,static[1-2] gpu[1-4],ssd1,static[1-2]"
+		"gpu[1-4],ssd1,static[1-2]"
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(plainConf) }
 	for name, content := range map[string]string{
 		"plain":           plainConf,
@@ -44,6 +44,7 @@ func TestSlurmConfIsReadAsPeopleSaveIt(t *testing.T) {
 		"quotes and case": replace("SlurmUser=slurm", `slurmuser="slurm"`),
 		"one line":        replace("slurm\nState", "slurm State"),
 		"continued":       replace("static[1-2],", "static[1-2],\\\n"), "repeated": "ResumeTimeout=5\n" + plainConf,
+		"a feature":       replace(",fast", ",feature{nvme}"),
 		"no-break spaces": replace("include ", "include\u00a0"), "an odd name": plainConf + "NodeName=café1\n",
 		"escaped backslashes":   replace("SlurmUser", "MailDomain=a\\\\\nSlurmUser") + `MailProg=b\\# SlurmUser=root`,
 		"continued at the end":  replace("SlurmUser=slurm\n", "") + `SlurmUser=slurm \`,
@@ -58,40 +59,9 @@ func TestSlurmConfIsReadAsPeopleSaveIt(t *testing.T) {
 			t.Fatal(name, err)
 		}
 		got := fmt.Sprintln(c.User, c.StateSaveLocation, c.ResumeProgram, c.Controllers, c.ResumeTimeout, c.Suspends,
-			c.Excluded, c.CloudNodes)
+			c.CloudNodes)
 		if strings.TrimSpace(got) != want {
 			t.Errorf("%s:\n got %swant %s", name, got, want)
-		}
-	}
-}
-
-func TestSuspendTimeFollowsSlurmsPrecedence(t *testing.T) {
-	const nodes = "NodeName=n[1-3] Feature=f\nNodeSet=s Feature=f\n"
-	for _, tc := range []struct{ conf, want string }{
-		{"", "false  [never never never never]"},
-		{"SuspendTime=60", "true  [1m0s 1m0s 1m0s 1m0s]"},
-		{"SuspendTime=60\nSuspendExcParts=x,a\nPartitionName=a Nodes=s\nPartitionName=b Nodes=ALL",
-			"true n[1-3] [never never never 1m0s]"},
-		{"PartitionName=a Nodes=n[1-2] SuspendTime=9\nPartitionName=b Nodes=n[2-3] SuspendTime=5",
-			"true n4 [9s 9s 5s never]"},
-		{"SuspendTime=60\nPartitionName=a Nodes=n1 SuspendTime=INFINITE\nPartitionName=b Nodes=ALL SuspendTime=5",
-			"true n1 [never 5s 5s 5s]"},
-		{"PartitionName=DEFAULT Nodes=ALL\nPartitionName=a SuspendTime=-1\nNodeName=DEFAULT SuspendTime=7",
-			"true n[1-3] [never never never 7s]"},
-		{"SuspendTime=60\nPartitionName=a Nodes=n[3-4] SuspendTime=0\nNodeName=DEFAULT SuspendTime=infinite",
-			"true n4 [1m0s 1m0s 0s never]"},
-	} {
-		c, err := readConf(t, nodes+tc.conf+"\nNodeName=n4\n")
-		if err != nil {
-			t.Fatal(err)
-		}
-		var times []string
-		for _, name := range c.Nodes.Sorted() {
-			limit, ok := c.SuspendTimeOf(name)
-			times = append(times, map[bool]string{true: limit.String(), false: "never"}[ok])
-		}
-		if got := fmt.Sprintf("%t %s %v", c.Suspends, c.Excluded, times); got != tc.want {
-			t.Errorf("%s:\n got %s\nwant %s", tc.conf, got, tc.want)
 		}
 	}
 }
@@ -127,8 +97,7 @@ func TestKindsComeFromNamesHardwareAndPartitions(t *testing.T) {
 func TestABadSlurmConfNamesTheLine(t *testing.T) {
 	for line, want := range map[string]string{
 		"include missing.conf": "slurm.conf:11: cannot include", "include slurm.conf": "loop",
-		"ResumeTimeout=1h":     `slurm.conf:11: ResumeTimeout is "1h"`,
-		"SuspendExcNodes=n[1-": "slurm.conf:11: SuspendExcNodes: bad hostlist",
+		"ResumeTimeout=1h": `slurm.conf:11: ResumeTimeout is "1h"`,
 	} {
 		if _, err := readConf(t, plainConf+line+"\n"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", line, err, want)

@@ -32,6 +32,13 @@ func (c Controller) runsOn(host string) bool {
 	})
 }
 
+// RunsElsewhere reports whether slurm.conf names other machines than this one as the controllers.
+func (c *Conf) RunsElsewhere() bool {
+	host, err := os.Hostname()
+	isHere := func(controller Controller) bool { return controller.runsOn(host) }
+	return c != nil && err == nil && len(c.Controllers) > 0 && !slices.ContainsFunc(c.Controllers, isHere)
+}
+
 // Listens reports whether a slurmctld accepts connections. It tells a slow one
 // from one that is not running, which Slurm's commands take ten seconds to do.
 func (c *Client) Listens() bool {

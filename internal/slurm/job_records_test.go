@@ -1,15 +1,26 @@
 package slurm
 
-import "testing"
+import (
+	"strings"
+	"testing"
 
-func TestAJobsCommentCanHoldAnyText(t *testing.T) {
-	const job = "1|100|N/A|N/A|7|PENDING|all|||7|1|50|1|1|BeginTime\t"
-	records, err := parseJobRecords(job + "a|b\tc\nmore | text\n" + job + "(null)\n")
-	if err != nil || len(records) != 2 {
-		t.Fatalf("got %+v, %v", records, err)
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+)
+
+func TestOurMessageIsFoundInAJobThatHoldsAnyText(t *testing.T) {
+	c := startBare(t, "GresTypes=gpu")
+	const likeAJob = "\n0|1|1|1|9|PENDING|all|||9|1|1|1|1|x\t"
+	id := c.submit("--hold", "--gres=gpu:a"+likeAJob+":0")
+	c.submit("--hold")
+	c.slurm("scontrol", "update", "jobid="+string(id), "admincomment=a|b"+likeAJob+`;"slurm-tfe: a|b" and more`)
+	records := c.scheduled()
+	if len(records) != 2 {
+		t.Fatalf("got %+v", records)
 	}
-	if r := records[0]; r.Comment != "a|b c" || r.Reason != "BeginTime" || r.Restarts != 1 ||
-		r.Eligible.Unix() != 100 || !r.Start.IsZero() || records[1].Comment != "" {
-		t.Errorf("got %+v", records)
+	want := map[cluster.JobID]string{id: "slurm-tfe: a|b"}
+	for _, r := range records {
+		if r.Comment != want[r.ID] || !strings.HasPrefix(r.Reason, "JobHeld") || !r.Start.IsZero() {
+			t.Errorf("got %+v", r)
+		}
 	}
 }

@@ -19,7 +19,7 @@ func CheckKnown(names hostlist.Set, nodes cluster.Nodes, conf *Conf) error {
 	}
 	cause := fault.New(fault.Usage, "Slurm does not know %s", text.Clip(unknown.String(), 200))
 	if len(unknown.Filter(conf.Nodes.Has)) > 0 {
-		return cause.WithEvidence("slurm.conf declares it, but sinfo does not show it").WithNext(HiddenHint)
+		return cause.WithEvidence("slurm.conf declares it, but slurmctld does not show it").WithNext(HiddenHint)
 	}
 	return cause.WithNext("sinfo lists the nodes")
 }

@@ -23,9 +23,14 @@ type bareCluster struct {
 }
 
 func startBare(t *testing.T, conf ...string) bareCluster {
+	return startBareWith(t, lab.Options{Conf: conf})
+}
+
+func startBareWith(t *testing.T, opts lab.Options) bareCluster {
 	t.Parallel()
 	need.Programs(t, "slurmctld", "sinfo")
-	l, err := lab.Start(t.Context(), lab.Options{NoHooks: true, Conf: conf})
+	opts.NoHooks = true
+	l, err := lab.Start(t.Context(), opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,8 +79,8 @@ func TestAnInteractiveJobIsKnownAndToldAtItsTerminal(t *testing.T) {
 		if !job.Interactive || !job.NoRequeue {
 			t.Errorf("%s gives %+v", program, job)
 		}
-		if !lab.Await(t.Context(), time.Minute, func() bool {
-			c.check(c.client.TellJobs(t.Context(), []cluster.Job{job}, "no room"))
+		if !lab.Await(t.Context(), time.Minute, func() bool { // it may not listen yet, and is told only news
+			c.check(c.client.TellJobs(t.Context(), saying(fmt.Sprint("no room at ", time.Now().UnixNano()), job)))
 			shown, _ := os.ReadFile(terminal.Name())
 			return strings.Contains(string(shown), program+": no room")
 		}) {
@@ -97,7 +102,7 @@ func TestAMessageForAnArraysTaskReachesOnlyThatTask(t *testing.T) {
 	}
 	// The last task has the array's own number, and goes last so that it would overwrite the first.
 	for _, task := range jobs[:2] {
-		c.check(c.client.TellJobs(t.Context(), []cluster.Job{task}, "for-"+string(task.ID)))
+		c.check(c.client.TellJobs(t.Context(), saying("for-"+string(task.ID), task)))
 	}
 	for _, task := range jobs[:2] {
 		shown, err := c.Slurm(t.Context(), "scontrol", "show", "job", string(task.ID))
@@ -120,8 +125,8 @@ func TestAJobThatHasEndedDoesNotFailTheRestOfItsList(t *testing.T) {
 	c.check(c.client.SetState(t.Context(), hostlist.Of("node1", "node2", "node3", "node4"), cluster.SetDrain, "x"))
 	c.check(c.client.SetState(t.Context(), hostlist.Of("node1", "node2", "node3", "node4"),
 		cluster.SetPowerDownForce, "x"))
-	const message = `it's "full" jobid=1 é`
-	_ = c.client.TellJobs(t.Context(), append(forgotten, jobs...), message) // it names those that have ended
+	const message = `it's full jobid=1 é`
+	c.check(c.client.TellJobs(t.Context(), saying(message, append(forgotten, jobs...)...)))
 	_ = c.client.ReleaseJobs(t.Context(), append(forgotten, jobs...))
 	for _, job := range []cluster.Job{jobs[1], jobs[3], jobs[4]} {
 		shown, err := c.Slurm(t.Context(), "scontrol", "show", "job", string(job.ID))
@@ -136,10 +141,24 @@ func TestAJobThatHasEndedDoesNotFailTheRestOfItsList(t *testing.T) {
 func TestANodesReasonHasItsTime(t *testing.T) {
 	c := startBare(t)
 	before := time.Now().Truncate(time.Second)
-	c.check(c.client.SetState(t.Context(), hostlist.Of("node1"), cluster.SetDrain, "a|b"))
+	c.check(c.client.SetState(t.Context(), hostlist.Of("node1"), cluster.SetDrain, "a|b:   c"))
 	nodes, err := c.client.Nodes(t.Context())
 	n := nodes["node1"]
-	if n.Reason != "a|b" || n.Since.Before(before) || n.Since.After(time.Now()) || !nodes["node2"].Since.IsZero() {
+	if n.Reason != "a|b:   c" || n.Since.Before(before) || n.Since.After(time.Now()) || !nodes["node2"].Since.IsZero() {
+		t.Errorf("got %+v, %v", nodes, err)
+	}
+}
+
+func TestACloudNodeInNoPartitionIsShownWithItsReason(t *testing.T) {
+	c := startBare(t)
+	_, err := c.Slurm(t.Context(), "scontrol", "update", "partitionname=all", "nodes=node[2-4]")
+	c.check(err)
+	c.check(c.client.SetState(t.Context(), hostlist.Of("node1", "node2"), cluster.SetDrain, "a [b@c] State=d"))
+	_, err = c.Slurm(t.Context(), "scontrol", "update", "nodename=node1", "comment=rack 4")
+	c.check(err)
+	c.client.conf.CloudNodes.Add("unloaded1")
+	nodes, err := c.client.Nodes(t.Context())
+	if len(nodes) != 4 || nodes["node1"] != nodes["node2"] || nodes["node1"].Reason != "a [b@c] State=d" {
 		t.Errorf("got %+v, %v", nodes, err)
 	}
 }

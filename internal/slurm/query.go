@@ -13,7 +13,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// Nodes returns every node, in one query.
+// Nodes returns every node. That takes one query, unless a cloud node is in no partition.
 func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
 	// Without -N, nodes that are alike share a line, which is much faster.
 	out, err := c.run(ctx, "sinfo",
@@ -22,6 +22,9 @@ func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
 		return nil, err
 	}
 	nodes := parseNodes(out)
+	if err := c.addHidden(ctx, nodes); err != nil {
+		return nil, err
+	}
 	if len(nodes) == 0 {
 		return nil, ErrNoNodes
 	}
@@ -32,7 +35,7 @@ func (c *Client) Nodes(ctx context.Context) (cluster.Nodes, error) {
 var ErrNoNodes = fault.New(fault.Slurm, "Slurm shows no nodes").WithNext(HiddenHint)
 
 // HiddenHint is the next step when Slurm does not show its cloud nodes.
-const HiddenHint = "on Slurm 22.05, add PrivateData=cloud to slurm.conf; each node also needs a partition"
+const HiddenHint = "on Slurm 22.05, add PrivateData=cloud to slurm.conf; after adding a node, restart slurmctld"
 
 var statePattern = regexp.MustCompile(`^[a-z_]+(\+[a-z_]+)*$`)
 
@@ -43,7 +46,7 @@ func parseNodes(out string) cluster.Nodes {
 		if len(fields) < 4 || !statePattern.MatchString(fields[1]) {
 			continue // an empty partition, or the rest of a reason with a line break
 		}
-		reason := text.Line(fields[3])
+		reason := strings.TrimSpace(text.Printable(fields[3]))
 		if reason == "none" {
 			reason = ""
 		}
@@ -83,22 +86,33 @@ var jobIDPattern = regexp.MustCompile(`^[0-9][0-9_+,:%.\[\]-]*$`)
 func parseJobs(out string) ([]cluster.Job, error) {
 	var jobs []cluster.Job
 	for line := range strings.Lines(out) {
-		f := strings.SplitN(line, "|", 11)
-		if len(f) < 11 || !jobIDPattern.MatchString(f[0]) {
-			// Skipping a line could hide a running job.
-			return nil, fault.New(fault.Slurm, "cannot read squeue's line %q", text.Clip(line, 80))
+		job, err := parseJob(line)
+		if err != nil { // skipping a line could hide a running job
+			return nil, err
 		}
-		least, _, _ := strings.Cut(f[6], "-")
-		count, _ := strconv.Atoi(least)
-		interactive := f[8] == "0" // Slurm shows Requeue=1 for those too
-		jobs = append(jobs, cluster.Job{
-			ID: cluster.JobID(f[0]), State: cluster.JobState(text.Line(f[1])), Partitions: strings.Split(f[2], ","),
-			Nodes: names(f[3]), Required: names(f[4]), Reason: text.Line(f[10]),
-			Number: cluster.JobID(text.Line(f[5])), NodeCount: count, Submitted: parseTime(f[7]),
-			Interactive: interactive, NoRequeue: interactive || f[9] == "0",
-		})
+		jobs = append(jobs, job)
 	}
 	return jobs, nil
+}
+
+func unreadableJob(line string) error {
+	return fault.New(fault.Slurm, "cannot read squeue's line %q", text.Clip(line, 80))
+}
+
+func parseJob(line string) (cluster.Job, error) {
+	f := strings.SplitN(line, "|", 11)
+	if len(f) < 11 || !jobIDPattern.MatchString(f[0]) {
+		return cluster.Job{}, unreadableJob(line)
+	}
+	least, _, _ := strings.Cut(f[6], "-")
+	interactive := f[8] == "0" // Slurm shows Requeue=1 for those too
+	state := cluster.ParseJobState(text.Line(f[1]), f[3] != "")
+	return cluster.Job{
+		ID: cluster.JobID(f[0]), State: state, Partitions: strings.Split(f[2], ","),
+		Nodes: names(f[3]), Required: names(f[4]), Reason: text.Line(f[10]),
+		Number: cluster.JobID(text.Line(f[5])), NodeCount: number(least), Submitted: parseTime(f[7]),
+		Interactive: interactive, NoRequeue: interactive || f[9] == "0",
+	}, nil
 }
 
 // Partitions returns the nodes of each partition.
@@ -112,12 +126,29 @@ func (c *Client) Partitions(ctx context.Context) (map[string]hostlist.Set, error
 	return partitions, err
 }
 
-// field returns a value from a line of scontrol -o, if it holds no space. The
+var nextKey = regexp.MustCompile(` [A-Za-z][\w/:]*=`)
+
+// field returns a value from a line of scontrol -o. It can hold spaces, so it ends only at the next key. The
 // first match counts: free text, which can mimic a field, comes later.
 func field(line, key string) string {
-	_, rest, _ := strings.Cut(" "+line, " "+key+"=")
-	value, _, _ := strings.Cut(strings.TrimRight(rest, "\n"), " ")
+	_, value, _ := strings.Cut(" "+line, " "+key+"=")
+	if next := nextKey.FindStringIndex(value); next != nil {
+		value = value[:next[0]]
+	}
 	return text.Line(value)
+}
+
+// given returns a value, or nothing for Slurm's ways to say that there is none.
+func given(value string) string {
+	if value == "(null)" || value == "N/A" {
+		return ""
+	}
+	return value
+}
+
+// items returns the items of a list with commas.
+func items(list string) []string {
+	return strings.FieldsFunc(given(list), func(r rune) bool { return r == ',' })
 }
 
 // Endpoint is where slurmctld reaches a node's slurmd.
@@ -148,26 +179,6 @@ func parseEndpoints(out string, usualPort int) map[hostlist.Name]Endpoint {
 		}
 	}
 	return endpoints
-}
-
-// Reservations returns all reservations.
-func (c *Client) Reservations(ctx context.Context) ([]cluster.Reservation, error) {
-	out, err := c.run(ctx, "scontrol", "--oneliner", "show", "reservation")
-	return parseReservations(out), err
-}
-
-func parseReservations(out string) []cluster.Reservation {
-	var all []cluster.Reservation
-	for line := range strings.Lines(out) {
-		if name := field(line, "ReservationName"); name != "" {
-			all = append(all, cluster.Reservation{
-				Name: name, Nodes: names(field(line, "Nodes")),
-				Start: parseTime(field(line, "StartTime")), End: parseTime(field(line, "EndTime")),
-				Active: field(line, "State") == "ACTIVE", Maintenance: strings.Contains(field(line, "Flags"), "MAINT"),
-			})
-		}
-	}
-	return all
 }
 
 func parseTime(s string) time.Time {

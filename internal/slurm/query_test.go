@@ -79,6 +79,17 @@ func TestEndpointsAndReservationsOfSlurm2605(t *testing.T) {
 	}
 }
 
+func TestAValueOfScontrolKeepsItsSpaces(t *testing.T) {
+	const line = "PartitionName=for class AllowGroups=domain users,staff Nodes=n1 TRES=cpu=1,mem=2M\n"
+	for key, want := range map[string]string{
+		"PartitionName": "for class", "AllowGroups": "domain users,staff", "Nodes": "n1", "TRES": "cpu=1,mem=2M",
+	} {
+		if got := field(line, key); got != want {
+			t.Errorf("%s is %q", key, got)
+		}
+	}
+}
+
 func TestTimeoutsAreFoundInTheWordingOfSlurm2605(t *testing.T) {
 	found, err := FindTimeouts("testdata/26.05/slurmctld-power.log", hostlist.Of("node1", "node10"))
 	const want = "[2026-12-25T05:24:26.243] node node1 not resumed by ResumeTimeout(12), setting DOWN and POWERED_DOWN"
@@ -109,4 +120,21 @@ func FuzzOutput(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAJobHasStartedOnlyIfItMayHaveProcessesOnNodes(t *testing.T) {
+	for _, tc := range []struct {
+		state, nodes string
+		want         cluster.JobState
+	}{
+		{"EXPEDITING", "", cluster.Pending}, {"REQUEUE_HOLD", "", cluster.Pending},
+		{"SPECIAL_EXIT", "n1", cluster.Pending}, {"RESV_DEL_HOLD", "", cluster.Pending},
+		{"NOVEL", "", cluster.Pending}, {"NOVEL", "n1", "NOVEL"},
+		{"COMPLETING", "", "COMPLETING"}, {"CANCELLED", "", "CANCELLED"},
+	} {
+		jobs, err := parseJobs("7|" + tc.state + "|all|" + tc.nodes + "||7|1|0|1|1|None\n")
+		if err != nil || jobs[0].State != tc.want || jobs[0].Started() == (tc.want == cluster.Pending) {
+			t.Errorf("%+v gives %+v, %v", tc, jobs, err)
+		}
+	}
 }

@@ -25,11 +25,21 @@ func (c *Client) SetState(ctx context.Context, nodes hostlist.Set, state cluster
 		args := []string{"update", "nodename=" + hostlist.Of(chunk...).String(), "state=" + string(state)}
 		if state.Closes() {
 			// scontrol strips one quote from each end, so these protect any in the text.
-			args = append(args, `reason="`+text.Line(reason)+`"`)
+			args = append(args, `reason="`+text.Printable(reason)+`"`)
 		}
 		if _, err := c.run(ctx, "scontrol", args...); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// WakePowerSaving has Slurm begin a round of power saving within a second. Any update of a node does
+// that, and setting its weight to what it is changes nothing else.
+func (c *Client) WakePowerSaving(ctx context.Context, name hostlist.Name) error {
+	out, err := c.run(ctx, "scontrol", "--oneliner", "--all", "--local", "show", "node", string(name))
+	if err == nil {
+		_, err = c.run(ctx, "scontrol", "update", "nodename="+string(name), "weight="+field(out, "Weight"))
+	}
+	return err
 }

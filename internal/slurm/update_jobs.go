@@ -4,38 +4,61 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"strings"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
-	"github.com/slurm-tfe/slurm-tfe/internal/text"
 )
 
-// idsPerCall keeps a list under the kernel's limit on one argument, and its command within commandTimeout.
-const idsPerCall = 5000
+const (
+	// listPerCall keeps a list of jobs under the kernel's limit on one argument, and its command within commandTimeout.
+	listPerCall = 30_000
+	// listPerLine keeps a line of scontrol's input under its limit.
+	listPerLine = 1500
+)
 
-// TellJobs puts a message in each job's AdminComment, which leaves the owner's own
-// comment alone, and on the terminal of each interactive job.
-func (c *Client) TellJobs(ctx context.Context, jobs []cluster.Job, message string) error {
-	message = text.Line(message)
-	err := c.updateJobs(ctx, jobs, "admincomment="+message)
-	for _, job := range jobs {
-		if job.Interactive && !errors.Is(err, ErrSilent) {
-			_, notifyErr := c.run(ctx, "scontrol", "notify", string(job.Number), message)
-			err = cmp.Or(notifyErr, err)
-		}
+func updateLines(jobs []cluster.Job, change string) (lines []string) {
+	for _, list := range lists(jobs, listPerLine) {
+		lines = append(lines, "update jobid="+list+" "+change+"\n")
 	}
-	return err
+	return lines
+}
+
+// lists goes by length, so that a range of an array's tasks stays in one.
+func lists(jobs []cluster.Job, longest int) []string {
+	if list := cluster.JobList(jobs); len(list) <= longest {
+		return []string{list}
+	}
+	return append(lists(jobs[:len(jobs)/2], longest), lists(jobs[len(jobs)/2:], longest)...)
+}
+
+// runScript gives the lines to one scontrol, which goes on past those that Slurm refuses.
+func (c *Client) runScript(ctx context.Context, lines []string) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	return c.execute(ctx, strings.NewReader(strings.Join(lines, "")), &strings.Builder{}, "scontrol")
 }
 
 // ReleaseJobs ends the wait that Slurm puts on requeued jobs.
 func (c *Client) ReleaseJobs(ctx context.Context, jobs []cluster.Job) error {
+	if c.conf != nil && len(c.conf.Prologs) > 0 {
+		// The update makes Slurm schedule once, and it would pass over a job whose prolog has yet to see the requeue.
+		const prologEnds = 2 * time.Second
+		select {
+		case <-time.After(prologEnds):
+		case <-ctx.Done():
+		}
+	}
 	return c.updateJobs(ctx, jobs, "starttime=now")
 }
 
 // updateJobs goes on past a job that Slurm refuses, such as one that has ended, as scontrol does within a list.
 func (c *Client) updateJobs(ctx context.Context, jobs []cluster.Job, change string) (refusal error) {
-	for chunk := range slices.Chunk(jobs, idsPerCall) {
-		_, err := c.run(ctx, "scontrol", "update", "jobid="+cluster.JobList(chunk), change)
+	for _, list := range lists(jobs, listPerCall) {
+		_, err := c.run(ctx, "scontrol", "update", "jobid="+list, change)
 		if errors.Is(err, ErrSilent) {
 			return err
 		}

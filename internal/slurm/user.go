@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"os/user"
-	"strconv"
 	"syscall"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -29,7 +28,6 @@ func (c *Conf) Identity() (Identity, error) {
 		}
 		return Identity{UID: int(stat.Uid), GID: int(stat.Gid)}, nil
 	}
-	number := func(id string) int { n, _ := strconv.Atoi(id); return n } // on Unix they are numbers
 	id := Identity{UID: number(u.Uid), GID: number(u.Gid)}
 	groups, _ := u.GroupIds() // with none, its own group is enough
 	for _, group := range groups {

@@ -15,7 +15,7 @@ type AdminDrain struct {
 // RememberAdminDrain notes an administrator's drain, or that they have lifted it.
 func (n *Node) RememberAdminDrain() {
 	s := n.Slurm
-	comingUp := n.Goal() == Up && !s.Off()
+	comingUp := n.Goal() == Up && !s.Off() && !n.Superseded
 	switch {
 	case n.ClosedBy() == cluster.Person:
 		// Of a drain and a down, the drain is the one that outlasts a registration.

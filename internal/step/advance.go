@@ -1,6 +1,9 @@
 package step
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -11,7 +14,7 @@ func (n *Node) Advance() {
 	switch {
 	case n.NoSlurm:
 		n.eachStep(func() { n.stage.actWithoutSlurm(n) })
-	case !n.facts.SlurmAnswers():
+	case !n.slurmAnswers():
 		n.Hear(newLook)
 	case !n.Shown:
 		n.advanceHidden()
@@ -23,6 +26,17 @@ func (n *Node) Advance() {
 		n.followSlurm()
 		n.eachStep(n.advanceOnce)
 	}
+	switch {
+	case n.Step == Build:
+		n.parts.VMs.NoteBuilding(n.Name)
+	case n.Step.Destroys():
+		n.parts.VMs.NoteRemoval(n.Name)
+	}
+}
+
+func (n *Node) slurmAnswers() bool {
+	_, known := n.parts.Seen.Nodes()
+	return known
 }
 
 // eachStep calls act until the work stays in its step.
@@ -49,17 +63,17 @@ func (n *Node) followSlurm() {
 	switch s := n.Slurm; {
 	case n.Goal() == Up && s.Off():
 		if n.Step != Retain && !s.TimedOut() {
-			n.changes.Note(event.Dropped, droppedEarly)
+			n.Note(event.Dropped, droppedEarly)
 		}
 		n.Stop()
 	case n.Goal() == Up || n.PowerDown:
 	case s.Is(cluster.PoweringUp):
-		n.changes.Note(event.Dropped, "Slurm wants it again")
-		n.Turn(Up)
-	case s.On() && !s.Is(cluster.PowerDownAsked) && n.facts.Reversible():
+		n.Note(event.Dropped, "Slurm wants it again")
+		n.HeadFor(Up)
+	case s.On() && !s.Is(cluster.PowerDownAsked) && n.Reversible():
 		// Its slurmd has registered. If that was before our drain, SuspendTime applies again.
-		if busy, _ := n.facts.Busy(); busy || n.ClosedBy() != cluster.Us {
-			n.changes.Note(event.Dropped, "Slurm shows it as up again")
+		if busy, _ := n.Busy(); busy || n.ClosedBy() != cluster.Us {
+			n.Note(event.Dropped, "Slurm shows it as up again")
 			n.LeaveRunning()
 		}
 	}
@@ -75,13 +89,13 @@ func (n *Node) advanceUp() {
 	case s.Is(cluster.InvalidReg):
 		cause := fault.New(fault.Registration, "invalid registration: %s", s.Reason).
 			WithNext("make the node's line in slurm.conf match what the VM has")
-		n.changes.KeepFailedVM(cause)
+		n.keepFailedVM(cause)
 		n.fail(cause)
 	case !s.On():
 		n.stage.act(n)
 	case s.Is(cluster.NotResponding) && s.Is(cluster.PowerDownAsked):
-		n.changes.Note(event.Dropped, droppedEarly)
-		n.Turn(Down)
+		n.Note(event.Dropped, droppedEarly)
+		n.HeadFor(Down)
 	default:
 		n.registered()
 	}
@@ -89,14 +103,40 @@ func (n *Node) advanceUp() {
 
 // registered moves on a node whose slurmd has joined, at whatever step.
 func (n *Node) registered() {
-	if n.Step == Replace && !n.facts.Reversible() {
+	if n.Step == Replace && !n.Reversible() {
 		// The VM that our run is destroying has joined. Let no more jobs on it.
 		n.fail(errOldVM)
 		n.PowerDown = false
 		return
 	}
-	n.changes.NoteReady()
+	beatItsRun := n.Step == Build && n.Built.Ended.IsZero() && n.Attempt.Mark != ""
+	if beatItsRun && n.Slurm.StaysOn() { // a node that is off also looks up, while it is being forced down
+		n.parts.VMs.NoteBuilt(n.Name, false)
+	}
+	n.noteReady()
 	n.LeaveRunning()
+}
+
+// noteReady records that slurmd has registered, and how long that took.
+func (n *Node) noteReady() {
+	ready, times := event.Event{Kind: event.Ready, Text: "slurmd has registered", Run: n.LastRun}, n.Built
+	if run, soFar, carried := n.parts.Runs.TimesOf(n.Work); carried { // the VM beat the end of its run
+		ready.Run, times = run, soFar
+		times.Ended = cmp.Or(soFar.Ended, n.Now)
+	}
+	if !times.Started.IsZero() {
+		ready.Timing = event.Timing{
+			Queue: seconds(n.Since, times.Started), Apply: seconds(times.Started, times.Ended),
+			Boot: seconds(times.Ended, n.Now),
+		}
+	}
+	n.record(ready)
+	n.parts.Boots.NoteReady(n.Name, n.Since, times)
+	n.parts.Holds.NoteReady(n.Name)
+}
+
+func seconds(from, to time.Time) float64 {
+	return max(to.Sub(from), 0).Round(time.Millisecond).Seconds()
 }
 
 // advanceDown is what all steps down have in common.
@@ -104,8 +144,7 @@ func (n *Node) advanceDown() {
 	if n.Slurm.Is(cluster.Rebooting) {
 		return
 	}
-	// A drain would requeue a job that has just landed. Slurm will turn the work round.
-	goesOn := !n.Slurm.Off() || !n.Slurm.Is(cluster.Allocated)
+	goesOn := !n.Slurm.JobLanded() // Slurm will turn the work round
 	if n.PowerDown {
 		goesOn = n.powerDown()
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -19,7 +20,7 @@ type building struct {
 func (n *Node) enterBuild(vmMayExist bool) { n.enter(Build, &building{MayExist: vmMayExist}) }
 
 func (b *building) vm() VM {
-	return VM{Untouched: !b.Offered, MayExist: b.MayExist, Version: b.Version}
+	return VM{Untouched: !b.Offered && !b.MayExist, MayExist: b.MayExist, Version: b.Version}
 }
 
 func (b *building) hear(news News) {
@@ -40,7 +41,7 @@ func (b *building) act(n *Node) {
 }
 
 func (b *building) actWithoutSlurm(n *Node) {
-	if n.facts.Paused() && n.Attempt.Mark == "" { // a person's own run may build it meanwhile
+	if n.Paused() && n.Attempt.Mark == "" { // a person's own run may build it meanwhile
 		b.MayExist = b.MayExist || b.Offered
 	}
 	n.failIfStuck()
@@ -49,13 +50,13 @@ func (b *building) actWithoutSlurm(n *Node) {
 func (b *building) need(n *Node) Need {
 	// A node that already has a VM may have a job by now, so a run needs Slurm's word.
 	needsSlurm := b.Offered && b.MayExist && !n.NoSlurm
-	return Need{InPool: true, Run: n.facts.MayRun() && (n.Shown || !needsSlurm)}
+	return Need{InPool: true, Run: n.mayRun() && (n.Shown || !needsSlurm) && !n.parts.Room.Awaits(n.Name)}
 }
 
 func (b *building) runEnded(n *Node, o Outcome) {
 	switch {
-	case o.Result == Unchanged && n.facts.Ghost(): // it is there after all
-		n.changes.NoteGhost(false)
+	case o.Result == Unchanged && n.parts.VMs.Vanished(n.Name): // it is there after all
+		n.parts.VMs.NoteVanished(n.Name, false)
 		n.fail(errStanding)
 	case o.Result == Unchanged:
 		n.fail(errOldVM)
@@ -67,16 +68,17 @@ func (b *building) runEnded(n *Node, o Outcome) {
 }
 
 func (b *building) failed(n *Node, cause *fault.Cause) {
-	lastTry := n.lastTry()
-	if cause.Kind != fault.Transient || lastTry && !n.worthWaiting() {
+	lastTry := n.LastTry()
+	mayPass := cause.Kind == fault.Transient || cause.Quota && n.parts.Room.IsFor(n.Name)
+	if !mayPass || lastTry && !n.worthWaiting() {
 		n.fail(cause)
 		n.Hear(buildFailed)
 		return
 	}
-	n.Built = BuildTimes{}
+	n.Built = boots.BuildTimes{}
 	n.retry(cause)
 	if lastTry {
-		n.tellJobsTheyWait(cause)
+		n.WaitsOn = true
 		n.Attempt.NotBefore = n.Now.Add(min(n.RetryWait(), n.ResumeTimeout/20))
 	}
 }
@@ -87,12 +89,15 @@ func (b *building) failed(n *Node, cause *fault.Cause) {
 func (b *building) built(n *Node, o Outcome) {
 	if n.Built.Ended.IsZero() {
 		n.Built = o.Times
-		n.changes.NoteCause(event.Built, n.LastRun, &fault.Cause{Text: "it has its VM"})
+		if o.Result == Succeeded {
+			n.parts.VMs.NoteBuilt(n.Name, o.Unsaved)
+		}
+		n.NoteCause(event.Built, n.LastRun, &fault.Cause{Text: "it has its VM"})
 	}
-	n.changes.NoteGhost(false)
+	n.parts.VMs.NoteVanished(n.Name, false)
 	n.Suspect, b.Version = "", cmp.Or(o.Version, b.Version)
 	worthAnother := o.Cause != nil && (o.Result == ProbablyDone || o.Cause.Kind == fault.Transient)
-	if worthAnother && !n.lastTry() {
+	if worthAnother && !n.LastTry() {
 		n.retry(o.Cause)
 		return
 	}
@@ -100,7 +105,7 @@ func (b *building) built(n *Node, o Outcome) {
 	n.enterBoot(false)
 	n.Built, n.Stalled, n.LastError = old.Built, time.Time{}, o.Cause
 	if o.Cause != nil {
-		n.changes.NoteCause(event.Waiting, n.LastRun, o.Cause)
+		n.NoteCause(event.Waiting, n.LastRun, o.Cause)
 	} else if isOldVM(old.LastError) {
 		n.LastError = old.LastError
 	}

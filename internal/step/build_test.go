@@ -1,78 +1,88 @@
-package step_test
+package step
 
 import (
 	"testing"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
 func TestBuildNotesThatAPersonMayBuildTheNodeDuringAPause(t *testing.T) {
 	advance(t, []row{
-		{"no pause", "build offered POWERING_UP", "build UNDRAIN"},
-		{"it is in the pool", "build offered paused POWERING_UP", "build UNDRAIN +mayExist"},
-		{"it is not", "build paused POWERING_UP", "build UNDRAIN"},
-		{"it may exist in any case", "build mayExist paused POWERING_UP", "build UNDRAIN"},
-		{"its own run goes on", "build offered inRun paused POWERING_UP", "build UNDRAIN"},
+		{"no pause", Build, given{offered, poweringUp}, Build, want{undrain}},
+		{"it is in the pool", Build, given{offered, paused, poweringUp}, Build, want{undrain, gains(mayExist)}},
+		{"it is not", Build, given{paused, poweringUp}, Build, want{undrain}},
+		{"it may exist in any case", Build, given{mayExist, paused, poweringUp}, Build, want{undrain}},
+		{"its own run goes on", Build, given{offered, inRun, paused, poweringUp}, Build, want{undrain}},
 	})
 }
 
 func TestBuildHearsWhatBecameOfTheWriteOfThePool(t *testing.T) {
-	play(t, func(n *step.Node) { n.Hear(step.Offered) }, []row{
-		{"it is sent", "build", "build +offered"},
+	play(t, func(n *Node) { n.Hear(Offered) }, []row{
+		{"it is sent", Build, nil, Build, want{gains(offered)}},
 	})
-	play(t, func(n *step.Node) { n.Hear(step.PoolRefused) }, []row{
-		{"it is refused", "build offered", "build -offered"},
-		{"after an earlier run", "build offered mayExist", "build"},
+	play(t, func(n *Node) { n.Hear(PoolRefused) }, []row{
+		{"it is refused", Build, given{offered}, Build, want{loses(offered)}},
+		{"after an earlier run", Build, given{offered, mayExist}, Build, nil},
 	})
 }
 
 func TestBuildNeedsSlurmsWordToRunForANodeThatMayHaveAVM(t *testing.T) {
-	waits, runs := step.Need{InPool: true}, step.Need{InPool: true, Run: true}
-	wantNeeds(t, map[string]step.Need{
-		"build":                                        waits,
-		"build mayRun offered mayExist":                runs,
-		"build mayRun offered mayExist silent":         waits,
-		"build mayRun offered silent":                  runs,
-		"build mayRun mayExist silent":                 runs,
-		"build mayRun offered mayExist silent noSlurm": runs,
+	waits, runs := Need{InPool: true}, Need{InPool: true, Run: true}
+	wantNeeds(t, Build, map[string]needRow{
+		"a run is in flight":         {nil, waits},
+		"Slurm answers":              {given{noRunInFlight, offered, mayExist}, runs},
+		"it is silent":               {given{noRunInFlight, offered, mayExist, silent}, waits},
+		"no run has had the node":    {given{noRunInFlight, offered, silent}, runs},
+		"nor has the pool":           {given{noRunInFlight, mayExist, silent}, runs},
+		"without Slurm":              {given{noRunInFlight, offered, mayExist, silent, noSlurm}, runs},
+		"it has a run":               {given{noRunInFlight, inRun}, waits},
+		"its next try is not due":    {given{noRunInFlight, delayed}, waits},
+		"the follower is closing":    {given{closing, delayed}, runs},
+		"a held cluster lets it run": {given{noRunInFlight, clusterHeld}, runs},
 	})
 }
 
 func TestABuildThatGivesAVMLeadsToBoot(t *testing.T) {
-	runEnds(t, step.Succeeded, "", []row{
-		{"as usual", "build inRun stalled blamed", "boot built ghost=false +built +inSync -blamed -inRun -stalled"},
-		{"told only once", "build built", "boot ghost=false +inSync"},
-		{"of an old VM that is kept", "build lastError", "boot built ghost=false +built +inSync"},
+	runEnds(t, Succeeded, "", []row{
+		{"as usual", Build, given{inRun, stalled, blamed},
+			Boot, want{logs(event.Built), gains(built, inSync), loses(blamed, inRun, stalled)}},
+		{"told only once", Build, given{built}, Boot, want{gains(inSync)}},
+		{"of an old VM that is kept", Build, given{lastError}, Boot, want{logs(event.Built), gains(built, inSync)}},
 	})
-	runEnds(t, step.Succeeded, fault.Credentials, []row{
-		{"a lasting error of the provisioner", "build",
-			"boot built ghost=false waiting:credentials +built +inSync +lastError"},
+	runEnds(t, Succeeded, fault.Credentials, []row{
+		{"a lasting error of the provisioner", Build, nil,
+			Boot, want{logs(event.Built), logsFor(event.Waiting, fault.Credentials), gains(built, inSync, lastError)}},
 	})
-	runEnds(t, step.Succeeded, fault.Transient, []row{
-		{"a passing one", "build inRun version",
-			"build built ghost=false retry:transient +built +failures +lastError +mayExist -inRun"},
-		{"on the last try", "build built failures", "boot ghost=false waiting:transient +inSync +lastError -failures"},
+	runEnds(t, Succeeded, fault.Transient, []row{
+		{"a passing one", Build, given{inRun, version},
+			Build, want{logs(event.Built), retries(fault.Transient), gains(built, failures, lastError, mayExist),
+				loses(inRun)}},
+		{"on the last try", Build, given{built, failures},
+			Boot, want{logsFor(event.Waiting, fault.Transient), gains(inSync, lastError), loses(failures)}},
 	})
-	runEnds(t, step.ProbablyDone, fault.Unknown, []row{
-		{"no log", "build built", "build ghost=false retry:unknown +failures +lastError +mayExist"},
+	runEnds(t, ProbablyDone, fault.Unknown, []row{
+		{"no log", Build, given{built}, Build, want{retries(fault.Unknown), gains(failures, lastError, mayExist)}},
 	})
 }
 
 func TestABuildThatFailsIsTriedAgainOnlyForAPassingCause(t *testing.T) {
-	runEnds(t, step.Failed, fault.Capacity, []row{
-		{"no capacity", "build offered",
-			"destroy failed:capacity count lookAtRun again +cause +noSlurmd +powerDown +unregistered -offered"},
+	runEnds(t, Failed, fault.Capacity, []row{
+		{"no capacity", Build, given{offered},
+			Destroy, want{fails(fault.Capacity), held, runLookedAt, atOnce,
+				gains(cause, noSlurmd, powerDown, unregistered), loses(offered)}},
 	})
-	runEnds(t, step.Failed, fault.Transient, []row{
-		{"the first try", "build built", "build retry:transient +failures +lastError +mayExist -built"},
-		{"the last", "build failures", "release failed:transient count again +cause +powerDown -failures"},
-		{"the last, with a job at stake", "build failures ALLOCATED jobAtStake",
-			"build retry:transient tellJob +delayed +lastError +mayExist +told"},
+	runEnds(t, Failed, fault.Transient, []row{
+		{"the first try", Build, given{built},
+			Build, want{retries(fault.Transient), gains(failures, lastError, mayExist), loses(built)}},
+		{"the last", Build, given{failures},
+			Release, want{fails(fault.Transient), held, atOnce, forgotten, gains(cause, powerDown), loses(failures)}},
+		{"the last, with a job at stake", Build, given{failures, allocated, jobAtStake},
+			Build, want{retries(fault.Transient), gains(delayed, lastError, mayExist, told)}},
 	})
-	runEnds(t, step.Unchanged, "", []row{
-		{"an old VM", "build", "release failed:old_vm count again +cause +powerDown"},
-		{"one that was thought gone", "build ghost",
-			"release ghost=false failed:configuration count again +cause +powerDown"},
+	runEnds(t, Unchanged, "", []row{
+		{"an old VM", Build, nil, Release, want{fails(fault.OldVM), atOnce, forgotten, gains(cause, powerDown)}},
+		{"one that was thought gone", Build, given{listed, vanished},
+			Release, want{reappears, fails(fault.Configuration), held, atOnce, forgotten, gains(cause, powerDown)}},
 	})
 }

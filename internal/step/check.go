@@ -11,7 +11,7 @@ type checking struct {
 
 // Adopt starts the work on a node that Slurm waits for, though no request came.
 func (n *Node) Adopt(oldVM bool) {
-	n.changes.Note(event.Adopted, "Slurm is waiting for it")
+	n.Note(event.Adopted, "Slurm is waiting for it")
 	n.begin(CheckUp, &checking{Adopted: true, OldVM: oldVM})
 }
 
@@ -25,14 +25,14 @@ func (c *checking) act(n *Node) {
 	switch {
 	case n.Step == CheckUp && n.Excluded:
 		if cause := n.stuck(); cause != nil { // it may be static, and boot by itself
-			n.changes.NoteCause(event.Failed, "", cause)
+			n.NoteCause(event.Failed, "", cause)
 			n.enter(Done, nil)
 		}
 	case n.Step == CheckUp:
 		n.failIfStuck()
 	case n.Step == Done && goal == Down && n.Slurm.TimedOut():
 		n.Wish = Wish{InService, "a static node is only returned to service"}
-	case n.Step == CheckDown && n.facts.Obstacle() != nil && !n.Excluded && !n.facts.Kept():
+	case n.Step == CheckDown && n.Obstacle() != nil && !n.Excluded && !n.Kept():
 		n.Wish = Wish{For: Drained} // it probably has a VM, and the workspace cannot say
 	}
 }
@@ -46,31 +46,46 @@ func (c *checking) actWithoutSlurm(n *Node) {
 
 // choose enters the next step, once the workspace has answered.
 func (c *checking) choose(n *Node) {
-	inPool, known := n.facts.InPool()
+	inPool, known := n.InPool()
+	givenUp, _ := n.parts.VMs.GivenUp(n.Name)
 	listed := false
-	if known && c.mustList(n, inPool) {
-		listed, known = n.facts.Listed()
+	if known && (c.mustList(n, inPool) || !givenUp) {
+		listed, known = n.listed()
 	}
 	if !known {
 		return
 	}
 	mayBeStatic := n.Excluded || n.NoSlurm && !n.Declared
-	hasVM := listed && !n.facts.Ghost()
-	// A VM is this request's own only if Slurm's asking is old news, or no concern.
-	asFound := (c.Adopted || n.NoSlurm) && !c.OldVM
+	hasVM := listed && !n.parts.VMs.Vanished(n.Name)
 	switch {
 	case mayBeStatic && listed && !inPool:
+		n.parts.VMs.NoteNone(n.Name)
 		n.end(event.Spared, "it is a static node: its VM does not depend on the pool")
 	case n.Goal() == Down && (inPool || hasVM):
 		n.enter(Destroy, nil)
 	case n.Goal() == Down:
+		n.parts.VMs.NoteNone(n.Name)
 		n.enter(Release, nil)
-	case asFound && inPool && hasVM:
+	default:
+		c.chooseWayUp(n, inPool, hasVM, givenUp)
+	}
+}
+
+func (c *checking) chooseWayUp(n *Node, inPool, hasVM, givenUp bool) {
+	// A VM is this request's own only if Slurm's asking is old news, or no concern.
+	asFound := (c.Adopted && !n.parts.VMs.Unknown(n.Name) || n.NoSlurm) && !c.OldVM
+	switch {
+	case asFound && hasVM && (inPool || n.NoSlurm): // without Slurm, nothing shows that it is not in use
 		n.enterBoot(c.Adopted)
+		n.InSync = inPool
+	case inPool && !hasVM && !givenUp && !n.parts.VMs.Unknown(n.Name): // only its name is there
+		n.enterBuild(true)
 	case hasVM || inPool && !asFound:
-		n.changes.Note(event.Rebuilt, "Slurm would reject its old VM, so that VM is destroyed first")
+		if givenUp {
+			n.Note(event.Rebuilt, "Slurm would reject its old VM, so that VM is destroyed first")
+		}
 		n.enter(Replace, nil)
-		n.NeverRegistered = n.NeverRegistered || n.facts.InAnyBuild()
+		n.NeverRegistered = n.NeverRegistered || n.parts.Runs.Builds(n.Name)
 	default:
 		n.enterBuild(c.Adopted) // a run that we know nothing of may be building it
 	}
@@ -80,7 +95,8 @@ func (c *checking) choose(n *Node) {
 // slow, so a plain resume or suspend does without it.
 func (c *checking) mustList(n *Node, inPool bool) bool {
 	mayHaveVM := n.Goal() == Down || c.OldVM || n.Excluded
-	return c.Adopted || n.NoSlurm || !inPool && mayHaveVM || n.facts.ListIsFree()
+	costsNothing := n.parts.Seen.InventoryAtHand() || !n.parts.Runs.KnowsAddresses()
+	return c.Adopted || n.NoSlurm || !inPool && mayHaveVM || costsNothing
 }
 
 // Static reports whether the node's VM exists whatever the pool says.
@@ -88,9 +104,9 @@ func (n *Node) Static() (static, known bool) {
 	if n.Verified || !n.Excluded {
 		return false, true
 	}
-	inPool, known := n.facts.InPool()
+	inPool, known := n.InPool()
 	if !known || inPool {
 		return false, known
 	}
-	return n.facts.Listed()
+	return n.listed()
 }

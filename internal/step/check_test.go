@@ -1,73 +1,106 @@
-package step_test
+package step
 
 import (
 	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 func TestTheFirstStepUpDependsOnWhatVMThereIs(t *testing.T) {
 	advance(t, []row{
-		{"none, and the list is not needed", "check_up POWERING_UP listUnknown", "build UNDRAIN"},
-		{"the pool cannot be read", "check_up POWERING_UP poolUnknown listAtHand", "check_up"},
-		{"the list at hand shows one", "check_up POWERING_UP listAtHand listed ALLOCATED", "replace rebuild +closed"},
-		{"that is a ghost", "check_up POWERING_UP listAtHand listed ghost", "build UNDRAIN"},
-		{"it is in the pool", "check_up POWERING_UP inPool", "replace rebuild DRAIN"},
-		{"and a run is building it", "check_up POWERING_UP inPool inAnyBuild", "replace rebuild DRAIN +unregistered"},
-		{"or was", "check_up POWERING_UP inPool unregistered", "replace rebuild DRAIN"},
-		{"one was seen, so the list is needed", "check_up oldVM POWERING_UP listUnknown", "check_up"},
-		{"unless it is in the pool", "check_up oldVM POWERING_UP inPool listUnknown", "replace rebuild DRAIN -oldVM"},
-		{"static", "check_up POWERING_UP excluded listed", "done spared"},
-		{"excluded, with no VM", "check_up POWERING_UP excluded", "build UNDRAIN"},
-		{"excluded, and in the pool", "check_up POWERING_UP excluded listAtHand listed inPool",
-			"replace rebuild DRAIN"},
-		{"adopted with its VM", "check_up adopted POWERING_UP inPool listed", "boot UNDRAIN +inSync"},
-		{"adopted with an old one", "check_up adopted oldVM POWERING_UP inPool listed",
-			"replace rebuild DRAIN -adopted -oldVM"},
-		{"adopted outside the pool", "check_up adopted POWERING_UP listed undeclared",
-			"replace rebuild DRAIN -adopted"},
-		{"adopted with none", "check_up adopted POWERING_UP inPool", "build UNDRAIN +mayExist -adopted"},
-		{"without Slurm, with its VM", "check_up noSlurm inPool listed", "done ready"},
-		{"without Slurm, and not a node", "check_up noSlurm undeclared listed", "done spared"},
+		{"none, and the list is not needed", CheckUp, given{poweringUp, listUnknown}, Build, want{undrain}},
+		{"the pool cannot be read", CheckUp, given{poweringUp, poolUnknown, listAtHand}, CheckUp, nil},
+		{"the list at hand shows one", CheckUp, given{poweringUp, listAtHand, listed, allocated},
+			Replace, want{logs(event.Rebuilt), gains(closed)}},
+		{"that has vanished", CheckUp, given{poweringUp, listAtHand, listed, vanished}, Build, want{undrain}},
+		{"it is in the pool", CheckUp, given{poweringUp, inPool}, Replace, want{logs(event.Rebuilt), drain}},
+		{"and a run is building it", CheckUp, given{poweringUp, inPool, inAnyBuild},
+			Replace, want{logs(event.Rebuilt), drain, gains(unregistered)}},
+		{"or was", CheckUp, given{poweringUp, inPool, unregistered}, Replace, want{logs(event.Rebuilt), drain}},
+		{"one was seen, so the list is needed", CheckUp, given{oldVM, poweringUp, listUnknown}, CheckUp, nil},
+		{"unless it is in the pool", CheckUp, given{oldVM, poweringUp, inPool, listUnknown},
+			Replace, want{logs(event.Rebuilt), drain, loses(oldVM)}},
+		{"the list is needed for the addresses", CheckUp, given{poweringUp, noAddresses, listUnknown}, CheckUp, nil},
+		{"static", CheckUp, given{poweringUp, excluded, listed}, Done, want{logs(event.Spared), forgotten}},
+		{"excluded, with no VM", CheckUp, given{poweringUp, excluded}, Build, want{undrain}},
+		{"excluded, and in the pool", CheckUp, given{poweringUp, excluded, listAtHand, listed, inPool},
+			Replace, want{logs(event.Rebuilt), drain}},
+		{"adopted with its VM", CheckUp, given{adopted, poweringUp, inPool, listed},
+			Boot, want{undrain, gains(inSync)}},
+		{"adopted with an old one", CheckUp, given{adopted, oldVM, poweringUp, inPool, listed},
+			Replace, want{logs(event.Rebuilt), drain, loses(adopted, oldVM)}},
+		{"adopted outside the pool", CheckUp, given{adopted, poweringUp, listed, undeclared},
+			Replace, want{logs(event.Rebuilt), drain, loses(adopted)}},
+		{"adopted with none", CheckUp, given{adopted, poweringUp, inPool},
+			Build, want{undrain, gains(mayExist), loses(adopted)}},
+		{"without Slurm, with its VM", CheckUp, given{noSlurm, inPool, listed}, Done, want{logs(event.Ready)}},
+		{"and outside the pool", CheckUp, given{noSlurm, listed}, Boot, nil},
+		{"without Slurm, and not a node", CheckUp, given{noSlurm, undeclared, listed},
+			Done, want{logs(event.Spared), forgotten}},
 	})
 }
 
 func TestTheFirstStepDownDependsOnWhatVMThereIs(t *testing.T) {
 	advance(t, []row{
-		{"it is in the pool", "check_down OFF inPool listUnknown", "destroy DRAIN"},
-		{"only the list shows one", "check_down OFF listed", "destroy DRAIN"},
-		{"none", "check_down OFF", "done joinHold off RESUME"},
-		{"static", "check_down OFF excluded listed", "done spared"},
-		{"static, and timed out", "check_down TIMED_OUT excluded listed", "done spared RESUME"},
-		{"without Slurm", "check_down noSlurm listed", "destroy +closed"},
+		{"it is in the pool", CheckDown, given{off, inPool, listUnknown}, Destroy, want{drain}},
+		{"only the list shows one", CheckDown, given{off, listed}, Destroy, want{drain}},
+		{"none", CheckDown, given{off}, Done, want{logs(event.Off), inService, forgotten}},
+		{"one that has vanished", CheckDown, given{listed, off, vanished},
+			Done, want{logs(event.Off), inService, forgotten}},
+		{"static", CheckDown, given{off, excluded, listed}, Done, want{logs(event.Spared), forgotten}},
+		{"static, and timed out", CheckDown, given{timedOut, excluded, listed},
+			Done, want{logs(event.Spared), inService, forgotten}},
+		{"without Slurm", CheckDown, given{noSlurm, listed}, Destroy, want{gains(closed)}},
 	})
 }
 
 func TestACheckThatTheWorkspaceCannotAnswer(t *testing.T) {
 	advance(t, []row{
-		{"fails a resume", "check_up POWERING_UP poolUnknown badToken",
-			"release failed:token count again forceDown joinHold +cause +powerDown"},
-		{"also without Slurm", "check_up noSlurm poolUnknown badToken", "done failed:token again off"},
-		{"leaves a node that may be static", "check_up POWERING_UP poolUnknown badToken excluded", "done failed:token"},
-		{"drains a suspended node", "check_down OFF poolUnknown outage", "check_down DRAIN"},
-		{"but not before it has been asked", "check_down OFF poolUnknown", "check_down"},
-		{"nor one that may be static", "check_down TIMED_OUT poolUnknown outage excluded", "check_down"},
-		{"nor one that is kept", "check_down OFF poolUnknown outage kept", "check_down"},
-		{"nor ends a suspend without Slurm", "check_down noSlurm poolUnknown badToken", "check_down"},
+		{"fails a resume", CheckUp, given{poweringUp, poolUnknown, badToken},
+			Release, want{fails(fault.Token), held, atOnce, forcedDown, gains(cause, powerDown)}},
+		{"also without Slurm", CheckUp, given{noSlurm, poolUnknown, badToken},
+			Done, want{fails(fault.Token), atOnce, logs(event.Off)}},
+		{"leaves a node that may be static", CheckUp, given{poweringUp, poolUnknown, badToken, excluded},
+			Done, want{fails(fault.Token)}},
+		{"drains a suspended node", CheckDown, given{off, poolUnknown, outage}, CheckDown, want{drain}},
+		{"but not before it has been asked", CheckDown, given{off, poolUnknown}, CheckDown, nil},
+		{"nor one that may be static", CheckDown, given{timedOut, poolUnknown, outage, excluded}, CheckDown, nil},
+		{"nor one that is kept", CheckDown, given{off, poolUnknown, outage, kept}, CheckDown, nil},
+		{"nor ends a suspend without Slurm", CheckDown, given{noSlurm, poolUnknown, badToken}, CheckDown, nil},
 	})
 }
 
 func TestANodeIsStaticIfItIsExcludedAndHasAVMOutsideThePool(t *testing.T) {
-	type answer struct{ static, known bool }
-	for given, want := range map[string]answer{
-		"boot excluded listed":             {true, true},
-		"boot excluded":                    {false, true},
-		"boot listed":                      {false, true},
-		"boot excluded listed verified":    {false, true},
-		"boot excluded listed inPool":      {false, true},
-		"boot excluded listed poolUnknown": {false, false},
+	for name, r := range map[string]struct {
+		given         given
+		static, known bool
+	}{
+		"it is":            {given{excluded, listed}, true, true},
+		"no VM":            {given{excluded}, false, true},
+		"not excluded":     {given{listed}, false, true},
+		"once in the pool": {given{excluded, listed, verified}, false, true},
+		"in the pool":      {given{excluded, listed, inPool}, false, true},
+		"perhaps in it":    {given{excluded, listed, poolUnknown}, false, false},
 	} {
-		n, _ := newNode(t, given)
-		if static, known := n.Static(); (answer{static, known}) != want {
-			t.Errorf("%s: static is %t, and known is %t", given, static, known)
+		if static, known := newScene(Boot, r.given...).node.Static(); static != r.static || known != r.known {
+			t.Errorf("%s: static is %t, and known is %t", name, static, known)
 		}
 	}
+}
+
+func TestAResumeNeitherUsesNorDestroysAVMThatNobodyGaveUp(t *testing.T) {
+	advance(t, []row{
+		{"the list must tell", CheckUp, given{poweringUp, inPool, noRecord, listUnknown}, CheckUp, nil},
+		{"only its name is in the pool", CheckUp, given{poweringUp, inPool, noRecord},
+			Build, want{undrain, records(vm.Ours), gains(mayExist)}},
+		{"it has a VM", CheckUp, given{poweringUp, inPool, noRecord, listed},
+			Release, want{fails(fault.UnknownVM), atOnce, forcedDown, logsFor(event.UnknownVM, fault.UnknownVM),
+				records(vm.Unknown), gains(cause, powerDown)}},
+		{"the list may lag", CheckUp, given{poweringUp, inPool, unknownVM},
+			Release, want{fails(fault.UnknownVM), atOnce, forcedDown, gains(cause, powerDown)}},
+		{"it is not adopted either", CheckUp, given{adopted, poweringUp, inPool, unknownVM, listed},
+			Release, want{fails(fault.UnknownVM), atOnce, forcedDown, gains(cause, powerDown), loses(adopted)}},
+	})
 }

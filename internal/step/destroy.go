@@ -6,10 +6,14 @@ import "github.com/slurm-tfe/slurm-tfe/internal/event"
 type destroying struct{ removal }
 
 func (d *destroying) act(n *Node) {
-	if n.facts.Kept() && n.facts.Reversible() {
-		n.changes.Note(event.Spared, "its VM is kept")
+	switch {
+	case n.Kept() && n.Reversible():
+		n.Note(event.Spared, "its VM is kept")
 		n.enter(Keep, nil)
-		return
+	case n.nobodyGaveUp():
+		n.parts.VMs.NoteUnknown(n.Name)
+		n.enter(Release, nil)
+	default:
+		d.drain(n)
 	}
-	d.drain(n)
 }

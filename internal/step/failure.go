@@ -16,6 +16,8 @@ var (
 		WithNext("run slurm-tfe keep --cancel, or take it out of the keep setting")
 	ErrBusy = fault.New(fault.Slurm, "it has a job").
 		WithNext("wait for the job, or use slurm-tfe-suspend --force to requeue it")
+	ErrStatic = fault.New(fault.Usage, "it is a static node").
+			WithNext("remove it in main.tf, if it should be destroyed")
 	ErrTimeout = fault.New(fault.Timeout, "slurmd did not register within ResumeTimeout").
 			WithNext("slurm-tfe history shows a probe of the VM")
 )
@@ -23,19 +25,22 @@ var (
 // fail gives a node up: it goes back to Slurm with the cause, and what remains
 // of its VM is destroyed.
 func (n *Node) fail(cause *fault.Cause) {
-	n.changes.NoteCause(event.Failed, n.LastRun, cause)
+	n.NoteCause(event.Failed, n.LastRun, cause)
 	noSlurm := n.NoSlurm
 	if !noSlurm {
-		n.changes.CountFailure(cause)
+		n.parts.Holds.CountFailure(n.Name, n.Since, cause)
 	}
 	if n.Goal() == Up && n.VM().Untouched {
+		if n.Step == Build {
+			n.parts.VMs.NoteNone(n.Name)
+		}
 		n.Begin(Release)
 		n.NeverRegistered = false
 	} else {
-		n.Turn(Down)
+		n.HeadFor(Down)
 	}
 	n.Cause, n.PowerDown, n.NoSlurm = cause, !noSlurm, noSlurm
-	n.changes.LookAgainNow()
+	n.parts.Seen.WakeIn(0)
 }
 
 func (n *Node) failIfStuck() {
@@ -47,10 +52,10 @@ func (n *Node) failIfStuck() {
 // stuck returns the cause for which a node that is coming up should wait no
 // longer. It also keeps the clock of give_up_after.
 func (n *Node) stuck() *fault.Cause {
-	cause := n.facts.Obstacle()
+	cause := n.Obstacle()
 	if n.Attempt.Mark == "" { // a run that is under way builds the node whether or not we can watch it
 		switch {
-		case n.facts.Paused():
+		case n.Paused():
 			n.Stalled = time.Time{}
 			return nil
 		case cause != nil && !cause.Kind.Passes():
@@ -59,7 +64,7 @@ func (n *Node) stuck() *fault.Cause {
 			cause = cmp.Or(cause, errLost)
 		}
 	}
-	blocker, since := n.facts.Blocker()
+	blocker, since := n.blocker()
 	cause = cmp.Or(cause, blocker)
 	if cause == nil {
 		return nil
@@ -67,19 +72,18 @@ func (n *Node) stuck() *fault.Cause {
 	if n.Stalled.IsZero() || since.Before(n.Stalled) {
 		n.Stalled = since
 	}
-	if !n.facts.Due(n.Stalled.Add(n.GiveUpAfter)) {
+	if !n.parts.Seen.Due(n.Stalled.Add(n.GiveUpAfter)) {
 		return nil
 	}
 	if n.worthWaiting() {
-		n.tellJobsTheyWait(cause)
+		n.WaitsOn = true
 		return nil
 	}
-	gaveUp, waited := *cause, n.GiveUpAfter
-	if n.Told {
+	waited := n.GiveUpAfter
+	if n.WaitsOn {
 		waited = n.Now.Sub(n.Stalled).Round(time.Second)
 	}
-	gaveUp.Text = "gave up after " + text.Duration(waited) + ": " + cause.Text
-	return &gaveUp
+	return cause.Wrap("gave up after %s", text.Duration(waited))
 }
 
 // lastChance is when a new VM could no longer boot within ResumeTimeout.
@@ -88,32 +92,25 @@ func (n *Node) lastChance() time.Time { return n.Since.Add(n.ResumeTimeout * 3 /
 // worthWaiting reports whether a node should wait on, for a cause that may pass, because
 // giving it up would end its job.
 func (n *Node) worthWaiting() bool {
-	if n.NoSlurm || !n.Slurm.Is(cluster.Allocated) || n.facts.Due(n.lastChance()) {
+	if n.NoSlurm || !n.Slurm.Is(cluster.Allocated) || n.parts.Seen.Due(n.lastChance()) {
 		return false
 	}
-	job, known := n.facts.JobAtStake()
-	return job != "" || n.Told && !known
-}
-
-func (n *Node) tellJobsTheyWait(cause *fault.Cause) {
-	if !n.Told {
-		n.changes.TellJobsTheyWait(cause, n.lastChance())
-	}
-	n.Told = true
+	job, known := n.JobAtStake()
+	return job != "" || n.WaitsOn && !known
 }
 
 // Stop starts the way down of a node that Slurm has powered down, and counts the
 // failure if that was for ResumeTimeout.
 func (n *Node) Stop() {
 	if !n.timedOut() {
-		n.Turn(Down)
+		n.HeadFor(Down)
 		return
 	}
-	n.changes.NoteCause(event.Failed, n.LastRun, ErrTimeout)
-	n.changes.Probe()
-	n.changes.KeepFailedVM(ErrTimeout)
-	n.changes.CountFailure(ErrTimeout)
-	n.Turn(Down)
+	n.NoteCause(event.Failed, n.LastRun, ErrTimeout)
+	n.parts.Slurm.Probe(n.Name)
+	n.keepFailedVM(ErrTimeout)
+	n.parts.Holds.CountFailure(n.Name, n.Since, ErrTimeout)
+	n.HeadFor(Down)
 	n.Cause = ErrTimeout
 }
 
@@ -123,4 +120,11 @@ func (n *Node) timedOut() bool {
 	}
 	static, _ := n.Static()
 	return !static
+}
+
+// keepFailedVM lets keep_failed keep a VM that did not join, if there is one.
+func (n *Node) keepFailedVM(cause *fault.Cause) {
+	if n.Step == Boot || n.Step == Done || !n.Built.Ended.IsZero() || n.Slurm.Is(cluster.InvalidReg) {
+		n.parts.Orders.KeepFailedVM(n.Name, cause)
+	}
 }

@@ -12,10 +12,10 @@ func (*keeping) need(n *Node) Need {
 }
 
 func (*keeping) act(n *Node) {
-	inPool, poolKnown := n.facts.InPool()
+	inPool, poolKnown := n.InPool()
 	exists, known := n.keptVMExists()
 	if exists {
-		n.changes.NoteKeptVM()
+		n.parts.Orders.NoteKeptVM(n.Name)
 		n.InSync = false // until the pool is seen to have it
 	}
 	if poolKnown && known && (inPool || !exists) {
@@ -23,11 +23,10 @@ func (*keeping) act(n *Node) {
 	}
 }
 
-// keptVMExists takes a VM that was being built to exist: the list may not show it yet.
+// keptVMExists takes a VM that was being built to exist: the list may not show it until its run has ended.
 func (n *Node) keptVMExists() (exists, known bool) {
-	if n.NeverRegistered {
+	if n.NeverRegistered || n.parts.Runs.Builds(n.Name) {
 		return true, true
 	}
-	listed, known := n.facts.Listed()
-	return listed && !n.facts.Ghost(), known
+	return n.HasVM()
 }

@@ -1,22 +1,23 @@
-package step_test
+package step
 
 import (
 	"testing"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
 )
 
 func TestKeepLastsUntilTheVMIsInThePool(t *testing.T) {
 	advance(t, []row{
-		{"it is not", "keep inSync OFF listed", "keep keptVM -inSync"},
-		{"it is", "keep OFF listed inPool", "done keptVM joinHold off RESUME"},
-		{"the list may not show it yet", "keep unregistered OFF listUnknown", "keep keptVM"},
-		{"there is no VM", "keep OFF listed ghost", "done joinHold off RESUME"},
-		{"the pool cannot be read", "keep OFF poolUnknown", "keep"},
-		{"the list cannot be read", "keep OFF listUnknown", "keep"},
+		{"it is not", Keep, given{inSync, off, listed}, Keep, want{keptVMNoted, loses(inSync)}},
+		{"it is", Keep, given{off, listed, inPool}, Done, want{keptVMNoted, logs(event.Off), inService}},
+		{"the list may not show it yet", Keep, given{unregistered, off, listUnknown}, Keep, want{keptVMNoted}},
+		{"nor while its run goes on", Keep, given{inAnyBuild, off}, Keep, want{keptVMNoted}},
+		{"there is no VM", Keep, given{off, listed, vanished}, Done, want{logs(event.Off), inService}},
+		{"the pool cannot be read", Keep, given{off, poolUnknown}, Keep, nil},
+		{"the list cannot be read", Keep, given{off, listUnknown}, Keep, nil},
 	})
 }
 
 func TestKeepPutsOnlyAVMThatExistsInThePool(t *testing.T) {
-	wantNeeds(t, map[string]step.Need{"keep listed": {InPool: true}, "keep": {}})
+	wantNeeds(t, Keep, map[string]needRow{"it exists": {given{listed}, Need{InPool: true}}, "it does not": {}})
 }

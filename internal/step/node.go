@@ -6,9 +6,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
-	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // Node is one node in one decision: its work, and how Slurm shows it.
@@ -20,8 +18,8 @@ type Node struct {
 	// BadMove is set if a step tried to enter one that cannot follow it, which is a bug.
 	BadMove bool
 
-	facts   Facts
-	changes Changes
+	parts    *Parts
+	arriving *Request // while it is being taken in
 }
 
 // Given is what stays the same throughout a decision.
@@ -35,68 +33,6 @@ type Given struct {
 	Declared bool // it is in slurm.conf
 
 	PollInterval, GiveUpAfter, ResumeTimeout time.Duration
-}
-
-// Facts is all that a step can learn. A fact that is not at hand is reported as not known. The
-// decision then fetches it, and starts again.
-type Facts interface {
-	SlurmAnswers() bool
-	// Busy reports whether a job has started on the node.
-	Busy() (busy, known bool)
-	// JobAtStake returns a job that waits for the node, and would end if it lost the node.
-	JobAtStake() (job cluster.JobID, known bool)
-	InPool() (inPool, known bool)
-	// Listed reports whether the resource list shows a VM. A Ghost is listed, though it has none.
-	Listed() (listed, known bool)
-	Ghost() bool
-	// ListIsFree reports whether the resource list is at hand, or must be read in any case.
-	ListIsFree() bool
-	RestartLooksLikeBoot() bool
-	BootLimit() BootLimit
-
-	// Kept reports whether its VM must stay, and Shielded whether it must also get no job.
-	Kept() bool
-	Shielded() bool
-	KeepsFailedVM() bool
-	Held() bool
-	ClusterHeld() bool
-	Paused() bool
-
-	// Obstacle returns why the workspace cannot be used, and Blocker what keeps our run
-	// waiting, with the time from which that counts.
-	Obstacle() *fault.Cause
-	Blocker() (*fault.Cause, time.Time)
-	// MayRun reports whether the node can go in a run now.
-	MayRun() bool
-	// InAnyBuild reports whether any run of ours builds the node.
-	InAnyBuild() bool
-	// Reversible reports whether no run has destroyed the VM, and none can without our word.
-	Reversible() bool
-	// Due reports whether the time has come. If not, the decision is made again then.
-	Due(time.Time) bool
-}
-
-// Changes is all that a step can ask for, besides its Wish and its Need.
-type Changes interface {
-	Note(kind event.Kind, text string)
-	NoteCause(event.Kind, terraform.RunID, *fault.Cause)
-	// NoteReady records that slurmd has registered, and forgets the node's failures.
-	NoteReady()
-	NoteKeptVM()
-	NoteGhost(bool)
-	// CountFailure holds the node or its kind, for as long as their record calls for.
-	CountFailure(*fault.Cause)
-	// CountLateBoot gives the kind's next VM longer to register.
-	CountLateBoot()
-	// KeepFailedVM keeps a VM that did not join, if keep_failed says so.
-	KeepFailedVM(*fault.Cause)
-	HoldIfAllAre()
-	Probe()
-	// ForcePowerDown makes Slurm power the node down, which takes it from its job.
-	ForcePowerDown()
-	TellJobsTheyWait(cause *fault.Cause, until time.Time)
-	LookAtRun()
-	LookAgainNow()
 }
 
 // Wish is what the work wants of a node's drain.
@@ -116,10 +52,13 @@ const (
 	InService         // free of every drain and down but a person's
 )
 
+// WishInService asks for the node to be free of every drain but a person's.
+func (n *Node) WishInService(why string) { n.Wish = Wish{For: InService, Why: why} }
+
 // NewNode returns a node that can change without changing the work that it is given.
-func NewNode(w Work, given Given, facts Facts, changes Changes) Node {
+func NewNode(w Work, given Given, parts *Parts) Node {
 	w.stage = w.ownStage()
-	return Node{Work: w, Given: given, facts: facts, changes: changes}
+	return Node{Work: w, Given: given, parts: parts}
 }
 
 // Need returns what the work needs of the workspace.
@@ -157,12 +96,12 @@ func (n *Node) begin(first Step, knowing stage) {
 
 // end ends the work, and says why.
 func (n *Node) end(kind event.Kind, text string) {
-	n.changes.Note(kind, text)
+	n.Note(kind, text)
 	n.enter(Done, nil)
 }
 
-// Turn starts new work towards the goal, from wherever the old work has come.
-func (n *Node) Turn(goal Goal) {
+// HeadFor starts new work towards the goal, from wherever the old work has come.
+func (n *Node) HeadFor(goal Goal) {
 	check, destroy := CheckUp, Replace
 	if goal == Down {
 		check, destroy = CheckDown, Destroy
@@ -172,7 +111,7 @@ func (n *Node) Turn(goal Goal) {
 		n.Begin(destroy)
 		n.Attempt.Mark, n.InSync = old.Attempt.Mark, old.InSync
 	case old.Step == Build || old.Step == Boot:
-		n.changes.LookAtRun() // it may now be unwanted
+		n.parts.Runs.LookAt(n.Work) // it may now be unwanted
 		n.Begin(destroy)
 		n.NeverRegistered = true
 	case vm.Destroyed && goal == Up: // a check might still find the VM in the list

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
 )
 
 // powerDown makes Slurm power the node down, which requeues the job that waits
@@ -22,28 +23,41 @@ func (n *Node) powerDown() bool {
 	if underWay && !stuckJob {
 		return failure
 	}
-	busy, known := n.facts.Busy()
-	atStake, _ := n.facts.JobAtStake()
-	gently := !failure && !n.Force
+	busy, known := n.Busy()
+	atStake, _ := n.JobAtStake()
+	landedSince := !n.Force && (!failure || s.Off()) // a job that met the failure has lost its node by now
 	switch {
 	case !known:
-	case busy && !n.Force && n.facts.Reversible():
-		n.changes.Note(event.Dropped, "a job has started on it")
+	case busy && !n.Force && n.Reversible():
+		n.Note(event.Dropped, "a job has started on it")
 		n.LeaveRunning()
-	case gently && atStake != "": // the job has landed since, so Slurm turns the work round
+	case landedSince && atStake != "": // Slurm turns the work round
 		n.PowerDown = false
-	case gently && s.On() && !s.Is(cluster.Drain|cluster.Down):
+	case !n.Force && s.On() && !s.Is(cluster.Drain|cluster.Down):
 		n.Wish = Wish{For: Drained} // and look again, so that a job that starts just now is safe
 	default:
-		n.changes.ForcePowerDown()
+		n.forcePowerDown()
 		return failure
 	}
 	return false
 }
 
+// forcePowerDown takes the node from its job.
+func (n *Node) forcePowerDown() {
+	why := reason.Reason{Cause: n.Cause}.String()
+	if n.AdminDrain != nil {
+		why = n.AdminDrain.Reason
+	}
+	n.parts.Slurm.Update(n.Name, cluster.SetPowerDownForce, why)
+	n.parts.VMs.DoubtPowerDown(n.Name)
+	if n.Cause != nil {
+		n.parts.Jobs.NoteLoss(n.Name, n.Cause)
+	}
+}
+
 // Suspend starts what a suspend by hand does.
 func (n *Node) Suspend() {
-	n.Turn(Down)
+	n.HeadFor(Down)
 	n.PowerDown = true
 }
 
@@ -51,7 +65,7 @@ func (n *Node) Suspend() {
 // has and ends by lifting every drain.
 func (n *Node) ClearOut() {
 	if n.Goal() != Down {
-		n.Turn(Down)
+		n.HeadFor(Down)
 	}
 	n.AdminDrain, n.Cause, n.NoSlurm, n.Attempt.NotBefore = nil, nil, false, time.Time{}
 	n.PowerDown = !n.Slurm.Off() || n.Slurm.Is(cluster.Allocated)

@@ -16,7 +16,10 @@ func (n *Node) releaseDestroyed() { n.enter(Release, &releasing{Destroyed: true}
 func (r *releasing) vm() VM { return VM{Destroyed: r.Destroyed} }
 
 func (*releasing) act(n *Node) {
-	n.changes.HoldIfAllAre()
+	if !n.parts.VMs.Unknown(n.Name) {
+		n.parts.Holds.JoinStreak(n.Name)
+		n.parts.Holds.JoinStop(n.Name)
+	}
 	if !n.Slurm.Off() { // its VM registered while it was drained, so Slurm takes it to be up
 		if !n.PowerDown {
 			n.PowerDown = true
@@ -28,7 +31,8 @@ func (*releasing) act(n *Node) {
 		return
 	}
 	by := n.ClosedBy()
-	staysDrained := by == cluster.Person || n.facts.Shielded() || n.facts.Held() && !n.Slurm.Is(cluster.Down)
+	held := n.parts.Holds.Held(n.Name) && !n.Slurm.Is(cluster.Down)
+	staysDrained := by == cluster.Person || n.DrainedForItsVM() || held
 	if by == cluster.Nobody || staysDrained { // else the work lasts until Slurm shows it in service
 		n.end(event.Off, "powered down")
 	}

@@ -1,19 +1,25 @@
-package step_test
+package step
 
 import (
 	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
 )
 
 func TestReleaseLastsUntilSlurmShowsTheNodeAsItShouldStay(t *testing.T) {
 	advance(t, []row{
-		{"in service", "release OFF", "done joinHold off RESUME"},
-		{"still drained", "release OFF OUR_DRAIN", "release joinHold RESUME"},
-		{"held", "release OFF OUR_DRAIN held", "done joinHold off RESUME"},
-		{"held, but down", "release TIMED_OUT held", "release joinHold RESUME"},
-		{"kept", "release OFF OUR_DRAIN shielded", "done joinHold off RESUME"},
-		{"a person's drain", "release OFF ADMIN_DRAIN", "done joinHold off RESUME"},
-		{"one that is yet to be put back", "release OFF adminDrain", "release joinHold"},
-		{"up, with no VM", "release OUR_DRAIN", "release joinHold forceDown +powerDown"},
-		{"and already being powered down", "release cause powerDown OUR_DRAIN", "release forceDown joinHold"},
+		{"in service", Release, given{off}, Done, want{logs(event.Off), inService}},
+		{"still drained", Release, given{off, ourDrain}, Release, want{inService}},
+		{"held", Release, given{off, ourDrain, onHold}, Done, want{logs(event.Off), inService}},
+		{"the cluster is held", Release, given{off, ourDrain, clusterHeld},
+			Done, want{logs(event.Off), held, inService}},
+		{"its VM is unknown", Release, given{off, ourDrain, clusterHeld, unknownVM},
+			Done, want{logs(event.Off), inService}},
+		{"held, but down", Release, given{timedOut, onHold}, Release, want{inService}},
+		{"kept", Release, given{off, ourDrain, keptFromJobs}, Done, want{logs(event.Off), inService}},
+		{"a person's drain", Release, given{off, personsDrain}, Done, want{logs(event.Off), inService}},
+		{"one that is yet to be put back", Release, given{off, adminDrain}, Release, nil},
+		{"up, with no VM", Release, given{ourDrain}, Release, want{forcedDown, gains(powerDown)}},
+		{"and already being powered down", Release, given{cause, powerDown, ourDrain}, Release, want{forcedDown}},
 	})
 }

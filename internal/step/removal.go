@@ -6,6 +6,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 var errStanding = fault.New(fault.Configuration, "its VM exists though it is not in the pool").
@@ -29,7 +30,7 @@ func (r *removal) hear(news News) {
 func (r *removal) drain(n *Node) {
 	n.Wish = Wish{For: Drained}
 	s := n.Slurm
-	cannotRegister := r.NoSlurmd && !s.Registered()
+	cannotRegister := r.NoSlurmd && !s.Registered() && !s.JobLanded()
 	// Slurm clears a drain as it starts to power a node down.
 	lasting := !n.PowerDown && !s.Is(cluster.PowerDownAsked)
 	// In other states a job can start between our look and our drain.
@@ -37,18 +38,25 @@ func (r *removal) drain(n *Node) {
 	r.Closed = cannotRegister || lasting && closed
 }
 
+// nobodyGaveUp reports whether it is known that the VM must stay, as nobody has given it up.
+func (n *Node) nobodyGaveUp() bool {
+	givenUp, known := n.parts.VMs.GivenUp(n.Name)
+	return known && !givenUp
+}
+
 // SafeToDestroy is the last check before a name leaves the pool, after which anyone's
 // run destroys its VM, and again before our own run is confirmed.
 func (n *Node) SafeToDestroy() bool {
-	if !n.VM().Closed || n.facts.Kept() {
+	givenUp, _ := n.parts.VMs.GivenUp(n.Name)
+	if !givenUp || !n.VM().Closed || n.Kept() {
 		return false
 	}
-	busy, known := n.facts.Busy()
+	busy, known := n.Busy()
 	return n.NoSlurm || known && !busy
 }
 
 func (*removal) need(n *Node) Need {
-	runs := n.facts.MayRun()
+	runs := n.mayRun()
 	if n.Attempt.Mark != "" || n.InSync && !runs || !n.SafeToDestroy() {
 		return Need{}
 	}
@@ -60,12 +68,15 @@ func (r *removal) actWithoutSlurm(n *Node) {
 	if n.Attempt.Mark != "" {
 		return
 	}
-	switch busy, _ := n.facts.Busy(); {
-	case n.facts.Kept():
-		n.changes.NoteCause(event.Refused, "", ErrKept)
+	switch busy, _ := n.Busy(); {
+	case n.Kept():
+		n.NoteCause(event.Refused, "", ErrKept)
+		n.LeaveRunning()
+	case n.nobodyGaveUp():
+		n.NoteCause(event.Refused, "", vm.ErrUnknown)
 		n.LeaveRunning()
 	case busy && !n.Force:
-		n.changes.NoteCause(event.Refused, "", ErrBusy)
+		n.NoteCause(event.Refused, "", ErrBusy)
 		n.LeaveRunning()
 	default:
 		r.Closed = true
@@ -83,7 +94,7 @@ func (*removal) runEnded(n *Node, o Outcome) {
 		n.fail(errStanding)
 		n.enter(Release, nil)
 	default:
-		n.changes.NoteCause(event.Refused, n.LastRun, errStanding)
+		n.NoteCause(event.Refused, n.LastRun, errStanding)
 		n.enter(Release, nil)
 	}
 }
@@ -95,10 +106,10 @@ func (n *Node) removalFailed(o Outcome) {
 			n.LastRun).WithNext("look at the VM in the cloud's console")
 	}
 	transient := cause.Kind == fault.Transient
-	if n.Step == Replace && (!transient || n.lastTry()) {
+	if n.Step == Replace && (!transient || n.LastTry()) {
 		n.fail(cause)
 	}
-	if !transient && cause.Kind != fault.Abandoned && !n.facts.ClusterHeld() {
+	if !transient && cause.Kind != fault.Abandoned && !n.parts.Holds.ClusterHeld() {
 		n.Suspect = Blamed
 	}
 	n.retry(cause)
@@ -106,12 +117,23 @@ func (n *Node) removalFailed(o Outcome) {
 }
 
 func (n *Node) removed(o Outcome) {
-	if o.Result == Ghost {
-		n.changes.NoteGhost(true)
+	if o.Result == Vanished {
+		n.parts.VMs.NoteVanished(n.Name, true)
 	}
-	if o.Cause != nil || !n.Trial {
-		n.changes.NoteCause(event.Destroyed, n.LastRun, cmp.Or(o.Cause, &fault.Cause{Text: "its VM is gone"}))
+	untracked := false
+	if o.Result == Absent {
+		untracked = n.parts.VMs.NoteAbsent(n.Name)
+	} else {
+		n.parts.VMs.NoteDestroyed(n.Name)
 	}
+	switch {
+	case n.Trial && o.Cause == nil, untracked && n.Step == Replace:
+	case untracked:
+		n.NoteCause(event.Refused, n.LastRun, vm.ErrUntracked)
+	default:
+		n.NoteCause(event.Destroyed, n.LastRun, cmp.Or(o.Cause, &fault.Cause{Text: "its VM is gone"}))
+	}
+	n.parts.VMs.NoteNone(n.Name)
 	n.NeverRegistered, n.Suspect = false, ""
 	if n.Step == Replace {
 		n.enterBuild(false)

@@ -1,32 +1,38 @@
-package step_test
+package step
 
 import (
 	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 )
 
 func TestReplaceDestroysAnOldVMOnlyIfNoJobCanStartOnIt(t *testing.T) {
 	advance(t, []row{
-		{"no job waits", "replace POWERING_UP", "replace DRAIN"},
-		{"Slurm would reject the VM", "replace POWERING_UP ALLOCATED", "replace +closed"},
-		{"it may yet boot", "replace unregistered POWERING_UP ALLOCATED",
-			"destroy failed:old_vm count again forceDown DRAIN +cause +powerDown"},
-		{"a restart would look like a boot", "replace incus POWERING_UP ALLOCATED",
-			"destroy failed:old_vm count again forceDown DRAIN +cause +powerDown"},
-		{"it is rebooting", "replace POWERING_UP REBOOTING", "replace"},
-		{"the workspace is down", "replace POWERING_UP outage", "replace DRAIN +stalled"},
-		{"also without Slurm", "replace noSlurm outage", "replace +closed +stalled"},
-		{"which leaves a busy node", "replace noSlurm outage busy", "retain refused:slurm"},
+		{"no job waits", Replace, given{poweringUp}, Replace, want{drain}},
+		{"Slurm would reject the VM", Replace, given{poweringUp, allocated}, Replace, want{gains(closed)}},
+		{"it may yet boot", Replace, given{unregistered, poweringUp, allocated},
+			Destroy, want{fails(fault.OldVM), atOnce, forcedDown, drain, gains(cause, powerDown)}},
+		{"a restart would look like a boot", Replace, given{incus, poweringUp, allocated},
+			Destroy, want{fails(fault.OldVM), atOnce, forcedDown, drain, gains(cause, powerDown)}},
+		{"it is rebooting", Replace, given{poweringUp, rebooting}, Replace, nil},
+		{"the workspace is down", Replace, given{poweringUp, outage}, Replace, want{drain, gains(stalled)}},
+		{"also without Slurm", Replace, given{noSlurm, outage}, Replace, want{gains(closed, stalled)}},
+		{"which leaves a busy node", Replace, given{noSlurm, outage, busy},
+			Retain, want{logsFor(event.Refused, fault.Slurm)}},
 	})
 }
 
 func TestReplaceLeavesAKeptVM(t *testing.T) {
 	advance(t, []row{
-		{"and waits for a reboot", "replace POWERING_UP kept listed",
-			"build waiting:old_vm UNDRAIN +lastError +mayExist"},
-		{"and sends its job on", "replace POWERING_UP ALLOCATED kept listed",
-			"keep failed:old_vm count again forceDown spared forceDown keptVM +cause +powerDown"},
-		{"if there is one", "replace POWERING_UP kept", "build UNDRAIN +mayExist"},
-		{"which the list must tell", "replace POWERING_UP kept listUnknown", "replace"},
-		{"unless it is too late", "replace POWERING_UP kept listed irreversible", "replace DRAIN"},
+		{"and waits for a reboot", Replace, given{poweringUp, kept, listed},
+			Boot, want{logsFor(event.Waiting, fault.OldVM), undrain, gains(lastError)}},
+		{"and sends its job on", Replace, given{poweringUp, allocated, kept, listed},
+			Keep, want{fails(fault.OldVM), atOnce, forcedDown, logs(event.Spared), keptVMNoted,
+				gains(cause, powerDown)}},
+		{"if there is one", Replace, given{poweringUp, kept}, Build, want{undrain, gains(mayExist)}},
+		{"which the list must tell", Replace, given{poweringUp, kept, listUnknown}, Replace, nil},
+		{"even of one that was being built", Replace, given{poweringUp, kept, unregistered, listUnknown}, Replace, nil},
+		{"unless it is too late", Replace, given{poweringUp, kept, listed, irreversible}, Replace, want{drain}},
 	})
 }

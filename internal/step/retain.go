@@ -16,7 +16,7 @@ func (n *Node) LeaveRunning() {
 func (*retaining) need(n *Node) Need { return Need{InPool: !n.InSync} }
 
 func (r *retaining) act(n *Node) {
-	if n.ClosedBy() == cluster.Us && n.Slurm.Is(cluster.Drain) && !n.facts.Shielded() {
+	if n.ClosedBy() == cluster.Us && n.Slurm.Is(cluster.Drain) && !n.parts.Orders.KeptFromJobs(n.Name) {
 		n.Wish = Wish{Undrained, "it is up, and stays in service"}
 		return
 	}

@@ -1,22 +1,20 @@
-package step_test
+package step
 
 import (
 	"testing"
-
-	"github.com/slurm-tfe/slurm-tfe/internal/step"
 )
 
 func TestRetainLastsUntilTheNodeIsInThePoolAndFreeOfOurDrain(t *testing.T) {
 	advance(t, []row{
-		{"it is", "retain inSync", "done"},
-		{"not in the pool", "retain", "retain"},
-		{"drained by us", "retain inSync OUR_DRAIN", "retain UNDRAIN"},
-		{"for a keep", "retain inSync OUR_DRAIN shielded", "done"},
-		{"drained by a person", "retain inSync ADMIN_DRAIN", "done"},
-		{"down", "retain inSync OUR_DOWN", "done"},
+		{"it is", Retain, given{inSync}, Done, nil},
+		{"not in the pool", Retain, nil, Retain, nil},
+		{"drained by us", Retain, given{inSync, ourDrain}, Retain, want{undrain}},
+		{"for a keep", Retain, given{inSync, ourDrain, keptFromJobs}, Done, nil},
+		{"drained by a person", Retain, given{inSync, personsDrain}, Done, nil},
+		{"down", Retain, given{inSync, ourDown}, Done, nil},
 	})
-	play(t, (*step.Node).LeaveRunning, []row{
-		{"a kept VM may have left the pool", "keep", "retain"},
-		{"one that was only checked has not", "check_down", "retain +inSync"},
+	play(t, (*Node).LeaveRunning, []row{
+		{"a kept VM may have left the pool", Keep, nil, Retain, nil},
+		{"one that was only checked has not", CheckDown, nil, Retain, want{gains(inSync)}},
 	})
 }

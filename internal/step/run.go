@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/backoff"
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
@@ -25,10 +26,13 @@ const (
 	Undecided    Result = iota // only the resource list can tell, now or later
 	Succeeded                  // its VM was built, or destroyed
 	ProbablyDone               // it has a VM, which may be the remains of a failure
-	Ghost                      // it is listed, but Terraform finds no VM to destroy
+	Absent                     // it was to be destroyed, and is not listed, but no log says that this run did it
+	Vanished                   // it is listed, but Terraform finds no VM to destroy
 	Unchanged                  // the run succeeded, and left the old VM as it was
 	Again                      // the run ended for no fault of this node's
 	Unblamed                   // the run failed, and blamed no node
+	Lost                       // the workspace has no trace of the run
+	Joined                     // a run for other nodes is confirmed, and destroys this VM too
 	Failed
 )
 
@@ -36,16 +40,41 @@ const (
 type Outcome struct {
 	Result  Result
 	Cause   *fault.Cause
+	Run     terraform.RunID
+	Suspect Group                  // the nodes that it may share its next run with, if that changes
+	Mark    terraform.Mark         // of a run that it has joined
+	Sent    time.Time              // of a run that is lost
 	Version terraform.StateVersion // of a VM that is probably built
-	Times   BuildTimes             // of the run
+	Times   boots.BuildTimes       // of the run
+	Unsaved bool                   // the run failed in a way that may have kept it from saving the state
 	Hung    bool                   // the run was cancelled while it worked on this node
 }
 
-// RunEnded moves the work on by what its run, which is LastRun, did.
-func (n *Node) RunEnded(o Outcome) { n.stage.runEnded(n, o) }
+// RunEnded moves the work on by what its run did.
+func (n *Node) RunEnded(o Outcome) {
+	if o.Result != Lost && o.Result != Joined {
+		n.LastRun = o.Run
+	}
+	switch o.Result {
+	case Undecided:
+	case Joined:
+		n.Attempt.Mark = o.Mark
+	case Lost:
+		n.runLost(o.Sent)
+	case Unblamed:
+		n.LastError, n.Attempt.NotBefore = o.Cause, n.Now
+		fallthrough
+	case Again:
+		n.leaveRun()
+		n.NoteCause(event.Retried, o.Run, o.Cause)
+	default:
+		n.stage.runEnded(n, o)
+	}
+	n.Suspect = cmp.Or(o.Suspect, n.Suspect)
+}
 
-// LeaveRun frees the node for another run.
-func (n *Node) LeaveRun() {
+// leaveRun frees the node for another run.
+func (n *Node) leaveRun() {
 	n.Attempt.Mark = ""
 	n.Hear(leftRun)
 }
@@ -53,25 +82,26 @@ func (n *Node) LeaveRun() {
 var errLost = fault.New(fault.Outage, "its run did not reach the workspace").
 	WithNext("if this continues, check the service's status")
 
-// RunLost frees the node from a run, sent at that time, of which the workspace has no trace.
-func (n *Node) RunLost(sent time.Time) {
-	n.LeaveRun()
+// runLost frees the node from a run, sent at that time, of which the workspace has no trace.
+func (n *Node) runLost(sent time.Time) {
+	n.leaveRun()
 	n.Stalled, n.LastError = cmp.Or(n.Stalled, sent), errLost
 	if n.Attempt.Lost > 0 {
 		n.Attempt.NotBefore = n.Now.Add(n.RetryWait())
 	}
 	n.Attempt.Lost++
-	n.changes.NoteCause(event.Retried, "", errLost)
+	n.NoteCause(event.Retried, "", errLost)
 }
 
 func (n *Node) retry(cause *fault.Cause) {
-	n.LeaveRun()
+	n.leaveRun()
 	n.Attempt.Failures++
 	n.LastError = cause
-	n.changes.NoteCause(event.Retried, n.LastRun, cause)
+	n.NoteCause(event.Retried, n.LastRun, cause)
 }
 
-func (n *Node) lastTry() bool { return n.Attempt.Failures+1 >= MaxTries }
+// LastTry reports whether the node gets no other run if this one fails.
+func (n *Node) LastTry() bool { return n.Attempt.Failures+1 >= MaxTries }
 
 // RetryWait returns the wait before the next try, which grows fourfold with each.
 func (n *Node) RetryWait() time.Duration {

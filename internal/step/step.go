@@ -1,7 +1,7 @@
 // Package step takes one node through the steps of its life, up or down.
 //
 // A step is a type with a file of its own. It is given its own fields, which exist only while it
-// lasts, and a Node. It learns of the world through Facts, and asks for anything through Changes.
+// lasts, and a Node. It reaches the rest of the decision only through Parts.
 //
 // To add a step, give it a name and a row below, and list it in the rows that it may follow. Then
 // write its type, which embeds plain and replaces the methods of stage that it needs. Fields with
@@ -36,7 +36,7 @@ var steps = map[Step]struct {
 }{
 	Done:      {"", clone[plain], []Step{CheckUp, CheckDown, Retain, Destroy, Keep, Release}},
 	CheckUp:   {Up, clone[checking], []Step{Replace, Build, Boot, Retain, CheckDown, Release}},
-	Replace:   {Up, clone[replacing], []Step{Build, Retain, Destroy}},
+	Replace:   {Up, clone[replacing], []Step{Build, Boot, Retain, Destroy}},
 	Build:     {Up, clone[building], []Step{Boot, Retain, Replace, Destroy, Release}},
 	Boot:      {Up, clone[booting], []Step{Retain, Replace, Destroy}},
 	Retain:    {Up, clone[retaining], []Step{CheckUp, CheckDown}},

@@ -10,7 +10,7 @@ import (
 
 func TestEnteringAStepClearsTheLastAndFollowsTheTable(t *testing.T) {
 	work := Work{Known{Verified: true}, Intent{Force: true}, Progress{Step: Build, stage: &building{MayExist: true}}}
-	n := NewNode(work, Given{}, nil, nil)
+	n := NewNode(work, Given{}, nil)
 	n.enter(Boot, nil)
 	if n.BadMove || n.VM().MayExist || !n.Verified || !n.Force {
 		t.Errorf("the node is %+v", n)

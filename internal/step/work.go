@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
@@ -26,6 +27,7 @@ type Known struct {
 	Suspect         Group           `json:"suspect,omitempty"`
 	LastRun         terraform.RunID `json:"last_run,omitempty"`
 	AdminDrain      *AdminDrain     `json:"closure,omitempty"`
+	Serves          []Request       `json:"serves,omitempty"` // it is replaced, never edited
 }
 
 // Intent is what was asked for. It lasts until the work turns round.
@@ -35,8 +37,8 @@ type Intent struct {
 	Force   bool      `json:"force,omitempty"`
 	Stalled time.Time `json:"stalled,omitzero"` // since when the service, or someone else, has kept it waiting
 
-	Told       bool `json:"told,omitempty"`   // its job has been told that it waits
-	Superseded bool `json:"lapsed,omitempty"` // a suspend has come since, so the next resume is a new one
+	WaitsOn    bool `json:"told,omitempty"`   // past the usual limits, as giving it up would end its job
+	Superseded bool `json:"lapsed,omitempty"` // Slurm has powered it down since, so the next resume is a new one
 
 	Cause     *fault.Cause `json:"cause,omitempty"`     // why it could not be started
 	PowerDown bool         `json:"returning,omitempty"` // Slurm has yet to be made to power it down
@@ -46,19 +48,13 @@ type Intent struct {
 
 // Progress is how far one step has come. It lasts until the next step.
 type Progress struct {
-	Step      Step         `json:"step"`
-	InSync    bool         `json:"synced,omitempty"` // the pool variable matches the step
-	LastError *fault.Cause `json:"snag,omitempty"`   // what went wrong last, if the step goes on
-	Built     BuildTimes   `json:"-"`                // of the run that built its VM, if one has
-	Attempt   Attempt      `json:"-"`                // of the steps that need a run
+	Step      Step             `json:"step"`
+	InSync    bool             `json:"synced,omitempty"` // the pool variable matches the step
+	LastError *fault.Cause     `json:"snag,omitempty"`   // what went wrong last, if the step goes on
+	Built     boots.BuildTimes `json:"-"`                // of the run that built its VM, if one has
+	Attempt   Attempt          `json:"-"`                // of the steps that need a run
 
 	stage stage // nil is a step that has only begun
-}
-
-// BuildTimes is when the run that built a VM started and ended.
-type BuildTimes struct {
-	Started time.Time `json:"started,omitzero"`
-	Ended   time.Time `json:"built,omitzero"`
 }
 
 // Attempt is a step's record of its runs.
@@ -78,6 +74,11 @@ const Blamed Group = "blamed"
 // Goal returns where the work takes the node.
 func (p Progress) Goal() Goal { return p.Step.Goal() }
 
+// HasOnlyRemains reports whether any VM that the node has is what a failed try of this build has left.
+func (p Progress) HasOnlyRemains() bool {
+	return p.Step == Build && p.Attempt.Failures > 0 && p.Built.Ended.IsZero()
+}
+
 // VM returns what the step knows of the node's VM.
 func (p Progress) VM() VM { return p.ownStage().vm() }
 
@@ -90,7 +91,7 @@ type storedWork struct {
 	Known
 	Intent
 	Progress
-	BuildTimes
+	boots.BuildTimes
 	Attempt
 }
 

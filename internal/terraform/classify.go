@@ -27,8 +27,11 @@ func httpStatus(code string) string {
 
 const (
 	nextCredentials = "check the cloud's credentials in the workspace's variables"
+	nextDenied      = "the cloud denies this request: check that the project may use this instance type and image, " +
+		"and that the workspace's account has the permission"
 	nextNotOffered  = "check in main.tf that the cloud offers this instance type, image, network and zone"
 	nextUndeletable = "look at it in the cloud's console, and remove its lock or delete it there"
+	nextQuota       = "wait for other VMs to be destroyed; or raise the quota, then run slurm-tfe recover"
 	nextUnknown     = "read the run's log in the workspace"
 )
 
@@ -58,11 +61,7 @@ var errorKinds = sync.OnceValue(func() []errorKind {
 			`rate ?limit`, `RequestLimitExceeded`, `\bthrottl(ed|ing)`, `too ?many ?requests`, `\brate exceeded`,
 			`quota metric .* per (minute|\d+ seconds)`,
 		), ""},
-		{fault.Capacity, anyOf(
-			`\bquota\b[^:]{0,60}\b(exceeded|reached)`, `exceed(s|ed|ing)\b[^:]{0,80}\bquota\b`,
-			`\w*(QuotaExceeded|ExceedsAvailableQuota|OverQuota|QUOTA_EXCEEDED)`, `\b\w+Limit(Exceeded|Reached)`,
-			`MaxSpot\w+Exceeded`, `maximum number of [^:]{0,40}exceeded`, `reached maximum (number|aggregate)`,
-		), "raise the quota, then run slurm-tfe recover"},
+		{fault.Capacity, quotaErrors(), nextQuota},
 		{fault.Capacity, anyOf(
 			`Insufficient\w*Capacity`, `UnfulfillableCapacity`, `ReservationCapacityExceeded`,
 			`InsufficientFreeAddresses`, `SpotMaxPriceTooLow`, `no Spot capacity`, `no valid host`,
@@ -85,12 +84,16 @@ var errorKinds = sync.OnceValue(func() []errorKind {
 		), "check the SSH user and key with which Terraform reaches the Puppet server"},
 		{fault.Credentials, anyOf(
 			`authentication (failed|required)`, `requires authentication`, `unable to authenticate`, `'auth_url'`,
-			`application credential (is|has) expired`, `AuthFailure`, `UnauthorizedOperation`, `InvalidClientTokenId`,
+			`application credential (is|has) expired`, `AuthFailure`, `InvalidClientTokenId`,
 			`ExpiredToken`, `RequestExpired`, `SignatureDoesNotMatch`, `no valid credential sources`,
-			`AuthorizationFailed`, `\w*AuthenticationToken\w*`, `AADSTS\d+`, `DisabledSubscription`,
+			`\w*AuthenticationToken\w*`, `AADSTS\d+`, `DisabledSubscription`,
 			`could not configure AzureCli`, `\binvalid_(client|grant)\b`, `could not find default credentials`,
 			`no credentials loaded`,
 		), nextCredentials},
+		// The cloud has accepted the credentials, and may deny only one instance type.
+		{fault.Credentials, anyOf(
+			`UnauthorizedOperation`, `AuthorizationFailed`,
+		), nextDenied},
 		{fault.Exists, anyOf(
 			`already ?exists`, `needs to be imported`, `\w+\.Duplicate\b`,
 		), ""},
@@ -126,9 +129,12 @@ var errorKinds = sync.OnceValue(func() []errorKind {
 			`saved plan is stale`,
 		), ""},
 		{fault.Credentials, anyOf(
-			httpStatus(`40[13]`), `\bunauthori[sz]ed\b`, `\bnot authori[sz]ed`, `\bAccessDenied`, `request forbidden`,
-			`policy does(n't| not) allow`, `\b(invalid|expired) credentials`,
+			httpStatus(`401`), `\bunauthori[sz]ed\b`, `\b(invalid|expired) credentials`,
 		), nextCredentials},
+		{fault.Credentials, anyOf(
+			httpStatus(`403`), `\bnot authori[sz]ed`, `\bAccessDenied`, `request forbidden`,
+			`policy does(n't| not) allow`,
+		), nextDenied},
 		{fault.Transient, anyOf(
 			httpStatus(`(5\d\d|429|408)`), `internal ?(server ?|execution ?|operation ?)?error`, `service ?unavailable`,
 			`bad gateway`, `gateway timeout`, `temporar(y|ily) (overloading|unavailable)`, `try again later`,
@@ -138,6 +144,14 @@ var errorKinds = sync.OnceValue(func() []errorKind {
 			`process exited with status \d+`,
 		), "read the provisioner's output in the run's log, and check the Puppet server's disk and logs"},
 	}
+})
+
+var quotaErrors = sync.OnceValue(func() *regexp.Regexp {
+	return anyOf(
+		`\bquota\b[^:]{0,60}\b(exceeded|reached)`, `exceed(s|ed|ing)\b[^:]{0,80}\bquota\b`,
+		`\w*(QuotaExceeded|ExceedsAvailableQuota|OverQuota|QUOTA_EXCEEDED)`, `\b\w+Limit(Exceeded|Reached)`,
+		`MaxSpot\w+Exceeded`, `maximum number of [^:]{0,40}exceeded`, `reached maximum (number|aggregate)`,
+	)
 })
 
 // interruption matches the error of an operation that a cancelled run cut short.
@@ -171,7 +185,8 @@ const maxMessage = 4096 // a reply can be a whole web page
 
 // classify returns the cause behind an error in a run's log, which may be known to come from a delete.
 func classify(message string, isDelete bool) *fault.Cause {
-	message = text.Clip(strings.Join(strings.Fields(message), " "), maxMessage)
+	// A login goes first, as it cannot be told once the message is cut or reordered.
+	message = text.Clip(text.WithoutLogins(strings.Join(strings.Fields(message), " ")), maxMessage)
 	words := masked(message)
 	found := errorKind{kind: fault.Unknown, next: nextUnknown}
 	for _, k := range errorKinds() {
@@ -186,6 +201,8 @@ func classify(message string, isDelete bool) *fault.Cause {
 	switch {
 	case ofDelete && !passes: // it says nothing of building others
 		cause.Kind, cause.Next = fault.Undeletable, nextUndeletable
+	case found.pattern == quotaErrors():
+		cause.Quota = true
 	case cause.Kind == fault.Exists && cause.Next == "":
 		what := "the resource of that name"
 		if m := existing().FindStringSubmatch(message); m != nil {

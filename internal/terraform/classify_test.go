@@ -57,6 +57,9 @@ func TestErrorsAreSortedByWhatCanBeDone(t *testing.T) {
 			if hasScope && got.Kind.Scope().String() != s.Scope {
 				t.Errorf("%q has the scope %s, want %s", got.Text, got.Kind.Scope(), s.Scope)
 			}
+			if s.Cause != "" && got.Quota != (s.Cause == "quota") {
+				t.Errorf("%q is said to be of the quota: %t", got.Text, got.Quota)
+			}
 			if got.Next == "" && got.Kind != fault.Transient {
 				t.Errorf("%q has no next step", got.Text)
 			}
@@ -164,5 +167,16 @@ func TestShortErrorsAreSorted(t *testing.T) {
 				t.Errorf("%q is %s, want %s", message, got.Kind, want)
 			}
 		}
+	}
+}
+
+func TestADeniedRequestIsNotBlamedOnTheCredentials(t *testing.T) {
+	for message, want := range map[string]string{
+		"creating server: but got 403 instead: Policy doesn't allow this flavor": nextDenied,
+		"creating EC2 Instance: api error UnauthorizedOperation":                 nextDenied,
+		"creating server: but got 401 instead":                                   nextCredentials,
+		"StatusCode: 403, api error InvalidClientTokenId":                        nextCredentials,
+	} {
+		wantEqual(t, message, classify(message, false).Next, want)
 	}
 }

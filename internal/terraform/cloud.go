@@ -11,13 +11,12 @@ type Cloud struct {
 
 	volumeType     string
 	attachmentType string // attaches a volume to one instance
-	interfaceType  string // gives an instance its address in the cluster's network
 }
 
 // clouds lists the providers whose instances are found without instance_address.
 var clouds = []Cloud{
 	{
-		Name: "OpenStack", InstanceType: "openstack_compute_instance_v2", interfaceType: "openstack_networking_port_v2",
+		Name: "OpenStack", InstanceType: "openstack_compute_instance_v2",
 		volumeType: "openstack_blockstorage_volume_v3", attachmentType: "openstack_compute_volume_attach_v2",
 		Credentials: [][]string{
 			{"OS_AUTH_URL", "OS_APPLICATION_CREDENTIAL_ID", "OS_APPLICATION_CREDENTIAL_SECRET"},
@@ -27,14 +26,14 @@ var clouds = []Cloud{
 		},
 	},
 	{
-		Name: "AWS", InstanceType: "aws_instance", interfaceType: "aws_network_interface",
+		Name: "AWS", InstanceType: "aws_instance",
 		volumeType: "aws_ebs_volume", attachmentType: "aws_volume_attachment",
 		Credentials: [][]string{
 			{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}, {"TFC_AWS_PROVIDER_AUTH"}, {"TFC_VAULT_BACKED_AWS_AUTH"},
 		},
 	},
 	{
-		Name: "Azure", InstanceType: "azurerm_linux_virtual_machine", interfaceType: "azurerm_network_interface",
+		Name: "Azure", InstanceType: "azurerm_linux_virtual_machine",
 		volumeType: "azurerm_managed_disk", attachmentType: "azurerm_virtual_machine_data_disk_attachment",
 		Credentials: [][]string{
 			{"ARM_CLIENT_ID", "ARM_CLIENT_SECRET", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID"},
@@ -43,7 +42,7 @@ var clouds = []Cloud{
 		},
 	},
 	{
-		Name: "GCP", InstanceType: "google_compute_instance", interfaceType: "google_compute_address",
+		Name: "GCP", InstanceType: "google_compute_instance",
 		volumeType: "google_compute_disk", attachmentType: "google_compute_attached_disk",
 		Credentials: [][]string{
 			{"GOOGLE_CLOUD_KEYFILE_JSON"}, {"GOOGLE_CREDENTIALS"}, {"GCLOUD_KEYFILE_JSON"},
@@ -51,8 +50,8 @@ var clouds = []Cloud{
 			{"TFC_GCP_PROVIDER_AUTH"}, {"TFC_VAULT_BACKED_GCP_AUTH"},
 		},
 	},
-	// Here all instances share the volumes, and get their addresses from the network itself.
-	{Name: "Incus", InstanceType: "incus_instance", interfaceType: "incus_network", volumeType: "incus_storage_volume"},
+	// Here all instances share the volumes.
+	{Name: "Incus", InstanceType: "incus_instance", volumeType: "incus_storage_volume"},
 }
 
 // CloudOf returns the provider of the instances at the address.
@@ -78,12 +77,6 @@ func (r resource) isInstance() bool {
 func (r resource) isVolume() bool {
 	_, known := findCloud(func(c Cloud) bool { return c.volumeType == r.kind })
 	return known || r.name == "volumes"
-}
-
-// isInterface goes by the type, or by the name that Magic Castle gives on every cloud.
-func (r resource) isInterface() bool {
-	_, known := findCloud(func(c Cloud) bool { return c.interfaceType == r.kind })
-	return known || r.name == "nic"
 }
 
 // attachment returns the resource that attaches it, if it is the volume of one instance.

@@ -16,10 +16,15 @@ type GuardMode string
 
 // The modes of the guard.
 const (
-	Protect GuardMode = "protect" // refuses an unexpected change that can do harm
+	Protect GuardMode = "protect" // refuses an unexpected change, unless it only creates, imports or moves
 	Strict  GuardMode = "strict"  // refuses any unexpected change
 	Off     GuardMode = "off"
 )
+
+// ErrPlansHidden is why no run is queued behind the strict proxy while the guard is on.
+var ErrPlansHidden = fault.New(fault.Settings,
+	"the plan guard is on, but the hub's proxy lets no plan be read, so no run is queued").
+	WithNext("to apply plans without a check, add this line to slurm-tfe.yaml: plan_guard: off")
 
 // Guard decides whether a plan does only what its run is for.
 type Guard struct {
@@ -30,6 +35,8 @@ type Guard struct {
 	Machines hostlist.Set
 	// PoolNodes names all the nodes that may be in the pool. Any other machine is static.
 	PoolNodes hostlist.Set
+	// Replaceable names the run's Build nodes whose VM the plan may replace or delete.
+	Replaceable hostlist.Set
 	// Listed holds the addresses in the workspace's resource list, or is nil if that was not read.
 	Listed []Address
 }
@@ -93,7 +100,7 @@ func (g Guard) Review(plan Plan, run Run, extraTargets []Address) Review {
 	canAskForList := g.Listed == nil && g.PoolNodes != nil
 	switch {
 	case len(refused) > 0: // what is missing from the log cannot undo these
-		return refuse(refused, plan)
+		return j.refuse(refused, plan)
 	case !plan.AddsUp():
 		return Review{Verdict: Unreadable, Summary: oneLine(plan.doubt())}
 	case canAskForList && slices.ContainsFunc(letThrough, j.createsOutsidePool):
@@ -139,18 +146,20 @@ func summarize(changes []Change) string {
 // A judge tells the changes that a run is for from the others, and what harm those can do.
 type judge struct {
 	ownership
-	run     Run
-	allow   []Pattern
-	pool    hostlist.Set
-	rebuilt map[Address]bool // what the plan creates or replaces
-	had     map[Address]bool // what Terraform had before the plan
+	run       Run
+	allow     []Pattern
+	protected hostlist.Set // the nodes to build whose VMs must stay
+	pool      hostlist.Set
+	rebuilt   map[Address]bool // what the plan creates or replaces
+	had       map[Address]bool // what Terraform had before the plan
 }
 
 func (g Guard) newJudge(plan Plan, run Run, extra []Address) judge {
 	pool := run.Nodes().Union(g.PoolNodes)
 	j := judge{
 		ownership: ownership{instance: run.Addresses.Instance, extra: extra, machines: pool.Union(g.Machines)},
-		run:       run, allow: g.Allow, pool: pool, rebuilt: map[Address]bool{}, had: map[Address]bool{},
+		run:       run, allow: g.Allow, protected: run.Build.Without(g.Replaceable), pool: pool,
+		rebuilt: map[Address]bool{}, had: map[Address]bool{},
 	}
 	for _, c := range plan.Changes {
 		if name, ok := j.instance.node(c.Address); ok {
@@ -160,7 +169,10 @@ func (g Guard) newJudge(plan Plan, run Run, extra []Address) judge {
 			j.rebuilt[c.Address] = true
 		}
 	}
-	for _, a := range slices.Concat(plan.Vanished, g.Listed) {
+	for _, a := range g.Listed {
+		j.had[a] = !j.surelyOf(pool, a) // the list lags, and a pool node's resources come and go
+	}
+	for _, a := range plan.Vanished {
 		j.had[a] = true
 	}
 	return j
@@ -182,11 +194,15 @@ func (j judge) unexpected(changes []Change) []finding {
 
 func (j judge) expects(c Change) bool {
 	isProvisioner := slices.Contains(j.run.Addresses.Provisioners, c.Address.withoutKey())
-	isAllowed := slices.ContainsFunc(j.allow, func(p Pattern) bool { return p.Matches(c.Address) })
-	if c.Action == Read || isProvisioner || isAllowed {
+	if c.Action == Read || isProvisioner || anyAllows(j.allow, c) {
 		return true
 	}
+	if name, _ := j.instance.node(c.Address); j.protected.Has(name) && c.Action.Destroys() {
+		return false
+	}
 	switch c.Action.known() {
+	case Update:
+		return j.surelyOf(j.run.Nodes(), c.Address)
 	case Create, Replace:
 		return j.surelyOf(j.run.Build, c.Address)
 	case Delete:
@@ -202,25 +218,28 @@ func (j judge) createsOutsidePool(c Change) bool {
 	return c.Action == Create && !j.surelyOf(j.pool, c.Address)
 }
 
-// harmOf returns what an unexpected change can do.
+// harmOf returns what an unexpected change can do. What the resource is decides only the wording.
 func (j judge) harmOf(c Change) harm {
-	r := c.Address.resource()
+	isVolume := c.Address.resource().isVolume()
 	_, isMachine := j.instance.node(c.Address)
-	createsAgain := j.had[c.Address] && j.createsOutsidePool(c)
-	updatesStatic := c.Action == Update && !j.surelyOf(j.pool, c.Address)
+	isNew := c.Action == Create && !j.had[c.Address]
 	switch {
-	case c.Action.Destroys() && r.isVolume():
-		return erasesVolume
-	case c.Action.Destroys() && isMachine:
-		return destroysMachine
-	case c.Action.Destroys():
-		return destroysResource
-	case createsAgain && r.isVolume():
+	case isNew, c.Action == Move, c.Action == Import: // with a change as well, Terraform calls these an update
+		return harmless
+	case c.Action == Create && isVolume:
 		return emptiesVolume
-	case createsAgain:
+	case c.Action == Create:
+		return createsAgain
+	case c.Action == Remove:
 		return forgetsResource
-	case updatesStatic && r.isInterface():
-		return movesMachine
+	case c.Action == Invoke:
+		return invokesAction
+	case c.Action == Update:
+		return updatesResource
+	case isVolume:
+		return erasesVolume
+	case isMachine:
+		return destroysMachine
 	}
-	return harmless
+	return destroysResource
 }

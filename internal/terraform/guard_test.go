@@ -37,11 +37,13 @@ func TestOnlyWhatTheRunIsForIsExpected(t *testing.T) {
 		{Create, `module.c.vm.instances["node1"]`, expected},
 		{Replace, `module.c.vm.instances["node1"]`, expected},
 		{Delete, `module.c.vm.instances["node1"]`, refused},
-		{Update, `module.c.vm.instances["node1"]`, letThrough},
+		{Update, `module.c.vm.instances["node1"]`, expected},
+		{Replace, `module.c.vm.instances["gpu1"]`, refused}, // it was not given up
+		{Create, `module.c.vm.instances["gpu1"]`, expected},
 		{Delete, `module.c.vm.instances["node2"]`, expected},
 		{Replace, `module.c.vm.instances["node2"]`, refused},
 		{Create, `module.c.vm.instances["node2"]`, letThrough},
-		{Remove, `module.c.vm.instances["node2"]`, letThrough},
+		{Remove, `module.c.vm.instances["node2"]`, refused},
 		{Replace, `module.c.vm.instances["node10"]`, refused},
 		{Replace, `module.c.vm.instances["mgmt1"]`, refused},
 		{Replace, `module.c.vm.instances["node1-b1"]`, refused},
@@ -83,21 +85,24 @@ func TestOnlyWhatTheRunIsForIsExpected(t *testing.T) {
 		{Replace, `module.n["node1"].disk.data["gpu1-2"]`, expected},
 		{Replace, `module.n["unknown"].disk.data["node1"]`, expected},
 
-		{Update, `module.c.openstack_networking_port_v2.public_nic["login1"]`, refused},
-		{Update, `module.c.aws_network_interface.eth0["mgmt1"]`, refused},
-		{Update, `module.c.azurerm_network_interface.eth0["mgmt1"]`, refused},
-		{Update, `module.c.google_compute_address.eth0["mgmt1"]`, refused},
-		{Update, `module.c.incus_network.network`, refused},
-		{Update, `module.c.port.nic["mgmt1"]`, refused},
-		{Update, `module.c.port.nic["node1"]`, letThrough},
-		{Update, `module.c.port.nic["node4"]`, letThrough},
+		{Update, `module.c.firewall.global`, refused},
+		{Update, `module.c.vm.instances["mgmt1"]`, refused},
+		{Update, `module.c.disk.volumes["mgmt1-nfs-home"]`, refused},
+		{Update, `module.c.port.nic["node4"]`, refused},
+		{Update, `module.c.port.nic["node1"]`, expected},
+		{Update, `module.c.port.nic["node2"]`, expected},
 		{Update, `module.c.port.nic["allowed1"]`, expected},
+		{Update, `module.c.disk.tagged["home"]`, expected},
+		{Replace, `module.c.disk.tagged["home"]`, refused},
 		{Create, `module.c.port.nic["login2"]`, letThrough},
-		{Update, `module.c.aws_ebs_volume.volumes["mgmt1-nfs-home"]`, letThrough}, // it grows
+		{Remove, `module.c.disk.volumes["home"]`, refused},
+		{Invoke, `module.c.action.power.off["node1"]`, refused},
+		{Invoke, `module.c.action.power.off["allowed1"]`, expected},
 	} {
 		change := Change{c.address, c.action}
 		guard := Guard{
-			Allow: []Pattern{"*.key.pair", `*["allowed1"]`}, Machines: hostlist.Of("mgmt1", "gpu1-2", "big1", "node3"),
+			Allow:       []Pattern{"*.key.pair", `*["allowed1"]`, "update:*.tagged"},
+			Replaceable: hostlist.Of("node1"), Machines: hostlist.Of("mgmt1", "gpu1-2", "big1", "node3"),
 			PoolNodes: hostlist.Of("node4"), Listed: []Address{},
 		}
 		verdicts := map[GuardMode]Verdict{"": Safe, Protect: Safe, Strict: Safe, Off: Safe}
@@ -118,13 +123,14 @@ func TestOnlyWhatTheRunIsForIsExpected(t *testing.T) {
 	}
 }
 
-func TestOnlyANodeThatIsBuiltAgainMayLoseADeposedObject(t *testing.T) {
-	for name, want := range map[hostlist.Name]Verdict{"node1": Safe, "mgmt1": Unsafe} {
+func TestOnlyANodeThatIsGivenUpAndBuiltAgainMayLoseADeposedObject(t *testing.T) {
+	guard := Guard{Replaceable: hostlist.Of("node1", "mgmt1")}
+	for name, want := range map[hostlist.Name]Verdict{"node1": Safe, "gpu1": Unsafe, "mgmt1": Unsafe} {
 		instance := testRun.Addresses.Instance.For(name)
 		for _, action := range []Action{Create, Replace} {
 			plan := wholePlan(Change{instance, Delete}, Change{instance, Delete}, Change{instance, action})
 			wantEqual(t, "destroyed", plan.Counts.Destroy >= 2, true)
-			wantEqual(t, string(name), Guard{}.Review(plan, testRun, nil).Verdict, want)
+			wantEqual(t, string(name), guard.Review(plan, testRun, nil).Verdict, want)
 		}
 	}
 }
@@ -134,14 +140,12 @@ func TestAMachineThatOnlyThePlanNamesStillOwnsItsVolumes(t *testing.T) {
 	wantEqual(t, "verdict", Guard{}.Review(plan, testRun, nil).Verdict, Unsafe)
 }
 
-func TestWhatHasVanishedIsNotCreatedAgainUnlessItIsAPoolNodes(t *testing.T) {
+func TestWhatHasVanishedIsNotCreatedAgainUnlessItIsExpected(t *testing.T) {
 	for address, want := range map[Address]Verdict{
 		`module.c.disk.volumes["mgmt1-nfs-home"]`: Unsafe,
 		`module.c.ip.public["login1"]`:            Unsafe,
 		`module.c.vm.instances["mgmt1"]`:          Unsafe,
 		`module.c.firewall.global`:                Unsafe,
-		`module.c.disk.volumes["node4-scratch"]`:  Safe,
-		`module.c.port.nic["node4"]`:              Safe,
 		`module.c.vm.instances["node1"]`:          Safe,
 		`module.c.local_file.allowed`:             Safe,
 
@@ -159,11 +163,20 @@ func TestWhatHasVanishedIsNotCreatedAgainUnlessItIsAPoolNodes(t *testing.T) {
 
 		guard.Listed = []Address{address}
 		wantEqual(t, string(address)+" by the list", guard.Review(plan, testRun, nil).Verdict, want)
-		updated := wholePlan(Change{address, Update})
-		wantEqual(t, string(address)+" updated", guard.Review(updated, testRun, nil).Verdict, Safe)
 
 		guard.Listed = []Address{"something.else"}
 		wantEqual(t, string(address)+" when new", guard.Review(plan, testRun, nil).Verdict, Safe)
+	}
+}
+
+func TestOnlyTheLogCanTellThatAnotherPoolNodesVolumeHasVanished(t *testing.T) {
+	const volume = `module.c.disk.volumes["node4-scratch"]`
+	const creates = "  # " + volume + " will be created\nPlan: 1 to add, 0 to change, 0 to destroy.\n"
+	guard := Guard{PoolNodes: hostlist.Of("node4"), Listed: []Address{volume}}
+	for start, want := range map[string]Verdict{
+		"": Safe, driftLine(volume, Delete): Unsafe, volume + ": Refreshing state... [id=1]\n": Unsafe,
+	} {
+		wantEqual(t, start, guard.Review(planIn(start+creates, Counts{Add: 1}), testRun, nil).Verdict, want)
 	}
 }
 
@@ -184,7 +197,7 @@ func TestWhatCannotBeCheckedIsNeverSafe(t *testing.T) {
 		"the counts miss a destroy": {Counted: true, Whole: true, Changes: once},
 	} {
 		for _, mode := range []GuardMode{Protect, Strict} {
-			got := Guard{Mode: mode}.Review(plan, testRun, nil)
+			got := Guard{Mode: mode, Replaceable: testRun.Build}.Review(plan, testRun, nil)
 			if got.Verdict != Unreadable || got.Summary == "" {
 				t.Fatalf("%s, %s: got %+v", name, mode, got)
 			}

@@ -21,6 +21,8 @@ type event struct {
 	address Address
 	action  Action
 	id      string // the cloud's, if the resource exists
+	// invocations is how many actions a plan's summary counts.
+	invocations int
 	// summary and detail are the words of an error.
 	summary, detail string
 }
@@ -32,6 +34,7 @@ const (
 	refreshed  eventKind = "refresh_complete"
 	drifted    eventKind = "resource_drift"
 	planned    eventKind = "planned_change"
+	invoked    eventKind = "planned_action_invocation" // readers get it as a planned change
 	summarized eventKind = "change_summary"
 	started    eventKind = "apply_start"
 	completed  eventKind = "apply_complete"
@@ -101,8 +104,14 @@ func scanJSON(line string, visit func(event)) bool {
 		Hook    subject   `json:"hook"`
 		Change  subject   `json:"change"`
 		Changes struct {
-			Operation string `json:"operation"`
+			Operation   string `json:"operation"`
+			Invocations int    `json:"action_invocation"`
 		} `json:"changes"`
+		Invocation struct {
+			Action struct {
+				Address Address `json:"addr"`
+			} `json:"action_addr"`
+		} `json:"invocation"`
 		Diagnostic struct {
 			Severity string  `json:"severity"`
 			Summary  string  `json:"summary"`
@@ -122,7 +131,9 @@ func scanJSON(line string, visit func(event)) bool {
 		if entry.Changes.Operation == "apply" {
 			entry.Type = concluded
 		}
-		visit(event{kind: entry.Type})
+		visit(event{kind: entry.Type, invocations: entry.Changes.Invocations})
+	case invoked:
+		visit(event{kind: planned, address: entry.Invocation.Action.Address, action: Invoke})
 	case planned, drifted:
 		visit(event{kind: entry.Type, address: entry.Change.Resource.Address, action: entry.Change.Action})
 	default:

@@ -2,14 +2,16 @@ package terraform
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 )
 
 // A textScanner finds the events in a log of a workspace that has structured run output off.
 type textScanner struct {
 	visit     func(event)
-	failure   *event // the error whose lines are being read
-	inWarning bool   // in the box of a warning, whose lines can look like anything
+	failure   *event  // the error whose lines are being read
+	subject   Address // of the last line that named a resource
+	inWarning bool    // in the box of a warning, whose lines can look like anything
 }
 
 // addressInText matches an address, and then what tells a deposed object from the resource.
@@ -23,7 +25,10 @@ var (
 		`: (\w+\.\.\.|\w+ complete|Refreshing state|Drift detected \(delete\))(?: \[\w+=(.*)\]$)?`)
 	summaryLine = regexp.MustCompile(
 		`^(Plan: .*\d+ to destroy|No changes\.|You can apply this plan to save these new output values)`)
-	withLine = regexp.MustCompile(`^with ` + addressInText + `,$`)
+	// actionLine follows the change that triggers the action, and is indented less than its attributes.
+	actionLine      = regexp.MustCompile(`^ {4}action "([^"]+)" "([^"]+)" \{`)
+	invocationCount = regexp.MustCompile(`Actions: (\d+) to invoke`)
+	withLine        = regexp.MustCompile(`^with ` + addressInText + `,$`)
 	// sourceLine matches the lines with which Terraform quotes the code at fault.
 	sourceLine = regexp.MustCompile(`^(on \S+ line \d+|\d+:|├|│)`)
 )
@@ -77,7 +82,10 @@ func (s *textScanner) add(line string) {
 	case strings.HasPrefix(line, "╵"):
 		s.endMessage()
 	default:
-		if e, ok := eventInText(line); ok {
+		if e, ok := s.eventIn(line); ok {
+			if e.action != Invoke {
+				s.subject = e.address
+			}
 			s.visit(e)
 		} else if s.failure != nil {
 			s.addDetail(strings.TrimSpace(words))
@@ -101,8 +109,12 @@ func (s *textScanner) endMessage() {
 	s.failure, s.inWarning = nil, false
 }
 
-// eventInText returns the event that a line tells by itself.
-func eventInText(line string) (event, bool) {
+// eventIn returns the event that a line tells, outside an error or a warning.
+func (s *textScanner) eventIn(line string) (event, bool) {
+	if m := actionLine.FindStringSubmatch(line); m != nil { // it is in the module of what triggers it
+		action := resource{modules: s.subject.resource().modules, kind: "action." + m[1], part: part{name: m[2]}}
+		return event{kind: planned, address: action.address(), action: Invoke}, true
+	}
 	if m := headingLine.FindStringSubmatch(line); m != nil {
 		return heading(Address(m[1]), strings.TrimSpace(m[2])), true
 	}
@@ -114,7 +126,11 @@ func eventInText(line string) (event, bool) {
 	if strings.HasPrefix(line, "Apply complete!") {
 		return event{kind: concluded}, true
 	}
-	return event{kind: summarized}, summaryLine.MatchString(line)
+	summary := event{kind: summarized}
+	if m := invocationCount.FindStringSubmatch(line); m != nil {
+		summary.invocations, _ = strconv.Atoi(m[1]) // too many digits give the largest number
+	}
+	return summary, summaryLine.MatchString(line)
 }
 
 func heading(address Address, words string) event {

@@ -21,6 +21,7 @@ const (
 	Move    Action = "move"
 	Import  Action = "import"
 	Remove  Action = "remove" // from the state, and not from the cloud
+	Invoke  Action = "invoke" // our own word: the address is that of an action block, which Terraform runs
 )
 
 var actions = map[Action]struct {
@@ -35,6 +36,7 @@ var actions = map[Action]struct {
 	Move:    {"would be moved from another address", Counts{}},
 	Import:  {"would be imported", Counts{}},
 	Remove:  {"would be removed from the state", Counts{}},
+	Invoke:  {"would be invoked", Counts{}},
 }
 
 // known returns the action, or Delete for one that we do not know.
@@ -77,7 +79,7 @@ type Plan struct {
 	Counts  Counts
 	Counted bool // the plan has finished, and the service gave its counts
 	Changes []Change
-	// Vanished holds what Terraform had, and no longer finds. A text log seldom tells of it.
+	// Vanished holds what Terraform had, and no longer finds.
 	Vanished []Address
 	// Whole says that the log was read to its end, in a form that we know, and
 	// holds no error. If not, Changes is what could be read, and Problem says why.
@@ -95,19 +97,30 @@ const maxChanges = 100_000
 func ReadPlan(log io.Reader, clean func(string) string) Plan {
 	var plan Plan
 	var failed, hasSummary, endsInSummary, tooLong bool
+	var unseenInvocations int // no count of the service's has them
+	inState := map[Address]bool{}
 	end := scan(log, func(e event) {
 		switch {
 		case e.kind == diagnosed: // a plan that fails can still print changes and a summary
 			failed = true
 		case e.kind == summarized:
 			hasSummary, endsInSummary = true, true
-		case len(plan.Changes)+len(plan.Vanished) == maxChanges:
+			unseenInvocations += e.invocations
+		case len(plan.Changes)+len(plan.Vanished)+len(inState) >= maxChanges:
 			tooLong = true
+		case e.kind == refreshed:
+			inState[e.address] = true
 		case e.vanished():
 			plan.Vanished, endsInSummary = append(plan.Vanished, Address(clean(string(e.address)))), false
 		case e.kind == planned && e.action != "noop":
 			change := Change{Address(clean(string(e.address))), Action(clean(string(e.action)))}
 			plan.Changes, endsInSummary = append(plan.Changes, change), false
+			if e.action == Invoke {
+				unseenInvocations--
+			}
+			if e.action == Create && inState[e.address] { // a text log seldom says that it has vanished
+				plan.Vanished = append(plan.Vanished, change.Address)
+			}
 		}
 	})
 	problem := func(words string) *fault.Cause {
@@ -120,6 +133,8 @@ func ReadPlan(log io.Reader, clean func(string) string) Plan {
 		plan.Problem = problem("is empty, cut short or too large")
 	case !hasSummary:
 		plan.Problem = problem("has no summary, or is in a form that slurm-tfe does not know")
+	case unseenInvocations > 0:
+		plan.Problem = problem("counts more actions to invoke than it shows")
 	default:
 		plan.Whole = true
 	}

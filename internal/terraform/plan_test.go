@@ -62,7 +62,7 @@ func TestRealPlansAreJudged(t *testing.T) {
 	} {
 		for _, newline := range []string{"\n", "\r\n"} {
 			plan := planIn(strings.ReplaceAll(savedLog("plans/"+c.log), "\n", newline), c.counts)
-			got := Guard{}.Review(plan, savedRun(c.resume, c.suspend), nil)
+			got := Guard{Replaceable: hostlist.Of(c.resume)}.Review(plan, savedRun(c.resume, c.suspend), nil)
 			wantEqual(t, c.log, got.Verdict, c.want)
 			wantEqual(t, c.log, got.Summary, c.summary)
 			wantEqual(t, c.log, plan.AddsUp(), c.want != Unreadable)
@@ -164,6 +164,32 @@ func TestTextAndJSONGiveTheSameChanges(t *testing.T) {
 			t.Errorf("%s: %v, %s", name, plan.Problem, diff)
 		}
 		wantEqual(t, name, fmt.Sprint(plan.Vanished), "[a.b]")
+	}
+}
+
+// The lines follow the source of Terraform 1.14. They are not recorded.
+func TestAPlanThatInvokesAnActionIsNeverSafe(t *testing.T) {
+	const vm, action = `module.openstack.terraform_data.instances["node1"]`, "module.openstack.action.power.off"
+	for _, log := range []struct{ change, invocation, summary string }{
+		{
+			fmt.Sprintf(`{"type":"planned_change","change":{"resource":{"addr":%q},"action":"create"}}`, vm),
+			fmt.Sprintf(`{"type":"planned_action_invocation","invocation":{"action_addr":{"addr":%q}}}`, action),
+			`{"type":"change_summary","changes":{"add":1,"action_invocation":1,"operation":"plan"}}`,
+		},
+		{
+			"  # " + vm + " will be created",
+			"    # Actions to be invoked after this change in order:\n    action \"power\" \"off\" {\n    }",
+			"Plan: 1 to add, 0 to change, 0 to destroy. Actions: 1 to invoke.",
+		},
+	} {
+		review := func(g Guard, lines ...string) Review {
+			return g.Review(planIn(strings.Join(lines, "\n")+"\n\x03", Counts{Add: 1}), savedRun("node1", "node2"), nil)
+		}
+		whole := []string{log.change, log.invocation, log.summary}
+		wantRefusal(t, review(Guard{}, whole...), "invoke the action off", "review and apply")
+		wantEqual(t, "summary", review(Guard{}, whole...).Summary, action+" would be invoked")
+		wantEqual(t, "when allowed", review(Guard{Allow: []Pattern{action}}, whole...).Verdict, Safe)
+		wantEqual(t, "without its line", review(Guard{}, log.change, log.summary).Verdict, Unreadable)
 	}
 }
 

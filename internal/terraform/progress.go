@@ -8,8 +8,7 @@ import (
 
 // Progress is how far a run's plan or apply has come.
 type Progress struct {
-	Applying bool // Finished starts again from 0 when this changes
-	Finished int  // resources that were refreshed, read, created, changed or destroyed
+	Finished int // resources that were refreshed, read, created, changed or destroyed
 	// Unfinished holds the nodes whose instances are being created, changed or destroyed.
 	Unfinished hostlist.Set
 }

@@ -2,6 +2,8 @@ package terraform
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/text"
@@ -15,8 +17,10 @@ const (
 	emptiesVolume      // creates again one that has vanished
 	destroysMachine
 	destroysResource
-	forgetsResource // creates again one that has vanished
-	movesMachine    // updates the network interface of a static one
+	createsAgain // one that has vanished
+	forgetsResource
+	invokesAction
+	updatesResource
 	harmless
 )
 
@@ -26,8 +30,10 @@ var losses = map[harm]string{
 	emptiesVolume:    "lose the data on the volume %s, by making an empty one",
 	destroysMachine:  "destroy the machine %s, with the data on it",
 	destroysResource: "destroy %s",
-	forgetsResource:  "create %s again, and forget the real one",
-	movesMachine:     "risk changing the network address of %s",
+	createsAgain:     "create %s again, and forget the real one",
+	forgetsResource:  "make Terraform forget %s, and what it holds",
+	invokesAction:    "invoke the action %s, which can change anything",
+	updatesResource:  "overwrite the current settings of %s",
 	harmless:         "change %s, which was not asked for",
 }
 
@@ -41,7 +47,7 @@ type finding struct {
 func (f finding) name() string {
 	r := f.Address.resource()
 	name := r.nearestKey()
-	keyNamesIt := f.harm <= destroysMachine || f.harm == movesMachine
+	keyNamesIt := f.harm <= destroysMachine
 	if name == "" || !keyNamesIt {
 		name = r.name + r.index
 	}
@@ -54,7 +60,7 @@ func (f finding) name() string {
 // refuse returns the review of a plan with these findings, of which the worst is first.
 // Its cause says what would be lost, then the likely root, and last the changes, which
 // is where a short message is cut.
-func refuse(findings []finding, plan Plan) Review {
+func (j judge) refuse(findings []finding, plan Plan) Review {
 	var changes []Change
 	alike := 0
 	for _, f := range findings {
@@ -69,8 +75,40 @@ func refuse(findings []finding, plan Plan) Review {
 	}
 	loss, summary := fmt.Sprintf(losses[findings[0].harm], names), summarize(changes)
 	root, next := likelyRoot(findings, plan)
+	if line, ok := j.lineThatAllows(findings); ok {
+		next += "; if every plan has this change, and it is harmless, put this line in slurm-tfe.yaml: " + line
+	}
 	cause := fault.New(fault.UnsafePlan, "the plan would %s, probably because %s: %s", loss, root, summary)
 	return Review{Verdict: Unsafe, Unexpected: changes, Summary: summary, refusal: cause.WithNext("%s", next)}
+}
+
+// lineThatAllows returns the setting with which the plan would pass, if it only has a few
+// updates and actions too many. The line keeps what is allowed already, and allows no loss.
+func (j judge) lineThatAllows(findings []finding) (string, bool) {
+	const few = 10
+	patterns := slices.Clone(j.allow)
+	for _, f := range findings {
+		address := f.Address
+		if j.surelyOf(j.pool, address) { // the next plan has it for other nodes
+			address = address.withoutKey()
+		}
+		switch {
+		case anyAllows(patterns, f.Change):
+		case len(patterns) == len(j.allow)+few:
+			return "", false
+		case f.Action == Update:
+			patterns = append(patterns, Pattern(updatesOnly+address))
+		case f.Action == Invoke && address != "":
+			patterns = append(patterns, Pattern(address))
+		default:
+			return "", false
+		}
+	}
+	var items []string
+	for _, p := range patterns {
+		items = append(items, "'"+strings.ReplaceAll(string(p), "'", "''")+"'")
+	}
+	return "allow_changes: [" + strings.Join(items, ", ") + "]", true
 }
 
 // manyTypes is more types of resource than vanish when a person deletes one thing, such
@@ -82,7 +120,7 @@ func likelyRoot(findings []finding, plan Plan) (root, next string) {
 	var vanished []finding
 	types := map[string]bool{}
 	for _, f := range findings {
-		if f.harm == emptiesVolume || f.harm == forgetsResource {
+		if f.harm == emptiesVolume || f.harm == createsAgain {
 			vanished = append(vanished, f)
 			types[f.Address.resource().kind] = true
 		}
@@ -99,12 +137,17 @@ func likelyRoot(findings []finding, plan Plan) (root, next string) {
 		return fmt.Sprintf("the zone was drawn again (%s)", draw),
 			fmt.Sprintf("do not apply any run yet: first set %s in main.tf to the zone in use", zoneSettings[draw])
 	}
-	const commit, allow = "a commit was not applied", "; if it is always expected, add it to allow_changes"
-	if findings[0].Action.Destroys() {
+	const commit = "a commit was not applied"
+	switch worst := findings[0]; {
+	case worst.Action.Destroys(), worst.Action == Remove:
 		return commit, "revert the change; only if the loss is intended, " +
-			"back up the data, then review and apply a normal run" + allow
+			"back up the data, then review and apply a normal run; if it is always expected, add it to allow_changes"
+	case worst.Action == Update:
+		return commit + ", or it was changed by hand",
+			"if it was changed by hand in the cloud, make the same change in the code; " +
+				"otherwise review and apply a normal run, or revert the commit"
 	}
-	return commit, "review and apply a normal run in the workspace, or revert the change" + allow
+	return commit, "review and apply a normal run in the workspace, or revert the change"
 }
 
 // zoneDraw returns the name of the resource that draws the zone, if the plan replaces it.

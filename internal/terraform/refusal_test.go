@@ -39,8 +39,8 @@ func TestMagicCastlesOwnPlansAreJudged(t *testing.T) {
 		},
 		{
 			"node2-subnet-changed", openstack, Counts{1, 12, 0},
-			"risk changing the network address of login1 and 1 more, probably because a commit was not applied",
-			"review and apply a normal run",
+			`overwrite the current settings of nic["login1"] and 10 more, probably because a commit was not applied`,
+			"if it was changed by hand in the cloud, make the same change in the code",
 		},
 		{
 			"node2-aws-zone-drawn-again", aws, Counts{12, 1, 11},
@@ -81,7 +81,8 @@ func TestARefusalSaysWhatWouldBeLostAndThenWhy(t *testing.T) {
 		{[]Change{{`module.c.vm.instances["mgmt1"]`, Replace}}, "destroy the machine mgmt1, with the data", revert},
 		{[]Change{{`ip.public["login1"]`, Delete}}, `destroy public["login1"]` + commit, revert},
 		{[]Change{{"nonsense", Delete}}, "destroy nonsense" + commit, revert},
-		{[]Change{{"a.random_az", Update}}, "change random_az, which was not asked for" + commit, "review and apply"},
+		{[]Change{{"a.random_az", Move}}, "change random_az, which was not asked for" + commit, "review and apply"},
+		{[]Change{{"a.b", Update}, {"disk.home", Remove}}, "make Terraform forget home, and what it holds", revert},
 		{
 			[]Change{{`ip.public["login1"]`, Create}},
 			`create public["login1"] again, and forget the real one, probably because public["login1"] has`, wait,

@@ -31,6 +31,8 @@ type Report struct {
 	// Provisioner is the error of a provisioner, and Other the first error that
 	// belongs to neither a node nor a provisioner.
 	Provisioner, Other *fault.Cause
+	// Outside is set if the run failed outside Terraform, where no node can have caused it. Other says how.
+	Outside bool
 }
 
 // HasErrors reports whether the log tells of anything that went wrong.

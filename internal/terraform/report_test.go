@@ -212,3 +212,11 @@ func FuzzLog(f *testing.F) {
 		})
 	})
 }
+
+func TestAPasswordIsRemovedBeforeAnErrorIsReordered(t *testing.T) {
+	const url = "git::https://oauth2:hun: ter2@git.example/m.git"
+	got := reportOf(errorLine("", "Could not download "+url+": "+strings.Repeat("and so on, ", 20)+": it failed")).Other
+	if strings.Contains(got.Text, "oauth2") || strings.Contains(got.Text, "ter2") {
+		t.Errorf("got %q", got.Text)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
@@ -80,6 +81,9 @@ type Run struct {
 // Nodes returns all the nodes that the run targets.
 func (r Run) Nodes() hostlist.Set { return r.Build.Union(r.Destroy) }
 
+// Has reports whether the run targets the node. Unlike Nodes, it copies nothing.
+func (r Run) Has(name hostlist.Name) bool { return r.Build.Has(name) || r.Destroy.Has(name) }
+
 // String says what the run is for, such as "resume node[1-2], suspend gpu1".
 func (r Run) String() string { return Describe("resume", r.Build, "suspend", r.Destroy) }
 
@@ -120,6 +124,7 @@ func Describe(upVerb string, up hostlist.Set, downVerb string, down hostlist.Set
 type RunState struct {
 	ID     RunID // empty if no run with the mark was found
 	Status Status
+	Ended  time.Time // when it was applied, errored or was cancelled, if the service says
 	// Blocker is empty when the run can go on; with no ID, when the workspace is idle.
 	Blocker Blocker
 	// What can be done with the run now. One that a policy has stopped, or that

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// A node's reason has room for about 200 characters, and a provider's error ends
+// A line of a screen or a message has room for about 200 characters, and a provider's error ends
 // with its cause. This file brings the cause to the front.
 
 type rewrite struct {
@@ -49,7 +49,7 @@ var wrappings = sync.OnceValue(func() []rewrite {
 
 const (
 	maxLeadIn = 60  // what may stand before the cause
-	maxWhole  = 200 // what a reason has room for
+	maxWhole  = 200 // what such a line has room for
 )
 
 // causeFirst returns the message with its cause at the front, and what was being done

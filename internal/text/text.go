@@ -24,15 +24,17 @@ func StripEscapes(s string) string {
 	return escapeCode.ReplaceAllString(s, "")
 }
 
-// Line returns s as one line of printable characters.
-func Line(s string) string {
-	s = strings.Map(func(r rune) rune {
+// Line returns s as one line of printable characters, with single spaces.
+func Line(s string) string { return strings.Join(strings.Fields(Printable(s)), " ") }
+
+// Printable returns s with a space for each character that cannot be printed.
+func Printable(s string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
 	}, StripEscapes(strings.ToValidUTF8(s, " ")))
-	return strings.Join(strings.Fields(s), " ")
 }
 
 // Clip shortens s to at most limit characters, and marks the cut.
@@ -54,10 +56,10 @@ func Hide(s string, secrets ...string) string {
 	return s
 }
 
-// Redact removes the secrets from s, and the query of every URL, which is
+// Redact removes the secrets from s, and from every URL its login and its query, which is
 // where a signed URL keeps its signature.
 func Redact(s string, secrets ...string) string {
-	return urlQuery.ReplaceAllString(Hide(s, secrets...), "$1")
+	return urlQuery.ReplaceAllString(WithoutLogins(Hide(s, secrets...)), "$1")
 }
 
 // Closest returns the candidate that word is most likely a misspelling of.
@@ -84,10 +86,43 @@ func Duration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
+// Elapsed writes a measured time as Duration does, without its needless precision: 45s, 3m10s, 2h5m.
+func Elapsed(d time.Duration) string {
+	d = max(d, 0).Round(time.Second)
+	if d >= time.Hour {
+		d = d.Truncate(time.Minute)
+	}
+	return Duration(d)
+}
+
+// About writes a length of time for a sentence, in one unit: "9 minutes".
+func About(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d < time.Minute:
+		return "less than a minute"
+	case d < 2*time.Hour:
+		return Count(int(d.Round(time.Minute)/time.Minute), "minute")
+	case d < 2*day:
+		return Count(int(d.Round(time.Hour)/time.Hour), "hour")
+	}
+	return Count(int(d.Round(day)/day), "day")
+}
+
 // DateLayout returns the layout for the date of t, which has the year if t is far from now.
 func DateLayout(t, now time.Time) string {
 	if t.Sub(now).Abs() > 180*24*time.Hour {
 		return "Jan 2 2006"
 	}
 	return "Jan 2"
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWord returns s as one word of a command that a person can paste.
+func ShellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }

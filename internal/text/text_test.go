@@ -1,6 +1,7 @@
 package text_test
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -44,6 +45,26 @@ func TestDurationLeavesOutTrailingZeros(t *testing.T) {
 		d, _ := time.ParseDuration(want)
 		if got := text.Duration(d); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAMeasuredTimeLosesItsNeedlessPrecision(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		-time.Second: "0s", 1600 * time.Millisecond: "2s", 3 * time.Minute: "3m", 190 * time.Second: "3m10s",
+		time.Hour + 40*time.Second: "1h", 125*time.Minute + 40*time.Second: "2h5m",
+	} {
+		if got := text.Elapsed(d); got != want {
+			t.Errorf("%v is written as %s, want %s", d, got, want)
+		}
+	}
+}
+
+func TestAShellReadsAQuotedWordAsItWas(t *testing.T) {
+	for _, word := range []string{"class-1", "Stat 101", "it's $HOME `and` \"*\"", ""} {
+		out, err := exec.CommandContext(t.Context(), "sh", "-c", "printf '<%s>' "+text.ShellWord(word)).Output()
+		if string(out) != "<"+word+">" {
+			t.Errorf("%q becomes %s, %v", word, out, err)
 		}
 	}
 }

@@ -32,6 +32,9 @@ func (c *Client) runAction(ctx context.Context, id terraform.RunID, action, comm
 	if c.opts.Strict {
 		return ErrHidden
 	}
+	if err := c.checkMayActOn(ctx, id); err != nil {
+		return err
+	}
 	body := struct {
 		Comment string `json:"comment,omitempty"`
 	}{text.Hide(comment, c.opts.Token)}

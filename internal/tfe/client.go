@@ -28,6 +28,7 @@ type Options struct {
 	Workspace       string
 	PoolVariable    string
 	Cluster         string            // its name, for run messages and the claim; empty for neither
+	State           StateFolder       // needed with Cluster
 	InstanceAddress terraform.Address // empty to discover it
 	CAFile          string
 	HTTPSProxy      string
@@ -50,6 +51,9 @@ type Memory struct {
 	Refused      map[Feature]time.Time `json:"refused,omitempty"`
 	Organization string                `json:"organization,omitempty"`
 	Name         string                `json:"name,omitempty"`
+	// OthersRun has shown, behind the proxy, that another controller scales the workspace.
+	OthersRun terraform.RunID `json:"others_run,omitempty"`
+	Dates     Dates           `json:"dates,omitzero"`
 }
 
 // refusalLasts is how long a refusal is believed. Permissions can change.
@@ -74,6 +78,8 @@ type Client struct {
 	listed   time.Time    // when runs were last listed
 
 	description   description       // the pool variable's, at the last ReadPool
+	standing      standing          // by the last look at the claim
+	queued        terraform.RunID   // by the last CreateRun
 	found         Run               // by the last FindRun
 	stop          terraform.Blocker // the last run that a policy stopped
 	queue         terraform.Queue   // as last seen
@@ -202,10 +208,19 @@ func (c *Client) clean(s string) string {
 // RunLink returns the address of a run's page, or nothing if it is unknown, as
 // behind the proxy.
 func (m Memory) RunLink(opts Options, id terraform.RunID) string {
+	page := m.RunPage(opts)
+	if page == "" || id == "" {
+		return ""
+	}
+	return page + url.PathEscape(string(id))
+}
+
+// RunPage returns what comes before the run's id in RunLink, or nothing if it is unknown.
+func (m Memory) RunPage(opts Options) string {
 	base, err := url.Parse(opts.BaseURL)
-	if err != nil || opts.Strict || id == "" || m.Organization == "" {
+	if err != nil || opts.Strict || m.Organization == "" {
 		return ""
 	}
 	site := url.URL{Scheme: base.Scheme, Host: base.Host}
-	return site.JoinPath("app", m.Organization, "workspaces", m.Name, "runs", string(id)).String()
+	return site.JoinPath("app", m.Organization, "workspaces", m.Name, "runs").String() + "/"
 }

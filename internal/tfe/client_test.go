@@ -141,3 +141,42 @@ func TestTheResourceListIsPagedByNumber(t *testing.T) {
 		t.Errorf("got %s in %d pages", inventory.VMs, pages)
 	}
 }
+
+func TestAnErrorKeepsItsWordsInEitherForm(t *testing.T) {
+	for _, plain := range []bool{false, true} {
+		ws := serve(t)
+		ws.Edit(func(s *workspace.Settings) { s.Local, s.PlainErrors = true, plain })
+		c := connect(t, Options{BaseURL: ws.APIURL()})
+		_, err := c.CreateRun(t.Context(), terraform.Run{Build: hostlist.Of("n1")}, []terraform.Address{"a.b"}, nil)
+		wantError(t, err, fault.Workspace, "(422): Runs cannot be created")
+	}
+}
+
+func TestAStrayRejectionCostsNothingAndMakesNoSecondRun(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	for range 2 {
+		s.ws.Inject(workspace.Fault{Status: http.StatusUnauthorized, Times: 1})
+		must(s.ReadPool(t.Context()))
+	}
+	s.ws.Inject(workspace.Fault{Status: http.StatusBadGateway, Times: 2}) // they use up the ordinary tries
+	s.ws.Inject(workspace.Fault{Status: http.StatusUnauthorized, Times: 1})
+	must(s.ReadPool(t.Context()))
+	s.ws.Inject(workspace.Fault{Match: "POST", Status: http.StatusUnauthorized, Times: 1})
+	s.start("node2", "", "node[1-2]")
+	wantEqual(t, len(s.ws.Runs()), 1)
+}
+
+func TestARejectionIsAskedAboutTwiceOnlyUntilItIsKnown(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	rejected := func() {
+		_, err := s.Workspace(t.Context())
+		wantError(t, err, fault.Token, "rejected the token")
+	}
+	for range 2 {
+		s.ws.Edit(func(s *workspace.Settings) { s.TokenExpires = time.Now().Add(-time.Hour) })
+		wantEqual(t, s.cost(rejected), 2)
+		wantEqual(t, s.cost(rejected), 1)
+		s.ws.Edit(func(s *workspace.Settings) { s.TokenExpires = time.Time{} })
+		must(s.Workspace(t.Context()))
+	}
+}

@@ -35,15 +35,17 @@ func (e *statusError) Unwrap() error {
 	return e.cause
 }
 
-// detail returns what a JSON:API error says, after a colon.
+// detail returns what the reply's first error says, after a colon. That is a JSON:API error, or only text.
 func (e *statusError) detail() string {
-	var reply struct {
-		Errors []struct{ Title, Detail string }
-	}
+	var reply struct{ Errors []json.RawMessage }
 	if json.Unmarshal(e.body, &reply) != nil || len(reply.Errors) == 0 {
 		return ""
 	}
-	return ": " + strings.TrimSpace(reply.Errors[0].Title+" "+reply.Errors[0].Detail)
+	var first struct{ Title, Detail string }
+	if json.Unmarshal(reply.Errors[0], &first) != nil && json.Unmarshal(reply.Errors[0], &first.Detail) != nil {
+		return ""
+	}
+	return ": " + strings.TrimSpace(first.Title+" "+first.Detail)
 }
 
 func isStatus(err error, code int) bool {

@@ -37,17 +37,21 @@ func (c *Client) Inventory(ctx context.Context) (terraform.Inventory, error) {
 	return terraform.Inventory{}, errNoList
 }
 
-// InventoryLike is Inventory in one request, if the list is still as long as a known one, and a page of
-// it is the same. Each turn takes the next page, so that any change is seen within one turn for each page.
-func (c *Client) InventoryLike(ctx context.Context, known ResourceList, turn int) (terraform.Inventory, error) {
+// InventoryIfSame returns the inventory of a known long list, if one request shows that the list is still as long,
+// and that a page of it is the same. Each turn takes the next page, so any change is seen within one turn for each.
+func (c *Client) InventoryIfSame(ctx context.Context, known ResourceList, turn int) (_ terraform.Inventory, same bool) {
+	if !known.Long() {
+		return terraform.Inventory{}, false
+	}
 	pages := slices.Collect(slices.Chunk(known, pageSize))
 	i := turn % len(pages)
-	doc, err := getPage[resource[terraform.Listing]](ctx, c, c.workspacePath("/resources"), i+1)
-	same := func(r resource[terraform.Listing], line terraform.Listing) bool { return r.Attributes == line }
-	if err != nil || doc.Meta.Pagination.TotalCount != len(known) || !slices.EqualFunc(*doc.Data, pages[i], same) {
-		return c.Inventory(ctx)
+	doc, err := getPage[resource[terraform.Listing]](ctx, c, c.workspacePath("/resources"), i+1, pageSize)
+	equal := func(r resource[terraform.Listing], line terraform.Listing) bool { return r.Attributes == line }
+	if err != nil || doc.Meta.Pagination.TotalCount != len(known) || !slices.EqualFunc(*doc.Data, pages[i], equal) {
+		return terraform.Inventory{}, false
 	}
-	return terraform.NewInventory(known, c.opts.InstanceAddress)
+	inventory, err := terraform.NewInventory(known, c.opts.InstanceAddress)
+	return inventory, err == nil
 }
 
 var errNoList = fault.New(fault.Outage, "the workspace exists, but its resource list is not available (404)").

@@ -3,6 +3,7 @@ package tfe
 import (
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -32,7 +33,7 @@ func TestAResourceListThatEndsInTheMiddleIsNoAnswer(t *testing.T) {
 	wantError(t, err, fault.Outage, "ended in the middle")
 }
 
-func TestAListIsReadAgainOnlyIfItsLengthOrThePageOfThisTurnHasChanged(t *testing.T) {
+func TestOneRequestShowsWhetherAListsLengthOrThePageOfThisTurnHasChanged(t *testing.T) {
 	var nodes []string
 	for i := range 120 {
 		nodes = append(nodes, fmt.Sprint("node", i))
@@ -43,18 +44,43 @@ func TestAListIsReadAgainOnlyIfItsLengthOrThePageOfThisTurnHasChanged(t *testing
 	changed := slices.Clone(c.Listed)
 	changed[pageSize].Version = "older"
 	for name, test := range map[string]struct {
-		known          ResourceList
-		turn, requests int
+		known ResourceList
+		turn  int
+		same  bool
 	}{
-		"the same":                 {c.Listed, 0, 1},
-		"shorter":                  {c.Listed[:len(c.Listed)-1], 0, 4},
-		"a change on another page": {changed, 3, 1},
-		"a change on this page":    {changed, 4, 4},
+		"the same":                 {c.Listed, 0, true},
+		"shorter":                  {c.Listed[:len(c.Listed)-1], 0, false},
+		"a change on another page": {changed, 3, true},
+		"a change on this page":    {changed, 4, false},
 	} {
 		before := len(ws.Requests("resources"))
-		list := must(c.InventoryLike(t.Context(), test.known, test.turn))
-		if got := len(ws.Requests("resources")) - before; got != test.requests || len(list.VMs) != len(nodes)+1 {
+		list, same := c.InventoryIfSame(t.Context(), test.known, test.turn)
+		got := len(ws.Requests("resources")) - before
+		if got != 1 || same != test.same || same && len(list.VMs) != len(nodes)+1 {
 			t.Errorf("%s: %d requests show %d VMs", name, got, len(list.VMs))
 		}
 	}
+}
+
+func TestARowThatIsRepeatedAcrossPagesHidesNoVM(t *testing.T) {
+	var nodes []string
+	for i := range 120 {
+		nodes = append(nodes, fmt.Sprint("node", i))
+	}
+	ws := serve(t, nodes...)
+	c := connect(t, Options{BaseURL: ws.ProxyURL(), Strict: true})
+	want := must(c.Inventory(t.Context()))
+	ws.Edit(func(s *workspace.Settings) { s.RepeatsRow = pageSize })
+	if got := must(c.Inventory(t.Context())); !reflect.DeepEqual(got, want) {
+		t.Errorf("the VMs are %s, want %s", got.VMs, want.VMs)
+	}
+}
+
+func TestAListThatStaysShortOfItsTotalIsNoAnswer(t *testing.T) {
+	ws := serve(t)
+	const row = `{"id":"wsr-1","attributes":{"address":"a.b"}}`
+	body := `{"data":[` + row + `,` + row + `],"meta":{"pagination":{"total-count":2}}}`
+	ws.Inject(workspace.Fault{Status: http.StatusOK, Body: body})
+	_, err := connect(t, Options{BaseURL: ws.APIURL()}).Inventory(t.Context())
+	wantError(t, err, fault.Outage, "fewer items than its total")
 }

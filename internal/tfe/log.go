@@ -2,6 +2,7 @@ package tfe
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -18,6 +19,8 @@ type runPhase struct {
 	Additions    *int   `json:"resource-additions"`
 	Changes      *int   `json:"resource-changes"`
 	Destructions *int   `json:"resource-destructions"`
+
+	isPlan bool
 }
 
 func (c *Client) readPhase(ctx context.Context, collection, id string) (runPhase, error) {
@@ -76,24 +79,33 @@ func (c *Client) Progress(ctx context.Context, ours terraform.Run) (terraform.Pr
 		return terraform.Progress{}, err
 	}
 	if slices.Contains([]string{"pending", "managed_queued", "agent_queued", "queued", "unreachable"}, phase.Status) {
-		return terraform.Progress{Applying: run.Status.Applying()}, nil
+		return terraform.Progress{}, nil
 	}
 	log, err := c.openLog(ctx, phase)
 	if err != nil {
 		return terraform.Progress{}, err
 	}
 	defer log.Close()
-	progress := terraform.ReadProgress(log, ours.Addresses.Instance)
-	progress.Applying = run.Status.Applying()
-	return progress, nil
+	return terraform.ReadProgress(log, ours.Addresses.Instance), nil
 }
 
-var errNoLog = fault.New(fault.Outage, "the run's log is missing, cut short or too large")
+var (
+	errNoLog = fault.New(fault.Outage, "the run's log is missing, cut short or too large")
+
+	errNeverPlanned = fault.New(fault.Workspace, "runs fail before Terraform starts").
+			WithNext("the run's page says why; most often the service cannot fetch the code from git, " +
+			"or a mandatory run task fails")
+	errAfterPlan = fault.New(fault.Workspace, "runs fail outside Terraform, after a plan that has no error").
+			WithNext("the run's page says why; most often a mandatory run task fails")
+)
 
 // Report reads the log of a finished run. Behind the proxy it returns ErrHidden.
 func (c *Client) Report(ctx context.Context, ours terraform.Run) (terraform.Report, error) {
 	return optional(c, RunLogs, func() (terraform.Report, error) {
 		phase, err := c.lastPhase(ctx, ours.ID)
+		if errors.Is(err, errNeverPlanned) && ours.Status == terraform.Errored {
+			return terraform.Report{Other: errNeverPlanned, Outside: true}, nil
+		}
 		if err != nil {
 			return terraform.Report{}, err
 		}
@@ -105,6 +117,9 @@ func (c *Client) Report(ctx context.Context, ours terraform.Run) (terraform.Repo
 		report := terraform.ReadReport(log, ours, c.clean)
 		if ours.Status == terraform.Errored && phase.Status == "finished" && !report.HasErrors() {
 			report.Other = c.forbiddenByPolicy(ctx, ours.ID)
+			if report.Other == nil && phase.isPlan && !report.Partial {
+				report.Other, report.Outside = errAfterPlan, true
+			}
 		}
 		// A log that is cut short is of use only for its errors.
 		needsErrors := report.Partial || ours.Status == terraform.Errored
@@ -130,6 +145,10 @@ func (c *Client) lastPhase(ctx context.Context, id terraform.RunID) (runPhase, e
 			return runPhase{}, err
 		}
 		phase := doc.Data.Attributes
+		phase.isPlan = p.id == run.plan
+		if phase.isPlan && phase.Status == "unreachable" {
+			return runPhase{}, errNeverPlanned
+		}
 		if phase.Link != "" && slices.Contains([]string{"finished", "errored", "canceled"}, phase.Status) {
 			return phase, nil
 		}

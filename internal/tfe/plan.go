@@ -42,32 +42,20 @@ func (c *Client) planOf(ctx context.Context, run Run) (terraform.Plan, error) {
 	return plan, nil
 }
 
-// ErrNoRun means that no recent run has a plan whose log could be tried.
-var ErrNoRun = fault.New(fault.Workspace, "the workspace has no recent run whose plan has finished")
+// errNoRun means that no recent run has a plan whose log could be tried.
+var errNoRun = fault.New(fault.Workspace, "the workspace has no recent run whose plan has finished")
 
-// CheckLog returns nil if this host can read the plan of a recent run, and make sense
-// of it. Behind the proxy it returns ErrHidden.
-func (c *Client) CheckLog(ctx context.Context) error {
-	if c.opts.Strict {
-		return ErrHidden
-	}
-	runs, err := c.RecentRuns(ctx)
-	if err != nil {
-		return err
-	}
+// NewestPlan returns the plan of the first of these runs that has finished planning.
+// A log that cannot be read, or that makes no sense, is no error, but the plan's Problem.
+func (c *Client) NewestPlan(ctx context.Context, runs []Run) (terraform.Plan, error) {
 	i := slices.IndexFunc(runs, func(r Run) bool { return r.Status.Succeeded() || r.confirmable })
 	if i < 0 {
-		return ErrNoRun
+		return terraform.Plan{}, errNoRun
 	}
 	plan, err := c.planOf(ctx, runs[i])
-	switch {
-	case err != nil:
-		return err
-	case plan.Problem != nil:
-		return plan.Problem
-	case !plan.AddsUp():
-		return fault.New(fault.Outage, "the log of %s does not match its plan's counts", runs[i].ID).
+	if err == nil && plan.Problem == nil && !plan.AddsUp() {
+		plan.Problem = fault.New(fault.Outage, "the log of %s does not match its plan's counts", runs[i].ID).
 			WithNext(terraform.UnreadableHint)
 	}
-	return nil
+	return plan, err
 }

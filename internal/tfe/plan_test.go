@@ -28,7 +28,7 @@ func TestAGuardedRunWaitsForUsAndAppliesThePlanThatWasRead(t *testing.T) {
 		wantEqual(s.t, s.cost(func() { plan = must(s.Plan(s.t.Context(), run)) }), 2)
 		wantEqual(s.t, plan.Counts, terraform.Counts{Add: 2, Change: 1, Destroy: 2})
 		review := terraform.Guard{}.Review(plan, run, nil)
-		wantEqual(s.t, review.Verdict, terraform.Safe)
+		wantEqual(s.t, review.Verdict, terraform.Unsafe)
 		wantEqual(s.t, review.Summary, s.ws.Shape().Port("mgmt1")+" would be updated")
 
 		s.ws.Edit(func(s *workspace.Settings) { s.VolumeCommit++ })
@@ -59,7 +59,7 @@ func TestAChangeThatReplacesAVolumeIsUnsafeUntilAPersonAppliesIt(t *testing.T) {
 		if s.ws.ResourceID(home) == before {
 			s.t.Error("their run kept the volume")
 		}
-		wantEqual(s.t, must(s.Queue(s.t.Context())), terraform.Queue{Applied: theirs})
+		wantEqual(s.t, must(s.Queue(s.t.Context())).Applied, theirs)
 		wantEqual(s.t, s.review(s.start("node2", "", "node[1-2]")).Verdict, terraform.Safe)
 	})
 }
@@ -96,7 +96,7 @@ func TestADamagedLogLeavesTheCountsAndIsNeverSafe(t *testing.T) {
 		if review.Verdict != terraform.Unreadable || strings.Contains(review.Summary, workspace.LogSecret) {
 			t.Errorf("%s: got %+v for %+v", what, review, plan)
 		}
-		wantError(t, s.CheckLog(t.Context()), fault.Outage, "log")
+		wantError(t, must(s.newestPlan()).Problem, fault.Outage, "log")
 	}
 	for _, inText := range []bool{false, true} {
 		for _, damage := range []workspace.Damage{
@@ -131,15 +131,19 @@ func TestAPlanThatHasNotFinishedHasNoCounts(t *testing.T) {
 	wantEqual(t, terraform.Guard{}.Review(must(s.Plan(t.Context(), run)), run, nil).Verdict, terraform.Unreadable)
 }
 
-func TestCheckLogNeedsARunWhosePlanHasFinished(t *testing.T) {
+func (s site) newestPlan() (terraform.Plan, error) {
+	return s.NewestPlan(s.t.Context(), must(s.RecentRuns(s.t.Context())))
+}
+
+func TestTheNewestPlanIsOfARunThatHasFinishedPlanning(t *testing.T) {
 	s := newSite(t, workspace.Options{})
-	if err := s.CheckLog(t.Context()); !errors.Is(err, ErrNoRun) {
+	if _, err := s.newestPlan(); !errors.Is(err, errNoRun) {
 		t.Errorf("got %v", err)
 	}
 	s.reach(s.start("node1", "", "node1"), "planned_and_finished")
-	s.ok(s.CheckLog(t.Context()))
+	wantEqual(t, must(s.newestPlan()).Problem, nil)
 	s.ws.Inject(workspace.Fault{Match: "GET log"})
-	wantError(t, s.CheckLog(t.Context()), fault.Outage, "cannot read the log from 127.0.0.1:")
+	wantError(t, must(s.newestPlan()).Problem, fault.Outage, "cannot read the log from 127.0.0.1:")
 }
 
 func TestProgressNamesTheNodeThatHangsAndCancelKeepsWhatWasBuilt(t *testing.T) {
@@ -147,7 +151,7 @@ func TestProgressNamesTheNodeThatHangsAndCancelKeepsWhatWasBuilt(t *testing.T) {
 		s.ws.Fail(workspace.Create("node3"), workspace.Failure{Hangs: true})
 		run := s.start("node[2-3]", "", "node[1-3]")
 		s.reach(run, "planned")
-		if p := must(s.Progress(s.t.Context(), run)); p.Applying || p.Finished < 5 {
+		if p := must(s.Progress(s.t.Context(), run)); p.Finished < 5 {
 			s.t.Errorf("the ports and the volume were refreshed, but the progress is %+v", p)
 		}
 		s.finish(run, "applying")
@@ -155,7 +159,7 @@ func TestProgressNamesTheNodeThatHangsAndCancelKeepsWhatWasBuilt(t *testing.T) {
 			s.ws.Edit(func(s *workspace.Settings) { s.TextLogs = inText })
 			s.until("node2 and the old provisioner to finish", func() bool {
 				p := must(s.Progress(s.t.Context(), run))
-				return p.Applying && p.Finished == 2 && p.Unfinished.String() == "node3"
+				return p.Finished == 2 && p.Unfinished.String() == "node3"
 			})
 		}
 		wantEqual(s.t, s.reach(run, "applying").Cancelable, true)
@@ -173,7 +177,7 @@ func TestProgressNamesTheNodeThatHangsAndCancelKeepsWhatWasBuilt(t *testing.T) {
 
 func TestBehindTheProxyTheGuardsCallsSendNothingThatIsRefused(t *testing.T) {
 	s := newSite(t, workspace.Options{})
-	s.Client = connect(t, Options{BaseURL: s.ws.ProxyURL(), Strict: true, Cluster: "phoenix"})
+	s.Client = connect(t, Options{BaseURL: s.ws.ProxyURL(), Strict: true, Cluster: "phoenix", State: &folder{}})
 	ctx := t.Context()
 	s.ws.Edit(func(s *workspace.Settings) { s.Pool().Description = "slurm-tfe cluster: other" })
 	must(s.ReadPool(ctx))
@@ -182,8 +186,9 @@ func TestBehindTheProxyTheGuardsCallsSendNothingThatIsRefused(t *testing.T) {
 	s.reach(run, "applied")
 	_, planErr := s.Plan(ctx, run)
 	_, progressErr := s.Progress(ctx, run)
+	_, listErr := s.RecentRuns(ctx)
 	for i, err := range []error{
-		planErr, progressErr, s.CheckLog(ctx),
+		planErr, progressErr, listErr,
 		s.Confirm(ctx, run.ID, ""), s.Discard(ctx, run.ID, ""), s.Cancel(ctx, run.ID, ""),
 	} {
 		if !errors.Is(err, ErrHidden) {

@@ -3,8 +3,6 @@ package tfe
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -27,7 +25,7 @@ func (c *Client) Queue(ctx context.Context) (terraform.Queue, error) {
 			c.queue = withRuns(terraform.Queue{}, runs...)
 			return c.queue, nil
 		}
-		if !errors.Is(err, ErrHidden) && !isStatus(err, http.StatusTooManyRequests) {
+		if !mayNotList(err) {
 			return terraform.Queue{}, err
 		}
 	}
@@ -44,13 +42,18 @@ func (c *Client) Queue(ctx context.Context) (terraform.Queue, error) {
 	if busy := ws.Locked || running; !busy || current.ID == c.queue.Destroying {
 		c.queue.Destroying = ""
 	}
-	c.queue.Waiting = ""
+	c.queue.Waiting, c.queue.Untargeted = "", terraform.UntargetedRun{}
 	c.queue = withRuns(c.queue, current)
 	return c.queue, nil
 }
 
 // interruptedStatuses are those of a run that may have done a part of its work.
 var interruptedStatuses = []terraform.Status{terraform.Errored, "canceled", "force_canceled"}
+
+// appliesAll reports whether the run is one that can apply the whole configuration.
+func (r Run) appliesAll() bool {
+	return r.ID != "" && !r.Targeted && !r.Speculative && !r.Destroy && !r.refreshOnly
+}
 
 // withRuns adds runs, newest first, to what is known of older ones.
 func withRuns(q terraform.Queue, runs ...Run) terraform.Queue {
@@ -67,6 +70,9 @@ func withRuns(q terraform.Queue, runs ...Run) terraform.Queue {
 		}
 		if r.Ours() && r.confirmable {
 			q.Waiting = r.ID
+		}
+		if r.appliesAll() {
+			q.Untargeted = terraform.UntargetedRun{ID: r.ID, Status: r.Status, Waits: r.NeedsPerson}
 		}
 		// A commit that fixes or reverts a mistake often leaves nothing to apply.
 		nothingToApply := r.Status == terraform.NoChanges && !r.Speculative

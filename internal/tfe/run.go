@@ -1,6 +1,7 @@
 package tfe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -25,7 +26,9 @@ type Run struct {
 	Destroy     bool
 
 	confirmable, discardable, cancelable bool
+	refreshOnly                          bool
 	plan, apply                          string
+	ended                                time.Time
 }
 
 func (r Run) has(mark terraform.Mark) bool {
@@ -45,37 +48,44 @@ func (r Run) destroys() bool {
 }
 
 type runAttributes struct {
-	Status    terraform.Status `json:"status"`
-	Message   string           `json:"message"`
-	Source    string           `json:"source"`
-	AutoApply bool             `json:"auto-apply"`
-	PlanOnly  bool             `json:"plan-only"`
-	IsDestroy bool             `json:"is-destroy"`
-	Targets   []string         `json:"target-addrs"`
-	Actions   struct {
+	Status      terraform.Status `json:"status"`
+	Message     string           `json:"message"`
+	Source      string           `json:"source"`
+	AutoApply   bool             `json:"auto-apply"`
+	PlanOnly    bool             `json:"plan-only"`
+	IsDestroy   bool             `json:"is-destroy"`
+	RefreshOnly bool             `json:"refresh-only"`
+	Targets     []string         `json:"target-addrs"`
+	Actions     struct {
 		IsConfirmable bool `json:"is-confirmable"`
 		IsDiscardable bool `json:"is-discardable"`
 		IsCancelable  bool `json:"is-cancelable"`
 	} `json:"actions"`
+	Timestamps struct {
+		Applied  string `json:"applied-at"`
+		Errored  string `json:"errored-at"`
+		Canceled string `json:"canceled-at"`
+	} `json:"status-timestamps"`
 }
 
 func (c *Client) toRun(r resource[runAttributes]) Run {
 	a := r.Attributes
 	stopped := a.Status.AwaitsOverride() || a.Status == "planned_and_saved"
 	confirmable := a.Actions.IsConfirmable && !a.AutoApply && !stopped
+	ended, _ := time.Parse(time.RFC3339, cmp.Or(a.Timestamps.Applied, a.Timestamps.Errored, a.Timestamps.Canceled))
 	return Run{
 		ID: terraform.RunID(c.clean(r.ID)), Status: terraform.Status(c.clean(string(a.Status))),
 		Message: c.clean(a.Message), FromGit: a.Source == "tfe-configuration-version",
 		Targeted: len(a.Targets) > 0, Speculative: a.PlanOnly, Destroy: a.IsDestroy,
-		NeedsPerson: stopped || confirmable,
+		NeedsPerson: stopped || confirmable, refreshOnly: a.RefreshOnly,
 		confirmable: confirmable, discardable: a.Actions.IsDiscardable, cancelable: a.Actions.IsCancelable,
-		plan: r.Relationships["plan"].Data.ID, apply: r.Relationships["apply"].Data.ID,
+		plan: r.Relationships["plan"].Data.ID, apply: r.Relationships["apply"].Data.ID, ended: ended,
 	}
 }
 
 // CreateRun queues a run with the targets and its own copy of the pool. It sends
 // the request once. After an error of kind Outage the run may exist: FindRun finds
-// it by its mark. Behind the proxy no run is guarded, as none could be confirmed.
+// it by its mark. Behind the proxy it refuses a guarded run, which nothing could confirm.
 func (c *Client) CreateRun(
 	ctx context.Context, run terraform.Run, targets []terraform.Address, pool hostlist.Set,
 ) (terraform.RunID, error) {
@@ -93,6 +103,9 @@ func (c *Client) CreateRun(
 		return "", fault.New(fault.Workspace,
 			"refusing a run that targets no node: it would apply changes to the whole cluster")
 	}
+	if run.Guarded && c.opts.Strict {
+		return "", terraform.ErrPlansHidden
+	}
 	value, err := c.format(pool)
 	if err != nil {
 		return "", err
@@ -101,7 +114,7 @@ func (c *Client) CreateRun(
 		Type: "runs",
 		Attributes: attributes{
 			Message: run.Title(c.opts.Cluster),
-			Targets: targets, AutoApply: !run.Guarded || c.opts.Strict,
+			Targets: targets, AutoApply: !run.Guarded,
 			// The run carries its pool, so an edit just before it cannot change what it does.
 			Variables: []runVariable{{Key: c.opts.PoolVariable, Value: value}},
 		},
@@ -113,7 +126,8 @@ func (c *Client) CreateRun(
 	if doc.Data.ID == "" {
 		return "", c.outage("the new run has no id")
 	}
-	return c.toRun(*doc.Data).ID, nil
+	c.queued = c.toRun(*doc.Data).ID
+	return c.queued, nil
 }
 
 // Run reads one run.
@@ -128,8 +142,7 @@ func (c *Client) Run(ctx context.Context, id terraform.RunID) (Run, error) {
 	return c.toRun(*doc.Data), nil
 }
 
-// RecentRuns returns the newest runs, newest first. Behind the proxy it returns
-// ErrHidden.
+// RecentRuns returns the newest runs, newest first. Behind the proxy it returns ErrHidden.
 func (c *Client) RecentRuns(ctx context.Context) ([]Run, error) {
 	return optional(c, RunList, func() ([]Run, error) {
 		doc, err := get[[]resource[runAttributes]](ctx, c, c.workspacePath("/runs?page%5Bsize%5D=100"))
@@ -174,7 +187,7 @@ func (c *Client) FindRun(ctx context.Context, ours terraform.Run) (terraform.Run
 func (c *Client) note(ctx context.Context, run Run, ours terraform.Run) terraform.RunState {
 	c.found = run
 	state := terraform.RunState{
-		ID: run.ID, Status: run.Status, PlanOnly: run.Speculative,
+		ID: run.ID, Status: run.Status, PlanOnly: run.Speculative, Ended: run.ended,
 		Confirmable: run.confirmable, Discardable: run.discardable, Cancelable: run.cancelable,
 	}
 	switch {
@@ -215,10 +228,15 @@ func (c *Client) find(ctx context.Context, ours terraform.Run) (Run, error) {
 	if i := slices.IndexFunc(runs, func(r Run) bool { return r.has(ours.Mark) }); i >= 0 {
 		return runs[i], nil
 	}
-	if errors.Is(err, ErrHidden) {
+	if mayNotList(err) {
 		err = nil
 	}
 	return Run{}, err
+}
+
+// mayNotList reports whether only the run list is refused, so that the workspace's current run must stand in.
+func mayNotList(err error) bool {
+	return errors.Is(err, ErrHidden) || isStatus(err, http.StatusTooManyRequests)
 }
 
 // listInterval keeps to half of the 30 listings a minute that the service allows.

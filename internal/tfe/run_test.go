@@ -75,6 +75,15 @@ func TestAPlanOnlyRunSaysThatItsSuccessBuiltNothing(t *testing.T) {
 	wantEqual(t, must(s.Plan(t.Context(), run)).Counts.Add, 2)
 }
 
+func TestARunThatHasAppliedSaysWhen(t *testing.T) {
+	s := newSite(t, workspace.Options{})
+	run := s.start("node2", "", "node[1-2]")
+	wantEqual(t, s.reach(run, "planned").Ended.IsZero(), true)
+	s.ws.Confirm(string(run.ID))
+	ended, runs := s.reach(run, "applied").Ended, s.ws.Runs()
+	wantEqual(t, ended.Unix(), runs[len(runs)-1].Ended.Unix())
+}
+
 func TestAnActionIsSentOnceAndOneThatComesTooLateIsNoError(t *testing.T) {
 	s := newSite(t, workspace.Options{})
 	s.ws.Edit(func(s *workspace.Settings) { s.ActionLag = time.Hour })
@@ -159,8 +168,27 @@ func TestTheQueueGoesByTheNewestRunsThatChangedSomething(t *testing.T) {
 		"discarded":       {[]Run{{ID: "d", Destroy: true, Status: "discarded"}}, queue{}},
 		"only a plan":     {[]Run{{ID: "d", Destroy: true, Speculative: true, Status: "planning"}}, queue{}},
 	} {
-		if got := withRuns(queue{}, c.newestFirst...); got != c.want {
+		got := withRuns(queue{}, c.newestFirst...)
+		got.Untargeted = terraform.UntargetedRun{} // it has tests of its own
+		if got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
+	}
+}
+
+func TestARunThatFailsOutsideTerraformIsReportedAsThat(t *testing.T) {
+	for words, fail := range map[string]func(*workspace.Settings){
+		"before Terraform starts": func(s *workspace.Settings) { s.CannotFetch = true },
+		"after a plan":            func(s *workspace.Settings) { s.TaskFails = true },
+	} {
+		t.Run(words, func(t *testing.T) {
+			s := newSite(t, workspace.Options{})
+			s.ws.Edit(fail)
+			run := s.start("node2", "", "node[1-2]")
+			run.Status = s.reach(run, "errored").Status
+			report := must(s.Report(t.Context(), run))
+			wantError(t, report.Other, fault.Workspace, words)
+			wantEqual(t, report.Outside, true)
+		})
 	}
 }

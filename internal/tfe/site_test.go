@@ -29,7 +29,7 @@ func newSite(t *testing.T, opts workspace.Options) site {
 			t.Errorf("violations: %q", ws.Violations())
 		}
 	})
-	return site{connect(t, Options{BaseURL: ws.APIURL(), Cluster: "phoenix"}), t, ws}
+	return site{connect(t, Options{BaseURL: ws.APIURL(), Cluster: "phoenix", State: &folder{}}), t, ws}
 }
 
 func onEachEngine(t *testing.T, opts workspace.Options, test func(site)) {
@@ -53,7 +53,8 @@ func nodeSet(list string) hostlist.Set {
 // start queues a guarded run.
 func (s site) start(build, destroy, pool string, extra ...terraform.Address) terraform.Run {
 	shape := s.ws.Shape()
-	run := terraform.Run{Mark: "abcdefg234", Guarded: true, Build: nodeSet(build), Destroy: nodeSet(destroy)}
+	run := terraform.Run{Mark: "abcdefg234", Build: nodeSet(build), Destroy: nodeSet(destroy)}
+	run.Guarded = !s.opts.Strict
 	run.Addresses = terraform.Addresses{
 		Instance:     terraform.Address(shape.Instance(terraform.NodePlaceholder)),
 		Provisioners: []terraform.Address{terraform.Address(shape.Provisioner())},

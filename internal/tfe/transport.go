@@ -30,6 +30,11 @@ const (
 	// requestsPerSecond is half of the service's limit, which others share.
 	// go-tfe keeps to two thirds of what the ping's reply names.
 	requestsPerSecond = 15
+	// secondOpinionAfter is how long to wait before asking again after a 401.
+	secondOpinionAfter = 500 * time.Millisecond
+	// longestReset is the longest rate limit that a request waits out. The limit on all
+	// requests ends within a second, but the one on the run list can last a minute.
+	longestReset = 2 * time.Second
 )
 
 // Private reports whether what is sent to u is hidden from the network.
@@ -94,12 +99,14 @@ type guard struct {
 	retrying *retryablehttp.Client
 	ping     string
 	log      zerolog.Logger
+	rejected bool // the last reply was a 401 that counted
 }
 
+// methodKey is the key of a request's method in its context.
 type methodKey struct{}
 
-func newGuard(client *http.Client, base *url.URL, log zerolog.Logger) guard {
-	return guard{ping: base.JoinPath(gotfe.PingEndpoint).Path, log: log, retrying: &retryablehttp.Client{
+func newGuard(client *http.Client, base *url.URL, log zerolog.Logger) *guard {
+	return &guard{ping: base.JoinPath(gotfe.PingEndpoint).Path, log: log, retrying: &retryablehttp.Client{
 		HTTPClient: client, RetryMax: 2, RetryWaitMin: 200 * time.Millisecond, RetryWaitMax: 5 * time.Second,
 		CheckRetry: shouldRetry, Backoff: retryWait, ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}}
@@ -110,7 +117,7 @@ func newGuard(client *http.Client, base *url.URL, log zerolog.Logger) guard {
 func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	switch {
 	case err == nil && resp.StatusCode == http.StatusTooManyRequests:
-		return true, nil
+		return resetOf(resp) <= longestReset, nil
 	case ctx.Value(methodKey{}) == http.MethodPost || os.IsTimeout(err):
 		return false, nil
 	}
@@ -119,15 +126,38 @@ func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, err
 }
 
 func retryWait(least, most time.Duration, attempt int, resp *http.Response) time.Duration {
-	if resp != nil {
-		if reset, err := strconv.ParseFloat(resp.Header.Get("X-RateLimit-Reset"), 64); err == nil && reset > 0 {
-			return max(time.Duration(min(reset, most.Seconds())*float64(time.Second)), least)
-		}
-	}
-	return min(retryablehttp.DefaultBackoff(least, most, attempt, resp), most)
+	return min(max(retryablehttp.DefaultBackoff(least, most, attempt, resp), resetOf(resp)), most)
 }
 
-func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
+// resetOf returns how long a reply says that the rate limit lasts, or 0 if it does not say.
+func resetOf(resp *http.Response) time.Duration {
+	if resp == nil {
+		return 0
+	}
+	reset, _ := time.ParseDuration(resp.Header.Get("X-RateLimit-Reset") + "s")
+	return reset
+}
+
+// do believes a 401 only when it is repeated, as the service sometimes sends one for a good token.
+// A 401 proves that the request was not carried out, so even a POST can be sent again.
+func (g *guard) do(req *retryablehttp.Request) (*http.Response, error) {
+	resp, err := g.retrying.Do(req)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized && !g.rejected {
+		_ = resp.Body.Close()
+		select {
+		case <-req.Context().Done():
+			return nil, req.Context().Err()
+		case <-time.After(secondOpinionAfter):
+		}
+		resp, err = g.retrying.Do(req)
+	}
+	if err == nil {
+		g.rejected = resp.StatusCode == http.StatusUnauthorized
+	}
+	return resp, err
+}
+
+func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL.Path == g.ping {
 		// The ping has no deadline, and the proxy refuses it. All that go-tfe takes
 		// from it is the rate limit.
@@ -139,7 +169,7 @@ func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	start := time.Now()
-	resp, err := g.retrying.Do(retryable)
+	resp, err := g.do(retryable)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package tfe
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -53,13 +52,12 @@ func (c *Client) existingPool(ctx context.Context) (*variable, error) {
 // ReadPool returns the names in the pool variable. It fails if another cluster has
 // claimed the workspace.
 func (c *Client) ReadPool(ctx context.Context) (hostlist.Set, error) {
-	c.variable, c.description = "", ""
+	c.variable = ""
 	v, err := c.existingPool(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c.description = v.Attributes.Description
-	if err := c.checkClaim(c.description); err != nil {
+	if err := c.checkClaim(ctx, v); err != nil {
 		return nil, err
 	}
 	name := c.opts.PoolVariable
@@ -96,16 +94,16 @@ func (c *Client) WritePool(ctx context.Context, names hostlist.Set) error {
 		return err
 	}
 	attributes := variableAttributes{Value: &value, HCL: true, Category: gotfe.CategoryTerraform}
-	// A claim that does not fit would fail the write, and so stop all scaling.
-	needsClaim := c.claimant() != "" && !c.Claimed()
-	if claimed := c.description.claimedBy(c.claimant()); needsClaim && claimed.fits() {
-		attributes.Description = claimed
+	claims := false
+	if c.claimant() != "" && !c.Claimed() {
+		attributes.Description, err = c.withOurClaim()
+		claims = err == nil // a full disk or a full description must not stop scaling
 	}
-	if err := patchVariable(ctx, c, c.variable, attributes); err != nil {
-		return err
+	err = patchVariable(ctx, c, c.variable, attributes)
+	if err == nil && claims {
+		c.standing = claimed
 	}
-	c.description = cmp.Or(attributes.Description, c.description)
-	return nil
+	return err
 }
 
 func patchVariable[A any](ctx context.Context, c *Client, id string, attributes A) error {

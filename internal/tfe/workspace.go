@@ -2,9 +2,8 @@ package tfe
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"net/url"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
@@ -18,6 +17,10 @@ type Workspace struct {
 	Locker     string
 	Locked     bool
 	CurrentRun terraform.RunID
+	// Local is set if its execution mode is local, in which the service carries out no run.
+	Local       bool
+	Resources   int
+	AutoDestroy time.Time // zero if none is planned
 	// Permissions is nil if the service does not show them.
 	Permissions *Permissions
 
@@ -38,6 +41,9 @@ func (c *Client) Workspace(ctx context.Context) (Workspace, error) {
 		AutoApply   bool         `json:"auto-apply"`
 		Locked      bool         `json:"locked"`
 		Permissions *Permissions `json:"permissions"`
+		Mode        string       `json:"execution-mode"`
+		Resources   int          `json:"resource-count"`
+		AutoDestroy string       `json:"auto-destroy-at"`
 	}
 	doc, err := get[resource[attributes]](ctx, c, c.workspacePath(""))
 	if err != nil {
@@ -47,13 +53,15 @@ func (c *Client) Workspace(ctx context.Context) (Workspace, error) {
 	ws := Workspace{
 		Name: c.clean(a.Name), Organization: c.clean(related["organization"].Data.ID),
 		AutoApply: a.AutoApply, Locked: a.Locked, Permissions: a.Permissions,
+		Local: a.Mode == "local", Resources: a.Resources,
 		CurrentRun: terraform.RunID(c.clean(related["current-run"].Data.ID)),
 	}
 	if by := related["locked-by"].Data; a.Locked && by.Type != "runs" {
 		ws.Locker = c.clean(by.ID)
 		ws.lockedByUnknown = by.ID == ""
 	}
-	c.Memory.Organization, c.Memory.Name = ws.Organization, ws.Name
+	ws.AutoDestroy, _ = time.Parse(time.RFC3339, a.AutoDestroy) // a date that cannot be read must not stop scaling
+	c.Memory.Organization, c.Memory.Name, c.Memory.Dates.AutoDestroy = ws.Organization, ws.Name, ws.AutoDestroy
 	return ws, nil
 }
 
@@ -104,42 +112,4 @@ func (c *Client) currentRun(ctx context.Context, ws Workspace) (Run, error) {
 		return Run{}, nil
 	}
 	return run, err
-}
-
-const (
-	pageSize = 100 // the most that the service gives
-	maxPages = 1000
-)
-
-// getPage goes by number, because the links in a reply lead past the proxy.
-func getPage[T any](ctx context.Context, c *Client, path string, page int) (document[[]T], error) {
-	query := url.Values{"page[number]": {fmt.Sprint(page)}, "page[size]": {fmt.Sprint(pageSize)}}
-	return get[[]T](ctx, c, path+"?"+query.Encode())
-}
-
-// eachPage visits every item of a list.
-func eachPage[T any](ctx context.Context, c *Client, path string, visit func(T)) error {
-	seen, total := 0, 0
-	for page := 1; page <= maxPages; page++ {
-		doc, err := getPage[T](ctx, c, path, page)
-		if err != nil {
-			return err
-		}
-		for _, item := range *doc.Data {
-			visit(item)
-		}
-		seen += len(*doc.Data)
-		pagination := doc.Meta.Pagination
-		if page == 1 {
-			total = pagination.TotalCount
-		}
-		endsEarly := pagination.NextPage == 0 && seen < total
-		if pagination.TotalCount != total || endsEarly {
-			return c.outage("a list changed while it was being read") // an item may have slipped between pages
-		}
-		if pagination.NextPage == 0 {
-			return nil
-		}
-	}
-	return c.outage("a list has more than %d items", maxPages*pageSize)
 }

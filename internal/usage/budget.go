@@ -25,23 +25,21 @@ type Month struct {
 	Warned time.Time // the first midnight before that at which it was clearly going to, or zero
 }
 
-// Month returns false if no kind has a price, or there is no budget.
-func (l *Ledger) Month(c Cluster, budget float64, now time.Time) (Month, bool) {
+// Month returns the cost of the month that now's clock shows. The ledger must have all of that month.
+func (l *Ledger) Month(c Cluster, budget float64, now time.Time) Month {
 	dates := MonthOf(now)
 	m := Month{Start: Dates(dates, now.Location()).From, Budget: budget}
-	prices, _ := l.reprice(l.Prices, c, now)
 	var costs []float64 // of the days that are over
-	for from := m.Start; !from.After(now); from = nextDay(from) {
-		day := l.pricedDay(Span{from, nextDay(from)}, prices)
+	for _, day := range l.sumDays(Dates(dates, now.Location()), l.prices.with(c, now), now) {
 		var cost float64
-		if priced := costOf(day.charges); priced != nil {
+		if priced := costOf(day.kinds); priced != nil {
 			cost = *priced
 		}
 		m.Cost = round(m.Cost + cost)
 		if m.Passed.IsZero() && m.Cost > budget {
-			m.Passed = from
+			m.Passed = day.From
 		}
-		if day.To.After(l.LastLook) {
+		if day.To.Before(nextDay(day.From)) {
 			break
 		}
 		costs = append(costs, cost)
@@ -53,7 +51,7 @@ func (l *Ledger) Month(c Cluster, budget float64, now time.Time) (Month, bool) {
 	if m.Forecast > 0 {
 		m.Forecast = max(m.Forecast, m.Cost)
 	}
-	return m, budget > 0 && len(prices) > 0
+	return m
 }
 
 // forecast expects the month's other days to be like those of the last week, but for the one that cost most.

@@ -12,22 +12,16 @@ import (
 var april = time.Date(2030, 4, 1, 0, 0, 0, 0, time.UTC)
 
 // spend plays April, with a VM for so many hours on each day, at 1 an hour. It follows a costly March 31.
-func spend(hours ...int) *scene {
-	s := newScene(april.Add(-day), busy)
-	s.watch(day)
-	for _, h := range hours {
-		for _, part := range []struct {
-			vms   hostlist.Set
-			hours int
-		}{{hostlist.Of("cpu1"), h}, {hostlist.Of(), 24 - h}} {
-			s.vms = part.vms
-			s.Observe(site10m, s.look())
-			for range part.hours * 12 {
-				s.now = s.now.Add(5 * time.Minute)
-				s.Observe(site10m, s.look())
-			}
-		}
+func spend(t *testing.T, hours ...int) *scene {
+	s := newScene(t, april.Add(-day))
+	s.charge(prices{"cpu1": 1}, 0)
+	for _, h := range append([]int{24}, hours...) {
+		s.noteRun(hostlist.Of("cpu1"), nil)
+		s.wait(time.Duration(h) * 60)
+		s.noteRun(nil, hostlist.Of("cpu1"))
+		s.wait(time.Duration(24-h) * 60)
 	}
+	s.turn()
 	return s
 }
 
@@ -50,16 +44,9 @@ func TestABudgetWarnsOnlyWhenItIsClearlyGoingToBePassed(t *testing.T) {
 			slices.Repeat([]int{24}, 6), usage.Month{Cost: 144, Forecast: 720, Warned: date(4), Passed: date(5)},
 		},
 	} {
-		s := spend(c.hours...)
-		got, ok := s.Month(priced(prices{"cpu1": 1, "cpu2": 1}), 100, s.now)
+		s := spend(t, c.hours...)
+		got := s.load(monthOf(april)).Month(s.Cluster, 100, s.At)
 		c.want.Start, c.want.Budget = april, 100
 		same(t, name, got, c.want)
-		same(t, name+" is known", ok, true)
 	}
-}
-
-func TestABudgetNeedsPrices(t *testing.T) {
-	s := spend(24)
-	_, ok := s.Month(priced(nil), 100, s.now)
-	same(t, "it is known", ok, false)
 }

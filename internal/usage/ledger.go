@@ -1,64 +1,58 @@
-// Package usage adds up the time of the pool's VMs, what it cost and for whom, and what
-// another SuspendTime would have done. It is fed with looks at the cluster, and counts
-// nothing for a time in which there was none. Only store.go does I/O.
+// Package usage keeps the life of each pool VM, and sums those up: what they cost, for whom, and what
+// another SuspendTime would have done. Only store.go and zone.go do I/O.
 package usage
 
 import (
-	"maps"
+	"cmp"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 )
 
-// The bounds of a ledger. Only its names of nodes and its gaps grow with the cluster.
-const (
-	MaxDays   = 400
-	maxHours  = 48
-	maxKinds  = 32 // in one period
-	maxBreaks = 200
-)
-
-// OtherKinds stands for the kinds beyond the bound.
-const OtherKinds hostlist.Kind = "(other)"
-
-// Ledger is all that is remembered. It is also the stored format.
+// Ledger is all that is remembered. Its exported fields are the stored format.
 type Ledger struct {
-	Version   int       `json:"version"`
-	Began     time.Time `json:"began,omitzero"` // the first look
-	LastLook  time.Time `json:"last_look,omitzero"`
-	LastEvent time.Time `json:"last_event,omitzero"` // of those that have been counted
-	// Quiet is how long after LastLook a look that sees no change is not stored.
-	Quiet seconds `json:"quiet,omitempty"`
+	Began    seconds `json:"began,omitempty"`
+	Trimmed  seconds `json:"trimmed,omitempty"` // the lives that ended earlier have been deleted
+	LastLook seconds `json:"last_look,omitempty"`
+	Compared seconds `json:"compared,omitempty"` // the last look that had the resource list
 
-	Nodes map[hostlist.Name]node  `json:"nodes,omitempty"`
-	Free  map[hostlist.Kind][]gap `json:"free,omitempty"` // oldest first
+	// These are the last of the journal's events and changes that have been counted.
+	LastEvent  time.Time `json:"last_event,omitzero"`
+	LastChange time.Time `json:"last_change,omitzero"`
 
-	// All is counted twice: by the local day, and for a while by the hour.
-	Days   map[Date]period  `json:"days,omitempty"`
-	Hours  map[int64]period `json:"hours,omitempty"` // by their start, in Unix time
-	Breaks []Span           `json:"breaks,omitempty"`
+	Lives    []*life   `json:"lives,omitempty"`
+	Failures []failure `json:"failures,omitempty"`
 
-	Prices map[hostlist.Kind]history `json:"prices,omitempty"`
+	prices priceLists
+	old    format1
 }
 
-// A period is a day or an hour.
-type period struct {
-	Observed seconds                  `json:"observed"`
-	Kinds    map[hostlist.Kind]totals `json:"kinds,omitempty"`
-	// Pool is the hostlist of the nodes that had a pool VM on a day. The days of earlier releases lack it.
-	Pool string `json:"pool,omitempty"`
+// A life is one VM, from the time that it was built.
+type life struct {
+	Node        hostlist.Name `json:"node"`
+	Kind        hostlist.Kind `json:"kind"`
+	Phases      []phase       `json:"phases"`                 // at least one, oldest first
+	Gone        seconds       `json:"gone,omitempty"`         // zero while it exists
+	Wait        seconds       `json:"wait,omitempty"`         // from the request to ready, if it was a cold start
+	SuspendTime seconds       `json:"suspend_time,omitempty"` // zero if Slurm never suspends it
 }
 
-type seconds int64
+// A phase lasts until the next one begins.
+type phase struct {
+	From  seconds  `json:"from"`
+	Doing activity `json:"doing,omitempty"`
+	hold
+}
 
-func secondsOf(d time.Duration) seconds { return seconds(d / time.Second) }
+// A hold is a reason for a VM to exist that is not a job: it is warm, or kept.
+type hold struct {
+	Held    bool   `json:"held,omitempty"`
+	Account string `json:"account,omitempty"` // of the reservation for which it is warm
+}
 
-func (s seconds) duration() time.Duration { return time.Duration(s) * time.Second }
-
-func (s seconds) hours() float64 { return float64(s) / 3600 }
-
-// An activity is what Slurm is doing with a node.
+// An activity is what Slurm is doing with a node. The values are stored.
 type activity int
 
 const (
@@ -69,32 +63,58 @@ const (
 	activities
 )
 
-// totals is what the nodes of one kind did in a period.
-type totals struct {
-	Time     [activities]seconds `json:"time"`               // of VMs
-	Teardown seconds             `json:"teardown,omitempty"` // the part of Time[poweredDown] that every suspend takes
-	Waits    waits               `json:"waits,omitempty"`
-	Failures int                 `json:"failures,omitempty"`
-	WhatIf   whatIf              `json:"what_if,omitzero"`
+func (a activity) valid() bool { return a >= 0 && a < activities }
+
+// A failure is a node that did not come up.
+type failure struct {
+	Node hostlist.Name `json:"node"`
+	Kind hostlist.Kind `json:"kind"`
+	At   seconds       `json:"at"`
+	// Dropped is set if its request was only given up. That is no fault, but a job may have waited for it in vain.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
-func (t *totals) add(more totals) {
-	for a, s := range more.Time {
-		t.Time[a] += s
+func (v *life) built() seconds { return v.Phases[0].From }
+
+func (v *life) last() phase { return v.Phases[len(v.Phases)-1] }
+
+// lifetime returns the time in which the VM has existed so far.
+func (v *life) lifetime(now seconds) stretch { return stretch{v.built(), cmp.Or(v.Gone, now)} }
+
+// stretches yields each phase, with its time so far.
+func (v *life) stretches(now seconds) iter.Seq2[stretch, phase] {
+	return func(yield func(stretch, phase) bool) {
+		for i, p := range v.Phases {
+			s := stretch{p.From, v.lifetime(now).to}
+			if i+1 < len(v.Phases) {
+				s.to = min(s.to, v.Phases[i+1].From)
+			}
+			if s.from > s.to || !yield(s, p) {
+				return
+			}
+		}
 	}
-	t.Teardown += more.Teardown
-	t.Failures += more.Failures
-	t.Waits.add(more.Waits)
-	t.WhatIf.add(more.WhatIf)
 }
 
-func (p *period) add(kind hostlist.Kind, more totals) {
-	if _, known := p.Kinds[kind]; !known && len(p.Kinds) >= maxKinds {
-		kind = OtherKinds
+// uptime returns the time in which the VM could run jobs, if it ever could.
+func (v *life) uptime(now seconds) (up stretch, joined bool) {
+	for s, p := range v.stretches(now) {
+		if p.Doing == busy || p.Doing == idle {
+			up, joined = stretch{cmp.Or(up.from, s.from), s.to}, true
+		}
 	}
-	t := p.Kinds[kind]
-	t.add(more)
-	put(&p.Kinds, kind, t)
+	return up, joined
+}
+
+// ready returns when the VM's slurmd registered, or else when it was built.
+func (v *life) ready(now seconds) seconds {
+	up, _ := v.uptime(now)
+	return cmp.Or(up.from, v.built())
+}
+
+// enter begins a phase. It drops those that the clock has been set back behind.
+func (v *life) enter(p phase) {
+	v.Phases = append(slices.DeleteFunc(v.Phases, func(old phase) bool { return old.From > p.From }), p)
 }
 
 func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
@@ -102,37 +122,4 @@ func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 		*m = M{}
 	}
 	(*m)[key] = value
-}
-
-// edit changes both the day and the hour of a time.
-func (l *Ledger) edit(at time.Time, change func(*period)) {
-	date, start := dateOf(at), startOfHour(at).Unix()
-	day, hour := l.Days[date], l.Hours[start]
-	change(&day)
-	change(&hour)
-	put(&l.Days, date, day)
-	put(&l.Hours, start, hour)
-}
-
-func (l *Ledger) count(at time.Time, kind hostlist.Kind, more totals) {
-	l.edit(at, func(p *period) { p.add(kind, more) })
-}
-
-// spread gives each period its share of a span.
-func (l *Ledger) spread(s Span, change func(*period, seconds)) {
-	for from := s.From; from.Before(s.To); {
-		to := earlier(startOfHour(from).Add(time.Hour), s.To)
-		l.edit(from, func(p *period) { change(p, secondsOf(to.Sub(from))) })
-		from = to
-	}
-}
-
-// trim drops days by their number, not their age, so that a clock that jumps ahead loses none.
-func (l *Ledger) trim() {
-	for _, date := range slices.Sorted(maps.Keys(l.Days))[:max(len(l.Days)-MaxDays, 0)] {
-		delete(l.Days, date)
-	}
-	oldest := startOfHour(l.LastLook.Add(-maxHours * time.Hour)).Unix()
-	maps.DeleteFunc(l.Hours, func(start int64, _ period) bool { return start < oldest })
-	l.Breaks = l.Breaks[max(len(l.Breaks)-maxBreaks, 0):]
 }

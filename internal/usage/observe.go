@@ -2,71 +2,63 @@ package usage
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/config"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
-	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 const (
 	// usualStep is how often the timer looks.
-	usualStep = time.Minute
-	// longestStep is how far apart two looks may be for the time between them to count.
-	longestStep = 5 * time.Minute
-	// longestQuiet bounds a ledger's Quiet, so that ten looks of an idle hour are stored.
-	longestQuiet = 6 * time.Minute
-	// listLag is how long the end of a run counts for more than the resource list.
+	usualStep seconds = 60
+	// heartbeat is how often a look that sees no change is stored.
+	heartbeat = 6 * usualStep
+	// longestSilence is how old the last stored look can be while the timer runs.
+	longestSilence = heartbeat + 5*usualStep
+	// maxPhases keeps a VM that lives for months from filling the file of every minute.
+	maxPhases = 100
+	// listLag is how long a run's work counts for more than the resource list.
 	listLag = 2 * time.Minute
-	// longestTeardown keeps a VM that was kept or forgotten out of the price of a cold start.
-	longestTeardown = 5 * time.Minute
 )
 
-// Cluster is what the settings and slurm.conf say.
+// Cluster is what the settings and Slurm say.
 type Cluster struct {
-	Policy      pool.Policy
-	SuspendTime func(hostlist.Name) (time.Duration, bool)
-	Price       func(hostlist.Name) (float64, bool) // of an hour; if it is nil, the recorded prices go on
-	Static      hostlist.Set                        // as far as slurm.conf tells
+	Policy    pool.Policy
+	Prices    []config.Rate
+	HasPrices bool // else Prices says nothing, and the recorded ones go on
 }
 
 // NewCluster takes what it needs from the settings.
-func NewCluster(cfg *config.Config) Cluster {
-	conf := cmp.Or(cfg.Slurm, &slurm.Conf{})
-	c := Cluster{Policy: cfg.Policy(), SuspendTime: conf.SuspendTimeOf, Static: conf.Excluded}
-	if len(conf.CloudNodes) > 0 {
-		c.Static = c.Static.Union(conf.Nodes.Without(conf.CloudNodes))
-	}
-	if cfg.MistakeIn(config.KeyPrices) == nil {
-		c.Price = cfg.Price
-	}
-	return c
+func NewCluster(cfg *config.Config, policy pool.Policy) Cluster {
+	return Cluster{Policy: policy, Prices: cfg.Prices, HasPrices: cfg.MistakeIn(config.KeyPrices) == nil}
 }
 
-// Look is what was seen at one time.
+// Look is what the follower knows after a turn.
 type Look struct {
-	At       time.Time
-	Seen     pool.Snapshot               // without Slurm's nodes it is no look
-	State    pool.State                  // the journal's
-	History  []pool.Event                // the journal's; each event is counted once
-	LastBusy map[hostlist.Name]time.Time // Slurm's LastBusyTime of idle nodes, if it was asked
+	At      time.Time
+	Seen    snapshot.Snapshot
+	State   pool.State
+	History []event.Event
+
+	// Only a comparison has these.
+	Listed   snapshot.Fact[hostlist.Set] // the VMs in the resource list
+	LastBusy map[hostlist.Name]time.Time // Slurm's LastBusyTime of the Idle nodes
 }
 
-// A node is one that Slurm has on, or that has a VM or just had one.
-type node struct {
-	VM    bool      `json:"vm,omitempty"`
-	Told  time.Time `json:"told,omitzero"` // when an event last told of its VM
-	Doing activity  `json:"doing,omitempty"`
-	Since time.Time `json:"since,omitzero"` // zero while it is warm
-}
-
-func (n node) equal(other node) bool {
-	return n.VM == other.VM && n.Doing == other.Doing && n.Told.Equal(other.Told) && n.Since.Equal(other.Since)
+// Idle returns the nodes whose LastBusyTime a look has a use for.
+func (c Cluster) Idle(nodes cluster.Nodes) hostlist.Set {
+	return hostlist.Keys(nodes).Filter(func(name hostlist.Name) bool {
+		_, suspends := c.Policy.SuspendTime(name)
+		return suspends && activityOf(nodes[name], true) == idle
+	})
 }
 
 func activityOf(n cluster.Node, shown bool) activity {
@@ -81,222 +73,190 @@ func activityOf(n cluster.Node, shown bool) activity {
 	return idle
 }
 
-// Idle returns the nodes whose LastBusyTime a look has a use for.
-func (c Cluster) Idle(nodes cluster.Nodes) hostlist.Set {
-	return hostlist.Keys(nodes).Filter(func(name hostlist.Name) bool {
-		_, suspends := c.SuspendTime(name)
-		return suspends && activityOf(nodes[name], true) == idle
-	})
-}
-
 // An observation is a look that is being entered in a ledger.
 type observation struct {
 	*Ledger
-	Cluster
 	Look
-	step   Span // since the last stored look; empty after a break
-	unseen Span // the end of the step, after the looks that were not stored
-	moves  []move
+	policy pool.Policy
+	now    seconds
+	alive  map[hostlist.Name]*life
 }
 
-// Observe counts the time since the last look, and reports whether the ledger is worth storing.
-// If it is not, a later look counts the same time just as well.
-func (l *Ledger) Observe(c Cluster, look Look) (due bool) {
-	if !look.Seen.Nodes.Known() {
-		return false
+// Observe enters a look. The journal says when VMs were built and destroyed, so a look that is missed loses none of
+// their time. Slurm only says how that time was spent.
+func (l *Ledger) Observe(c Cluster, look Look) {
+	o := observation{l, look, c.Policy.WithOrders(look.State), unix(look.At), map[hostlist.Name]*life{}}
+	for _, v := range l.Lives {
+		if v.Gone == 0 {
+			o.alive[v.Node] = v
+		}
 	}
-	now := look.At.Truncate(time.Second)
-	look.Seen.Inventory.Value.VMs = look.State.VMs(look.Seen.Inventory.Value)
-	o := observation{Ledger: l, Cluster: c, Look: look, step: Span{l.LastLook.In(now.Location()), now}}
-	nodes, lastEvent := maps.Clone(l.Nodes), l.LastEvent
-	passed, quiet := now.Sub(l.LastLook), l.Quiet.duration()
-	broken := !l.watching(now) || passed < -longestStep
+	l.Began = cmp.Or(l.Began, o.now)
+	o.takeChanges()
+	if look.Seen.Nodes.Known() {
+		o.takeRecords()
+		if look.Listed.Known() {
+			o.takeList()
+		}
+		for _, v := range o.alive {
+			o.follow(v)
+		}
+	}
+	o.takeEvents()
+	if o.isDue(l.LastLook) {
+		l.LastLook = o.now
+	}
+}
+
+func (o *observation) isDue(last seconds) bool { return !stretch{last, last + heartbeat}.has(o.now) }
+
+// begin enters a VM. One that has registered before its run was seen to end is already there.
+func (o *observation) begin(name hostlist.Name, first phase) {
+	o.Began = min(o.Began, first.From)
+	if v := o.alive[name]; v == nil {
+		o.alive[name] = &life{Node: name, Kind: o.policy.Kinds.Of(name), Phases: []phase{first}}
+		o.Lives = append(o.Lives, o.alive[name])
+	} else if first.From < v.built() {
+		v.Phases = slices.Insert(v.Phases, 0, first)
+	}
+}
+
+// end leaves an untracked VM alive, as it may run until a person says otherwise.
+func (o *observation) end(name hostlist.Name, at seconds) {
+	if _, untracked := o.State.Untracked[name]; o.alive[name] != nil && !untracked {
+		o.alive[name].Gone = max(at, o.alive[name].built())
+		delete(o.alive, name)
+	}
+}
+
+func (o *observation) takeChanges() {
+	for _, c := range after(o.State.Changes, o.LastChange, func(c vm.Change) time.Time { return c.Noted }) {
+		for name := range c.Gone {
+			o.end(name, unix(c.At))
+		}
+		for _, name := range c.Built.Sorted() {
+			o.begin(name, phase{From: unix(c.At), Doing: booting, hold: o.holdOf(name, hold{})})
+		}
+		o.LastChange = c.Noted
+	}
+}
+
+// takeRecords enters the pool's VMs that have joined Slurm, whoever built them.
+func (o *observation) takeRecords() {
+	for _, name := range o.State.Records.With(vm.InUse).Sorted() {
+		if n, shown := o.Seen.Nodes.Value[name]; shown && n.Registered() && o.State.HasTrace(name) {
+			o.begin(name, phase{From: o.now, Doing: booting, hold: o.holdOf(name, hold{})})
+		}
+	}
+}
+
+// takeList enters the VMs that others have built or destroyed.
+func (o *observation) takeList() {
+	listed, changing := o.Listed.Value.Without(o.State.VanishedVMs), o.State.Changing(o.At.Add(-listLag))
+	for _, name := range listed.Without(changing).Sorted() {
+		n, shown := o.Seen.Nodes.Value[name]
+		static := o.policy.Excluded.Has(name) || shown && n.On() && !n.Is(cluster.Cloud)
+		if (shown || o.policy.Declared.Has(name)) && (!static || o.Seen.Pool.Value.Has(name)) {
+			o.begin(name, phase{From: o.now, Doing: activityOf(n, shown), hold: o.holdOf(name, hold{})})
+		}
+	}
+	for name, v := range o.alive {
+		switch {
+		case listed.Has(name) || changing.Has(name) || o.State.HasTrace(name):
+		case o.now-o.Compared > longestSilence: // it counts for as long as it is known to have existed
+			o.end(name, max(o.Compared, v.last().From))
+		default:
+			o.end(name, o.now)
+		}
+	}
+	if o.isDue(o.Compared) {
+		o.Compared, o.LastLook = o.now, o.now
+	}
+}
+
+// follow enters what Slurm is doing with a VM's node.
+func (o *observation) follow(v *life) {
+	if limit, suspends := o.policy.SuspendTime(v.Node); suspends {
+		v.SuspendTime = secondsOf(limit)
+	}
+	n, shown := o.Seen.Nodes.Value[v.Node]
+	last := v.last()
+	next := phase{From: o.now, Doing: activityOf(n, shown), hold: o.holdOf(v.Node, last.hold)}
+	lastBusy := min(unix(o.LastBusy[v.Node]), o.now)
+	// A warm node's LastBusyTime is our own doing.
+	jobEnded := next.Doing == idle && lastBusy > last.From && lastBusy > unix(o.State.Warmed[v.Node])+usualStep
 	switch {
-	case broken:
-		o.startAgain()
-	case passed < 0: // another process looked later, and wrote first
-		for name := range o.names() {
-			n := l.Nodes[name]
-			n.VM = o.hasVM(name, n)
-			o.remember(name, n)
-		}
-		return !maps.EqualFunc(nodes, l.Nodes, node.equal)
+	case jobEnded && last.Doing == idle: // it came and went between two looks
+		v.enter(phase{lastBusy, busy, last.hold})
+		next.From = lastBusy
+	case jobEnded && last.Doing == busy:
+		next.From = lastBusy
+	case last.Doing == idle && next.Doing == busy: // a job has started since the last look
+		next.From = (max(last.From, o.now-usualStep) + o.now) / 2
+	case last.Doing == next.Doing && last.hold == next.hold && last.From <= o.now:
+		return
 	}
-	o.unseen = Span{o.step.clamp(earlier(o.step.From.Add(quiet), now.Add(-usualStep))), now}
-	o.countStep(broken)
-	l.LastLook = now
-	l.trim()
-
-	if broken || !l.LastEvent.Equal(lastEvent) || !maps.EqualFunc(nodes, l.Nodes, node.equal) {
-		l.Quiet = 0
-		return true
+	if len(v.Phases) >= maxPhases && next.Doing == busy { // no figure changes if it is cut as a job starts
+		v.Gone = next.From
+		o.Lives = append(o.Lives, &life{Node: v.Node, Kind: v.Kind, Phases: []phase{next}, SuspendTime: v.SuspendTime})
+		return
 	}
-	// The quiet time doubles, so the figures are fresh soon after a change. A day is stored as soon as it is over.
-	l.Quiet = secondsOf(min(quiet+passed, longestQuiet))
-	return passed > 0 && passed >= quiet || dateOf(o.step.From) != dateOf(now)
+	v.enter(next)
 }
 
-// watching reports whether a look at that time would count all the time since the last.
-func (l *Ledger) watching(now time.Time) bool {
-	return now.Sub(l.LastLook) <= l.Quiet.duration()+longestStep
-}
-
-func (o *observation) countStep(broken bool) {
-	o.spread(o.step, func(p *period, s seconds) { p.Observed += s })
-	news, withVM := o.takeEvents(), hostlist.Set{}
-	for _, name := range o.names().Union(hostlist.Keys(news)).Sorted() {
-		before := o.Nodes[name]
-		if broken {
-			before.Doing = poweredDown // what it did before has no bearing on now
-		}
-		after := o.follow(name, before, news[name])
-		o.remember(name, after)
-		if before.VM || after.VM {
-			withVM.Add(name)
+// holdOf returns what keeps the node's VM, other than a job.
+func (o *observation) holdOf(name hostlist.Name, before hold) hold {
+	_, untracked := o.State.Untracked[name]
+	h := hold{Held: o.policy.Keeps(name) || untracked || o.State.Records[name].Standing == vm.Unknown}
+	limit, _ := o.policy.SuspendTime(name)
+	isSpare := o.At.Sub(o.State.Warmed[name]) < limit
+	for _, order := range o.State.Orders {
+		if order.Kind == orders.Warm && order.Begun.Has(name) && (order.Spare == 0 || isSpare) {
+			h = hold{Held: true, Account: cmp.Or(h.Account, o.accountOf(order, before))}
 		}
 	}
-	o.notePool(dateOf(o.step.From), withVM)
-	o.notePool(dateOf(o.step.To), withVM)
-	o.closeGaps()
+	return h
 }
 
-// notePool keeps the day's nodes, as slurm.conf may later say otherwise of which are static.
-func (l *Ledger) notePool(date Date, nodes hostlist.Set) {
-	day := l.Days[date]
-	if known, _ := hostlist.Expand(day.Pool); len(nodes.Without(known)) > 0 {
-		day.Pool = nodes.Union(known).String()
-		put(&l.Days, date, day)
+func (o *observation) accountOf(order orders.Order, before hold) string {
+	if order.Reservation != "" && !o.Seen.Reservations.Known() {
+		return before.Account
 	}
-}
-
-// startAgain notes a break since the last look, or a clock that was set back.
-func (o *observation) startAgain() {
-	now := o.step.To
-	switch {
-	case o.LastLook.IsZero():
-		o.Began = now
-	case o.step.From.Before(now):
-		o.Breaks = append(o.Breaks, o.step)
-	default:
-		o.Began = earlier(o.Began, now)
-		for i, b := range o.Breaks {
-			o.Breaks[i] = Span{earlier(b.From, now), earlier(b.To, now)}
+	for _, r := range o.Seen.Reservations.Value {
+		forOne := len(r.Accounts) == 1 && !strings.HasPrefix(r.Accounts[0], "-") // a minus keeps it out
+		if r.Name == order.Reservation && forOne {
+			return r.Accounts[0]
 		}
 	}
-	o.step.From, o.Free = now, nil
+	return ""
 }
 
-func (o *observation) names() hostlist.Set {
-	names := hostlist.Keys(o.Seen.Nodes.Value).Union(hostlist.Keys(o.Nodes))
-	return names.Union(o.Seen.Inventory.Value.VMs.Filter(o.Policy.Declared.Has))
-}
-
-func (o *observation) remember(name hostlist.Name, n node) {
-	if n.VM || n.Doing != poweredDown || o.At.Sub(n.Told).Abs() < listLag {
-		put(&o.Nodes, name, n)
-	} else {
-		delete(o.Nodes, name)
-	}
-}
-
-// vmNews says that a node has had a VM, or none, since some time.
-type vmNews struct {
-	at time.Time
-	vm bool
-}
-
-// takeEvents counts the new cold starts and failures, and returns what became of the VMs.
-func (o *observation) takeEvents() map[hostlist.Name][]vmNews {
-	news := map[hostlist.Name][]vmNews{}
-	for _, e := range o.newEvents() {
-		o.LastEvent = e.At
-		coldStart := e.Kind == event.Ready && e.Timing != pool.Timing{}
+// takeEvents enters the cold starts and the failures.
+func (o *observation) takeEvents() {
+	for _, e := range after(o.History, o.LastEvent, func(e event.Event) time.Time { return e.At }) {
+		coldStart := e.Kind == event.Ready && e.Timing != event.Timing{}
+		if !coldStart && e.Kind != event.Failed && e.Kind != event.Dropped {
+			continue
+		}
 		for _, name := range e.Nodes.Sorted() {
-			if coldStart || e.Kind == event.Built || e.Kind == event.Destroyed {
-				news[name] = append(news[name], vmNews{e.At, e.Kind != event.Destroyed})
-			}
-			switch at, kind := o.step.clamp(e.At), o.Policy.Kinds.Of(name); {
-			case o.At.Sub(e.At) > longestStep: // it fell in a break
-			case coldStart:
-				o.count(at, kind, totals{Waits: oneWait(e.Timing.Total())})
-			case e.Kind == event.Failed:
-				o.count(at, kind, totals{Failures: 1})
+			if v := o.alive[name]; coldStart && v != nil {
+				v.Wait = max(seconds(e.Timing.Total()+0.5), 1)
+			} else if !coldStart {
+				f := failure{name, o.policy.Kinds.Of(name), unix(e.At), e.Kind == event.Dropped}
+				o.Failures = append(o.Failures, f)
 			}
 		}
+		o.LastEvent = e.At
 	}
-	return news
 }
 
-// newEvents goes by the place in the history if it can, as the clock may have been set back.
-func (o *observation) newEvents() []pool.Event {
-	events := slices.DeleteFunc(slices.Clone(o.History), func(e pool.Event) bool {
-		return !slices.Contains([]event.Kind{event.Built, event.Ready, event.Failed, event.Destroyed}, e.Kind)
-	})
-	for i, e := range slices.Backward(events) {
-		if e.At.Equal(o.LastEvent) {
-			return events[i+1:]
+// after returns the items that follow the last of that time. It goes by their order if it can, as the
+// clock may have been set back.
+func after[T any](items []T, last time.Time, timeOf func(T) time.Time) []T {
+	for i, item := range slices.Backward(items) {
+		if timeOf(item).Equal(last) {
+			return items[i+1:]
 		}
 	}
-	return slices.DeleteFunc(events, func(e pool.Event) bool { return e.At.Before(o.LastEvent) })
-}
-
-// follow counts one node's time in the step, and returns the node as it is now.
-func (o *observation) follow(name hostlist.Name, n node, news []vmNews) node {
-	seen, shown := o.Seen.Nodes.Value[name]
-	kind, doing := o.Policy.Kinds.Of(name), activityOf(seen, shown)
-	// The follower looks as soon as a node is powered up or down, or has joined.
-	// A job's start or end is only known to lie between two looks.
-	changed := o.step.To
-	if n.Doing == busy && doing == idle || n.Doing == idle && doing == busy {
-		changed = o.unseen.middle()
-	}
-	from := o.step.From
-	bill := func(to time.Time) {
-		if n.VM {
-			o.bill(kind, n.Doing, Span{from, earlier(to, changed)})
-			o.bill(kind, doing, Span{later(from, changed), to})
-		}
-		from = later(from, to)
-	}
-	for _, e := range news {
-		at := o.step.clamp(e.at)
-		bill(at)
-		if n.VM && !e.vm && n.Doing == poweredDown && o.step.From.Before(o.step.To) {
-			o.count(at, kind, totals{Teardown: secondsOf(min(at.Sub(n.Since), longestTeardown))})
-		}
-		n.VM, n.Told = e.vm, e.at
-	}
-	vm := o.hasVM(name, n)
-	if vm != n.VM {
-		bill(o.unseen.middle())
-		n.VM = vm
-	}
-	bill(o.step.To)
-	n.Since, n.Doing = o.noteMoves(name, n, doing, changed), doing
-	return n
-}
-
-func (o *observation) bill(kind hostlist.Kind, doing activity, s Span) {
-	o.spread(s, func(p *period, share seconds) {
-		var t totals
-		t.Time[doing] = share
-		p.add(kind, t)
-	})
-}
-
-// hasVM reports whether the node has a pool VM, which a static node's is not.
-func (o *observation) hasVM(name hostlist.Name, n node) bool {
-	seen := o.Seen
-	state, shown := seen.Nodes.Value[name]
-	mayBeStatic := o.Policy.Excluded.Has(name) || shown && state.On() && !state.Is(cluster.Cloud)
-	switch {
-	case o.At.Sub(n.Told).Abs() < listLag:
-		return n.VM
-	case seen.Inventory.Known() && seen.Pool.Known():
-		leaving := n.VM && state.Off()
-		return seen.Inventory.Value.VMs.Has(name) && (!mayBeStatic || seen.Pool.Value.Has(name) || leaving)
-	}
-	// Without the list, a node that has just come into view answers only if it has a VM.
-	_, known := o.Nodes[name]
-	return n.VM || !known && shown && state.Registered() && !mayBeStatic
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return timeOf(item).Before(last) })
 }

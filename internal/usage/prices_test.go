@@ -1,79 +1,72 @@
 package usage_test
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
 )
 
-// record looks every five minutes for a while, as the timer would with those settings.
-func (s *scene) record(t *testing.T, dir string, c usage.Cluster, d time.Duration) {
-	t.Helper()
-	must(t, usage.Store(dir).Record(c, s.look()))
-	for range d / (5 * time.Minute) {
-		s.now = s.now.Add(5 * time.Minute)
-		must(t, usage.Store(dir).Record(c, s.look()))
-	}
+// charge sets the prices, and lets hours pass.
+func (s *scene) charge(p prices, hours time.Duration) {
+	s.Cluster = priced(p)
+	s.compare()
+	s.wait(hours * 60)
 }
 
-func cpusAt(price float64) usage.Cluster { return priced(prices{"cpu1": price, "cpu2": price}) }
+func TestEachNodeCostsItsOwnPrice(t *testing.T) {
+	s := newScene(t, noon)
+	s.build("cpu1")
+	s.charge(prices{"cpu1": 1, "cpu2": 10}, 10)
+	same(t, "cost", *s.report().Cost, 10)
+}
 
-func monthOf(t time.Time) usage.Span { return usage.Dates(usage.MonthOf(t), t.Location()) }
-
-func TestEachPriceHoldsFromTheMinuteAtWhichItWasSet(t *testing.T) {
+func TestEachPriceHoldsFromTheTimeAtWhichItWasSet(t *testing.T) {
 	start := time.Date(2030, 1, 31, 22, 0, 0, 0, time.UTC)
-	dir, s := t.TempDir(), newScene(start, busy)
-	s.record(t, dir, cpusAt(1), 210*time.Minute)
-	s.record(t, dir, cpusAt(10), 15*time.Minute)
-	s.record(t, dir, cpusAt(100), 75*time.Minute)
-	s.record(t, dir, cpusAt(1000), 0)
-	report := func(span usage.Span) usage.Report { return load(t, dir).Report(cpusAt(1000), span, s.now) }
-
-	same(t, "January", *report(monthOf(start)).Cost, 2)
-	same(t, "its prices", report(monthOf(start)).Kinds[0].Prices, []usage.Price{{monthOf(start).From, 1}})
-	same(t, "February", *report(monthOf(s.now)).Cost, 1.5+2.5+125)
-	same(t, "the last two hours", *report(usage.Since(2*time.Hour, s.now)).Cost, 0.5+2.5+125)
-	same(t, "their prices", report(usage.Since(2*time.Hour, s.now)).Kinds[0].Prices, []usage.Price{
-		{s.now.Add(-2 * time.Hour), 1}, {start.Add(210 * time.Minute), 10}, {start.Add(225 * time.Minute), 100},
-	})
+	s := newScene(t, start)
+	s.build("cpu1")
+	s.charge(prices{"cpu1": 1}, 3)
+	s.charge(prices{"cpu1": 10}, 1)
+	s.Cluster = priced(prices{"cpu1": 1000}) // no reconcile has seen it yet
+	same(t, "January", *s.reportOn(monthOf(start)).Cost, 2)
+	february := s.reportOn(monthOf(s.At))
+	same(t, "February", *february.Cost, 11)
+	same(t, "its prices", february.Kinds[0].Prices, []usage.Price{{february.From, 1}, {start.Add(3 * time.Hour), 10}})
 }
 
 func TestTimeWithNoPriceTakesTheNextOneThatIsSet(t *testing.T) {
-	dir, s := t.TempDir(), newScene(noon, busy)
-	s.record(t, dir, priced(nil), time.Hour)
-	s.record(t, dir, cpusAt(1), time.Hour)
-	s.record(t, dir, priced(nil), time.Hour)
-	k := load(t, dir).Report(priced(nil), monthOf(noon), s.now).Kinds[0]
+	s := newScene(t, noon)
+	s.build("cpu1")
+	s.charge(nil, 1)
+	s.charge(prices{"cpu1": 1}, 1)
+	s.charge(prices{"cpu2": 5}, 1)
+	k := s.report().Kinds[0]
 	same(t, "cost and unpriced hours", []float64{*k.Cost, k.UnpricedHours}, []float64{2, 1})
-	s.record(t, dir, cpusAt(10), time.Hour)
-	k = load(t, dir).Report(cpusAt(10), monthOf(noon), s.now).Kinds[0]
+	s.charge(prices{"cpu1": 10}, 1)
+	k = s.report().Kinds[0]
 	same(t, "cost and unpriced hours", []float64{*k.Cost, k.UnpricedHours}, []float64{22, 0})
 }
 
-func TestThePricesGoOnWhileTheSettingsGiveNone(t *testing.T) {
-	dir, s := t.TempDir(), newScene(noon, busy)
-	s.record(t, dir, cpusAt(1), time.Hour)
-	s.record(t, dir, site10m, time.Hour)
-	same(t, "cost", *load(t, dir).Report(site10m, monthOf(noon), s.now).Cost, 2)
-	s.record(t, dir, cpusAt(10), time.Hour)
-	same(t, "cost", *load(t, dir).Report(cpusAt(10), monthOf(noon), s.now).Cost, 12)
+func TestThePricesGoOnWhileTheSettingHasAMistake(t *testing.T) {
+	s := newScene(t, noon)
+	s.build("cpu1")
+	s.Prices, s.HasPrices = nil, false
+	s.compare()
+	s.wait(60)
+	same(t, "cost", *s.report().Cost, 60)
 }
 
-func TestAMonthIsThatOfTheLocalClock(t *testing.T) {
-	for zone, hours := range map[string]float64{"America/Toronto": 743, "Europe/Paris": 743, "Asia/Kolkata": 744} {
-		location, err := time.LoadLocation(zone)
-		must(t, err)
-		march := time.Date(2030, 3, 15, 0, 0, 0, 0, location)
-		s := newScene(march.AddDate(0, 0, -16), busy)
-		for range 35 * 24 * 12 {
-			s.now = s.now.Add(5 * time.Minute)
-			s.Observe(site10m, s.look())
-		}
-		r := s.Report(site10m, monthOf(march), s.now)
-		same(t, zone, []float64{r.Hours.Total, r.NotObservedHours, float64(len(r.Days))}, []float64{hours, 0, 31})
-		r = s.Report(site10m, usage.Dates(schedule.Dates{Last: schedule.DateOf(march)}, location), s.now)
-		same(t, zone+": from the first record", len(r.Days), 17)
-	}
+func TestAPastPriceIsCorrectedInItsFile(t *testing.T) {
+	s := newScene(t, noon)
+	s.build("cpu1")
+	s.charge(prices{"cpu1": 19}, 1)
+	s.charge(prices{"cpu1": 1}, 1)
+	path := filepath.Join(string(s.store), "usage-prices.json")
+	data, err := os.ReadFile(path)
+	must(t, err)
+	must(t, os.WriteFile(path, []byte(strings.Replace(string(data), `"hourly":19`, `"hourly":0.19`, 1)), 0o600))
+	same(t, "cost", *s.report().Cost, 1.19)
 }

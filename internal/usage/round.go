@@ -39,7 +39,7 @@ func RoundParts(parts []float64, total float64, decimals int) []float64 {
 	return rounded
 }
 
-func sum[T seconds | float64](values []T) (total T) {
+func sum[T seconds | int | float64](values []T) (total T) {
 	for _, v := range values {
 		total += v
 	}

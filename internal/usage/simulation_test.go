@@ -1,246 +1,261 @@
 package usage_test
 
 import (
-	"cmp"
-	"fmt"
+	"context"
+	"flag"
+	"maps"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/slurm"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
-const (
-	tick     = 5 * time.Second
-	runTime  = 30 * time.Second // for a run to start, and again to end
-	bootTime = 2 * time.Minute
-	workDays = 4
-)
+// The histories are seeded, so that they are never flaky; to explore, run
+//
+//	go test ./internal/usage -run Simulation -rapid.seed=0 -rapid.checks=5000
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "200")
+	_ = flag.Set("rapid.nofailfile", "true")
+	_ = flag.Set("rapid.shrinktime", "5s")
+	m.Run()
+}
 
-// A job takes one node.
-type job struct{ at, length time.Duration }
+// A month ends an hour into each history, and daylight saving two hours later.
+var endOfOctober = time.Date(2037, 11, 1, 0, 0, 0, 0, toronto)
 
-// workload returns jobs that come at random in office hours, in bursts of up to burst.
-func workload(seed uint64, apart, length time.Duration, burst int) (jobs []job) {
-	r := rand.New(rand.NewPCG(seed, 0))
-	around := func(mean time.Duration) time.Duration { return time.Duration(r.ExpFloat64() * float64(mean)) }
-	for day := range time.Duration(workDays) {
-		for at := 8*time.Hour + around(apart); at < 18*time.Hour; at += around(apart) {
-			for range 1 + r.IntN(burst) {
-				jobs = append(jobs, job{day*24*time.Hour + at, tick + around(length)})
+// A site runs the real turn in the simulation, and records the usage as the follower does. Beside that it
+// keeps the simulated cloud's own bill.
+type site struct {
+	*sim.World
+	t     *rapid.T
+	store usage.Store
+	names []hostlist.Name
+
+	prices, inForce prices // those of the settings are in force from the next comparison
+	followerIsDown  bool
+	watched         bool // the follower can always see which nodes are up
+
+	months  map[time.Month]*trueBill
+	running map[*sim.Job]*slurm.Allocation
+	jobs    []*slurm.Allocation
+}
+
+type trueBill struct {
+	hours, cost float64
+	vms         map[*sim.VM]bool
+}
+
+// The accounts say whether a job ever started.
+const ran, waited = "ran", "waited"
+
+type move struct {
+	Name string
+	Node hostlist.Name
+	N    int
+}
+
+var moves = map[string]func(s *site, name hostlist.Name, n int){
+	"job":          func(s *site, name hostlist.Name, _ int) { s.Slurm.Land(name) },
+	"wide job":     func(s *site, _ hostlist.Name, n int) { s.Slurm.Land(s.names[:2+n%2]...) },
+	"job ends":     func(s *site, name hostlist.Name, _ int) { s.Slurm.End(s.Slurm.Node(name).Job) },
+	"idle":         func(s *site, name hostlist.Name, _ int) { s.Slurm.Idle(name) },
+	"long wait":    func(s *site, _ hostlist.Name, n int) { s.pass(time.Duration(n) * 5 * time.Minute) },
+	"reconcile":    func(s *site, _ hostlist.Name, _ int) { s.compare() },
+	"new price":    func(s *site, name hostlist.Name, n int) { s.prices[name] = float64(n) },
+	"kill":         func(s *site, _ hostlist.Name, n int) { s.Turn(sim.Mishap{KillAt: 1 + n%7}) },
+	"lost reply":   func(s *site, _ hostlist.Name, _ int) { s.turn(sim.Mishap{LoseReply: true}) },
+	"no follower":  func(s *site, _ hostlist.Name, _ int) { s.followerIsDown = !s.watched },
+	"outage":       func(s *site, _ hostlist.Name, _ int) { s.Cloud.Err = fault.New(fault.Outage, "503") },
+	"silent Slurm": func(s *site, _ hostlist.Name, _ int) { s.Slurm.Silent = !s.watched },
+	"no capacity": func(s *site, name hostlist.Name, _ int) {
+		if !s.Policy.Proxy { // there, nothing tells what a run that failed has done
+			s.Cloud.Errors[name] = sim.Failure{Cause: fault.New(fault.Capacity, "no quota"), Once: true}
+		}
+	},
+	"a VM never joins": func(s *site, _ hostlist.Name, _ int) { s.Cloud.BadVMs = 1 },
+	"suspend by hand": func(s *site, name hostlist.Name, n int) {
+		s.ByHand(name, pool.Request{Verb: pool.Suspend, Force: n < 3})
+	},
+	"warm": func(s *site, name hostlist.Name, n int) {
+		s.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of(name)}, time.Duration(1+n)*5*time.Minute)
+	},
+	"repair":       (*site).repair,
+	"repair again": (*site).repair,
+	"repair more":  (*site).repair,
+}
+
+func (s *site) repair(hostlist.Name, int) {
+	s.followerIsDown, s.Cloud.Err, s.Slurm.Silent = false, nil, false
+}
+
+// pass lets time go by, in which the cloud charges for its VMs.
+func (s *site) pass(d time.Duration) {
+	s.noteJobs()
+	for end := s.Now.Add(d); s.Now.Before(end); {
+		step, bill := end.Sub(s.Now), s.months[s.Now.In(toronto).Month()]
+		if s.Now.Before(endOfOctober) {
+			step = min(step, endOfOctober.Sub(s.Now))
+		}
+		for _, name := range s.names {
+			if vm := s.Cloud.VMs[name]; vm != nil {
+				bill.vms[vm], bill.hours = true, bill.hours+step.Hours()
+				bill.cost += step.Hours() * s.inForce[name]
 			}
 		}
+		s.Wait(step)
 	}
-	return jobs
 }
 
-var workloads = map[string][]job{
-	"sparse": workload(1, 25*time.Minute, 10*time.Minute, 1),
-	"steady": workload(2, 8*time.Minute, 20*time.Minute, 1),
-	"bursts": workload(3, 30*time.Minute, 10*time.Minute, 5),
-	"short":  workload(4, 8*time.Minute, 15*time.Second, 1),
+// noteJobs is the accounting.
+func (s *site) noteJobs() {
+	for job, a := range s.running {
+		if len(job.Nodes) == 0 {
+			a.End = s.Now
+			delete(s.running, job)
+		}
+	}
+	for _, job := range s.Slurm.Queue {
+		if s.running[job] == nil && len(job.Nodes) > 0 {
+			s.running[job] = &slurm.Allocation{Start: s.Now, Nodes: job.Nodes, Weight: 1, Account: waited}
+			s.jobs = append(s.jobs, s.running[job])
+		}
+		if job.Started() {
+			s.running[job].Account = ran
+		}
+	}
 }
 
-// A site plays jobs in the simulation, in which it is Slurm's scheduler and the timer.
-// It measures the truth on the simulated cloud itself.
-type site struct {
-	sim.Story
-	t           *testing.T
-	names       []hostlist.Name
-	suspendTime time.Duration
-
-	ledger usage.Ledger
-	truth  usage.Hours
-	waits  []float64
-
-	waiting  []job
-	left     map[hostlist.Name]time.Duration // of each node's job
-	lastBusy map[hostlist.Name]time.Time
-	asked    map[hostlist.Name]time.Time
-	created  map[hostlist.Name]time.Time
-	runSince time.Time
+// round lets every part of the world move, and a poll go by.
+func (s *site) round() {
+	for _, name := range s.names {
+		s.Slurm.PowerSave(name)
+		if s.Slurm.Node(name).Is(cluster.PoweringUp) {
+			s.Slurm.Register(name)
+		}
+	}
+	s.turn(sim.Mishap{})
+	s.Cloud.Advance()
+	s.pass(s.Policy.PollInterval)
 }
 
-func play(t *testing.T, jobs []job, suspendTime time.Duration) (*site, usage.Kind) {
-	s := &site{
-		Story: sim.Tell(t, "cpu[1-8]"), t: t, suspendTime: suspendTime, left: map[hostlist.Name]time.Duration{},
-		lastBusy: map[hostlist.Name]time.Time{}, asked: map[hostlist.Name]time.Time{},
-		created: map[hostlist.Name]time.Time{},
+func (s *site) turn(m sim.Mishap) {
+	if !s.followerIsDown {
+		s.Turn(m)
+		s.record(usage.Cluster{Policy: s.Policy}, usage.Look{})
 	}
-	s.names, s.Cloud.ListLag = s.Policy.Declared.Without(s.Policy.Excluded).Sorted(), 20*time.Second
-	start := s.Now
-	for passed := time.Duration(0); passed < workDays*24*time.Hour; passed += tick {
-		s.Now = start.Add(passed)
-		for ; len(jobs) > 0 && jobs[0].at <= passed; jobs = jobs[1:] {
-			s.waiting = append(s.waiting, jobs[0])
-		}
-		if passed%time.Minute != 0 && len(s.waiting)+len(s.created) == 0 && s.Journal.State.Idle() {
-			continue // it is night
-		}
-		s.runCloud()
-		if hooked := s.runSlurm(); hooked || !s.Journal.State.Idle() {
-			s.follow()
-		}
-		if passed%time.Minute == 0 {
-			s.reconcile()
-		}
-		s.measure()
+}
+
+func (s *site) compare() {
+	if s.followerIsDown {
+		return
 	}
-	r := s.ledger.Report(s.cluster(), usage.Since(30*day, s.Now), s.Now)
-	if len(r.Kinds) != 1 {
-		t.Fatalf("only the pool's kind should count: %+v", r.Kinds)
-	}
-	return s, r.Kinds[0]
+	s.Request(pool.Request{Verb: pool.Reconcile})
+	s.Turn(sim.Mishap{})
+	list, err := s.Cloud.Inventory(context.Background())
+	s.inForce = maps.Clone(s.prices)
+	s.record(s.cluster(), usage.Look{Listed: snapshot.Learn(list.VMs, err)})
 }
 
 func (s *site) cluster() usage.Cluster {
-	return usage.Cluster{Policy: s.Policy, SuspendTime: func(name hostlist.Name) (time.Duration, bool) {
-		return s.suspendTime, name != sim.Static
-	}}
+	c := priced(s.inForce)
+	c.Policy = s.Policy
+	return c
 }
 
-func (s *site) runCloud() {
-	if s.Cloud.Active() == nil {
-		s.runSince = s.Now
-	} else if s.Now.Sub(s.runSince) >= runTime {
-		s.Cloud.Advance()
-		s.runSince = s.Now
+func (s *site) record(c usage.Cluster, look usage.Look) {
+	look.At, look.State, look.History = s.Now, s.Journal.State, s.Events
+	look.Seen.Nodes = snapshot.Learn(s.Slurm.Nodes(context.Background()))
+	if err := s.store.Record(c, look); err != nil {
+		s.t.Fatal(err)
 	}
-	for _, name := range s.names {
-		if s.Cloud.VMs[name] == nil {
-			delete(s.created, name)
-			continue
+}
+
+func TestSimulationBillsWhatTheCloudDoes(t *testing.T) {
+	names := []hostlist.Name{"cpu1", "cpu2", "gpu1"}
+	history := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) move {
+		return move{
+			rapid.SampledFrom(slices.Sorted(maps.Keys(moves))).Draw(t, "move"),
+			rapid.SampledFrom(names).Draw(t, "node"), rapid.IntRange(0, 11).Draw(t, "n"),
 		}
-		s.created[name] = cmp.Or(s.created[name], s.Now)
-		if s.Now.Sub(s.created[name]) >= bootTime && s.Slurm.Node(name).Is(cluster.PoweringUp) {
-			s.Slurm.Register(name)
-			if s.Slurm.Node(name).On() {
-				s.waits = append(s.waits, s.Now.Sub(s.asked[name]).Seconds())
+	}), 60, 120)
+	newFolder := t.TempDir
+	rapid.Check(t, func(t *rapid.T) {
+		s := &site{
+			World: sim.New("cpu[1-2],gpu1"), t: t, store: usage.Store(newFolder()), names: names,
+			prices: prices{"cpu1": 1, "cpu2": 10, "gpu1": 3}, running: map[*sim.Job]*slurm.Allocation{},
+			months: map[time.Month]*trueBill{
+				time.October: {vms: map[*sim.VM]bool{}}, time.November: {vms: map[*sim.VM]bool{}},
+			},
+		}
+		s.Now, s.Cloud.ListLag = endOfOctober.Add(-time.Hour), 5*time.Second
+		if rapid.Bool().Draw(t, "proxy") {
+			s.UseProxy(true)
+		}
+		s.watched = rapid.Bool().Draw(t, "watched")
+		s.compare()
+		for _, m := range history.Draw(t, "history") {
+			moves[m.Name](s, m.Node, m.N)
+			s.noteJobs()
+			for _, name := range names { // Slurm asks for a job's nodes, however soon that is cancelled
+				s.Slurm.PowerSave(name)
+			}
+			for range m.N % 4 {
+				s.round()
 			}
 		}
-	}
-}
-
-// runSlurm reports whether it called a hook.
-func (s *site) runSlurm() (hooked bool) {
-	for _, name := range s.names {
-		if n := s.Slurm.Node(name); n.Busy() {
-			s.left[name] -= tick
-			if s.left[name] < 0 {
-				s.Slurm.End(n.Job)
-				s.lastBusy[name] = s.Now.Truncate(time.Second)
+		s.repair("", 0)
+		for range 5 {
+			s.pass(time.Hour)
+			s.compare()
+			for range 8 {
+				s.round()
 			}
 		}
-	}
-	for _, up := range []bool{true, false} { // Slurm prefers a node that is up, then the first
-		for _, name := range s.names {
-			n := s.Slurm.Node(name)
-			free := n.Job == nil && !n.Is(cluster.Drain|cluster.PoweringDown)
-			if len(s.waiting) > 0 && n.On() == up && free {
-				s.Slurm.Land(name)
-				s.left[name], s.asked[name], s.waiting = s.waiting[0].length, s.Now, s.waiting[1:]
-			}
-		}
-	}
-	for _, name := range s.names {
-		before := s.Slurm.Node(name).Flags
-		if s.Now.Sub(s.lastBusy[name]) > s.suspendTime {
-			s.Slurm.Idle(name)
-		} else {
-			s.Slurm.PowerSave(name)
-		}
-		hooked = hooked || s.Slurm.Node(name).Flags != before
-	}
-	return hooked
+		s.check(endOfOctober.Add(-time.Hour))
+		s.check(endOfOctober)
+	})
 }
 
-func (s *site) look() usage.Look {
-	return usage.Look{
-		At: s.Now, Seen: pool.Snapshot{Nodes: pool.Learn(s.Slurm.Nodes(s.t.Context()))},
-		History: s.Events[max(len(s.Events)-50, 0):],
+func (s *site) check(month time.Time) {
+	span, want := monthOf(month), s.months[month.Month()]
+	ledger, err := s.store.Load(span)
+	if err != nil {
+		s.t.Fatal(err)
 	}
-}
-
-// follow takes a step, and looks if that changed the journal, as the follower does.
-func (s *site) follow() {
-	before := len(s.Events)
-	s.Step(sim.Mishap{})
-	if len(s.Events) > before {
-		s.ledger.Observe(s.cluster(), s.look())
+	r := ledger.Report(s.cluster(), span, s.Now.In(toronto))
+	var all []slurm.Allocation
+	for _, a := range s.jobs {
+		all = append(all, *a)
 	}
-}
+	r.ShareOut(s.cluster(), all, usage.Account)
 
-func (s *site) reconcile() {
-	look := s.look()
-	look.Seen.Pool = pool.Learn(s.Cloud.ReadPool(s.t.Context()))
-	look.Seen.Inventory = pool.Learn(s.Cloud.Inventory(s.t.Context()))
-	look.LastBusy = s.lastBusy
-	s.ledger.Observe(s.cluster(), look)
-}
-
-func (s *site) measure() {
-	for _, name := range s.names {
-		part := &s.truth.Idle
-		switch n := s.Slurm.Node(name); {
-		case s.Cloud.VMs[name] == nil:
-			continue
-		case n.Busy():
-			part = &s.truth.Busy
-		case n.Is(cluster.PoweringUp):
-			part = &s.truth.Booting
-		case n.Off():
-			part = &s.truth.PoweredDown
-		}
-		*part += tick.Hours()
-		s.truth.Total += tick.Hours()
+	const highestPrice, rounding = 11, 0.0003
+	var cost, sharedCost, sharedHours float64
+	for _, share := range r.Shares {
+		cost, sharedCost, sharedHours = *r.Cost, sharedCost+*share.Cost, sharedHours+share.Hours
 	}
-}
-
-func near(t *testing.T, what string, got, want, within float64) {
-	t.Helper()
-	t.Logf("%-32s %8.2f, truly %8.2f", what, got, want)
-	if math.Abs(got-want) > within {
-		t.Errorf("%s is off by more than %.2f", what, within)
+	margin := float64(len(want.vms))*2*s.Policy.PollInterval.Hours() + rounding
+	if math.Abs(r.Hours.Total-want.hours) > margin || math.Abs(cost-want.cost) > margin*highestPrice {
+		s.t.Fatalf("%s has %g hours for %g, but the cloud has %g for %g\n%s",
+			month.Month(), r.Hours.Total, cost, want.hours, want.cost, s.Trace())
 	}
-}
-
-// With -v, this prints the figures of docs/dev/benchmarks.md.
-func TestTotalsAndAdviceAgreeWithTheSimulation(t *testing.T) {
-	for name, jobs := range workloads {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s, got := play(t, jobs, 10*time.Minute)
-			near(t, "total", got.Hours.Total, s.truth.Total, 0.005*s.truth.Total)
-			near(t, "booting", got.Hours.Booting, s.truth.Booting, 0.005*s.truth.Total)
-			near(t, "busy", got.Hours.Busy, s.truth.Busy, 0.02*s.truth.Total)
-			near(t, "idle", got.Hours.Idle, s.truth.Idle, 0.02*s.truth.Total)
-			near(t, "powered down", got.Hours.PoweredDown, s.truth.PoweredDown, 0.005*s.truth.Total)
-			near(t, "cold starts", float64(got.ColdStarts), float64(len(s.waits)), 0)
-			median := slices.Sorted(slices.Values(s.waits))[len(s.waits)/2]
-			near(t, "median wait", got.MedianWait, median, 0.05*median)
-
-			if len(got.Advice) == 0 {
-				t.Fatal("there is no advice")
-			}
-			for _, a := range got.Advice {
-				// Jobs that are shorter than a boot pile up on new nodes,
-				// which a longer SuspendTime would not have built.
-				within := 0.03
-				if name == "short" {
-					within = 0.3
-				}
-				other, _ := play(t, jobs, time.Duration(a.SuspendTime)*time.Second)
-				with := fmt.Sprintf(" with %gs", a.SuspendTime)
-				near(t, "extra hours"+with, a.Hours, other.truth.Total-s.truth.Total, within*other.truth.Total)
-				near(t, "extra cold starts"+with, float64(a.ColdStarts), float64(len(other.waits)-len(s.waits)),
-					(within+0.03)*float64(max(len(s.waits), len(other.waits))))
-			}
-		})
+	if math.Abs(sharedCost-cost) > 1e-7 || math.Abs(sharedHours-r.Hours.Total) > 1e-7 {
+		s.t.Fatalf("%+v do not add up to %g hours for %g", r.Shares, r.Hours.Total, cost)
+	}
+	if s.watched && slices.ContainsFunc(r.Shares, func(share usage.Share) bool { return share.Name == waited }) {
+		s.t.Fatalf("a job that never started pays: %+v\n%s", r.Shares, s.Trace())
 	}
 }

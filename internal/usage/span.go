@@ -1,11 +1,35 @@
 package usage
 
 import (
-	"slices"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/clock"
 	"github.com/slurm-tfe/slurm-tfe/internal/schedule"
 )
+
+// seconds is a length of time, or a time as Unix counts it.
+type seconds int64
+
+func secondsOf(d time.Duration) seconds { return seconds(d / time.Second) }
+
+func unix(t time.Time) seconds { return seconds(t.Unix()) }
+
+func (s seconds) hours() float64 { return float64(s) / 3600 }
+
+func (s seconds) in(zone *time.Location) time.Time { return time.Unix(int64(s), 0).In(zone) }
+
+// A stretch is a Span to compute with. It is empty if it does not end after it begins.
+type stretch struct{ from, to seconds }
+
+func (s stretch) length() seconds { return max(s.to-s.from, 0) }
+
+func (s stretch) has(t seconds) bool { return s.from <= t && t < s.to }
+
+func (s stretch) within(other stretch) stretch {
+	return stretch{max(s.from, other.from), min(s.to, other.to)}
+}
+
+func (s stretch) widened(by seconds) stretch { return stretch{s.from - by, s.to + by} }
 
 // Span is a stretch of time.
 type Span struct {
@@ -17,7 +41,7 @@ type Span struct {
 // more than two days ago, a whole day.
 func Since(back time.Duration, now time.Time) Span {
 	from := now.Add(-back)
-	if back <= maxHours*time.Hour {
+	if back <= 48*time.Hour {
 		return Span{startOfHour(from), nextDay(now)}
 	}
 	return Span{startOfDay(from), nextDay(now)}
@@ -38,13 +62,15 @@ func MonthOf(t time.Time) schedule.Dates {
 	return schedule.Dates{First: first, Last: first.AddDate(0, 1, -1)}
 }
 
-func (s Span) middle() time.Time {
-	return s.From.Add(s.To.Sub(s.From) / 2).Truncate(time.Second)
-}
+func (s Span) stretch() stretch { return stretch{unix(s.From), unix(s.To)} }
 
 // clamp returns the whole second within the span that is nearest to t.
 func (s Span) clamp(t time.Time) time.Time {
-	return later(s.From, earlier(t.Truncate(time.Second), s.To)).In(s.To.Location())
+	t = t.Truncate(time.Second)
+	if t.After(s.To) {
+		t = s.To
+	}
+	return clock.Later(s.From, t).In(s.To.Location())
 }
 
 // Date is a day in the controller's time zone, such as 2027-01-12.
@@ -68,6 +94,3 @@ func nextDay(t time.Time) time.Time {
 func startOfHour(t time.Time) time.Time {
 	return t.Truncate(time.Minute).Add(-time.Duration(t.Minute()) * time.Minute)
 }
-
-func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
-func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

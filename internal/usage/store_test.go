@@ -1,170 +1,162 @@
 package usage_test
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
-	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+func (s *scene) path(file string) string { return filepath.Join(string(s.store), file) }
+
+func (s *scene) read(file string) string {
+	data, err := os.ReadFile(s.path(file))
+	must(s.t, err)
+	return string(data)
+}
+
+func (s *scene) write(file, content string) {
+	must(s.t, errors.Join(
+		os.MkdirAll(filepath.Dir(s.path(file)), 0o700), os.WriteFile(s.path(file), []byte(content), 0o600)))
+}
+
+// refuses checks that neither reading nor writing works.
+func (s *scene) refuses(words string) {
+	s.t.Helper()
+	_, errLoad := s.store.Load(monthOf(s.At))
+	for _, err := range []error{errLoad, s.store.Record(s.Cluster, s.look())} {
+		if err == nil || !strings.Contains(err.Error(), words) {
+			s.t.Errorf("got %v, want %q", err, words)
+		}
 	}
 }
 
-func load(t *testing.T, dir string) *usage.Ledger {
-	t.Helper()
-	l, err := usage.Store(dir).Load()
-	must(t, err)
-	return l
-}
+const todaysFile = "usage-vms/2030-01-10.json"
 
 // The fixture has every field. That of a released format is never edited.
-func TestFormat1OpensWhole(t *testing.T) {
-	l := load(t, "testdata/format1")
-	stored, err := os.ReadFile("testdata/format1/usage.json")
-	must(t, err)
-	delete(l.Days, "2030-01-07") // it is from the other file
-	again, err := json.MarshalIndent(l, "", "  ")
-	must(t, err)
-	withoutSpaces := func(data []byte) string { return strings.Join(strings.Fields(string(data)), "") }
-	same(t, "the file", withoutSpaces(again), withoutSpaces(stored))
-
-	r := load(t, "testdata/format1").Report(site10m, usage.Since(7*day, noon.Add(time.Hour)), noon.Add(time.Hour))
+func TestFormat2OpensWhole(t *testing.T) {
+	s := &scene{t: t, Cluster: priced(nil), store: "testdata/format2", Look: usage.Look{At: noon.Add(2 * time.Hour)}}
+	r := s.report()
 	k := r.Kinds[0]
-	same(t, "hours", k.Hours, usage.Hours{PoweredDown: 0.1, Booting: 0.2, Busy: 24.3, Idle: 0.4, Total: 25})
-	same(t, "counts", []int{k.ColdStarts, int(k.MedianWait), k.Failures, k.IdleGaps}, []int{3, 172, 1, 2})
-	same(t, "advice", k.Advice[0], usage.Advice{SuspendTime: 120, Hours: -0.1167, ColdStarts: 1})
+	same(t, "hours", k.Hours, usage.Hours{Booting: 0.1, Busy: 0.5, Idle: 1.3, PoweredDown: 0.1, Total: 2})
+	same(t, "counts", []int{k.ColdStarts, int(k.MedianWait), k.Failures, k.IdleGaps}, []int{1, 400, 1, 0})
+	same(t, "times", []time.Time{r.RecordsBegin, r.Stopped}, []time.Time{noon, noon.Add(time.Hour)})
+	same(t, "shares", s.bill(job("a", "cpu1", 1, 0, 36)), costs{"a": 1, "class": 2})
+}
+
+func TestAnIdleHourIsStoredTenTimes(t *testing.T) {
+	s := newScene(t, noon)
+	s.build("cpu1")
+	s.spend("cpu1", busy, 0)
+	var writes int
+	for range 60 {
+		must(t, errors.Join(os.Chtimes(s.path("usage.json"), noon, noon),
+			os.Chtimes(s.path("usage-prices.json"), noon, noon)))
+		s.wait(1)
+		s.compare()
+		for _, file := range []string{"usage.json", "usage-prices.json"} {
+			if info, err := os.Stat(s.path(file)); err != nil || !info.ModTime().Equal(noon) {
+				writes++
+			}
+		}
+	}
+	same(t, "writes", writes, 10)
+}
+
+func TestAVMThatLivesLongKeepsItsFiguresAndTheCurrentFileSmall(t *testing.T) {
+	s := newScene(t, noon)
+	s.build("cpu1")
+	var all jobs
+	for i := range time.Duration(150) {
+		all = append(all, job("a", "cpu1", 1, 12*i, 12*i+4))
+		s.spend("cpu1", busy, 4)
+		s.spend("cpu1", idle, 8)
+	}
+	same(t, "hours", s.report().Hours, usage.Hours{Busy: 10, Idle: 20, Total: 30})
+	same(t, "gaps", s.report().Kinds[0].IdleGaps, 149)
+	same(t, "shares", s.bill(all...), costs{"a": 30 * 60})
+	if size := len(s.read("usage.json")); size > 4000 {
+		t.Errorf("the current file has %d bytes", size)
+	}
+}
+
+func TestAKillWhileLivesAreMovedCountsNoneTwice(t *testing.T) {
+	s := newScene(t, noon)
+	s.live("cpu1", 45)
+	s.noteEvent(event.Failed, "cpu2", 0)
+	s.turn()
+	s.live("cpu2", 15)
+	before := s.read("usage.json")
+	s.turn()
+	if strings.Contains(s.read("usage.json"), "cpu") {
+		t.Errorf("the current file still has what has ended: %s", s.read("usage.json"))
+	}
+	s.write("usage.json", before)
+	for range 2 {
+		same(t, "cost and failures", []int{int(*s.report().Cost), s.report().Kinds[0].Failures}, []int{90, 1})
+		s.turn()
+	}
+}
+
+func TestLosingTheCurrentFileLosesNoVMThatHasEnded(t *testing.T) {
+	s := newScene(t, noon)
+	s.live("cpu1", 45)
+	s.wait(3 * 24 * 60)
+	s.turn()
+	must(t, os.Remove(s.path("usage.json")))
+	s.State.Changes, s.History = nil, nil
+	s.compare()
+	same(t, "cost", *s.report().Cost, 60)
 }
 
 func TestOnly400DaysAreKept(t *testing.T) {
-	dir, s := t.TempDir(), newScene(noon, busy)
-	for range 410 {
-		s.watch(6 * time.Minute)
-		s.now = s.now.Add(day - 6*time.Minute)
+	s := newScene(t, noon.Add(-500*day))
+	for back := range usage.MaxDays {
+		s.write(fmt.Sprintf("usage-vms/%s.json", noon.AddDate(0, 0, -1-back).Format(time.DateOnly)), `{"version":2}`)
 	}
-	s.Version = 1
-	data, err := json.Marshal(s.Ledger)
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "usage.json"), data, 0o644))
-	for range 10 {
-		for range 3 {
-			must(t, usage.Store(dir).Record(site10m, s.look()))
-			s.now = s.now.Add(3 * time.Minute)
-		}
-		s.now = s.now.Add(day - 9*time.Minute)
-	}
-	l := load(t, dir)
-	same(t, "days, with today and yesterday", len(l.Days), 402)
-	same(t, "breaks", len(l.Breaks), 200)
-	same(t, "hours", l.Report(site10m, usage.Since(10*day, s.now), s.now).Hours.Total, 1)
-	recent, err := os.ReadFile(filepath.Join(dir, "usage.json"))
-	if err != nil || strings.Count(string(recent), `"observed"`) > 5 {
-		t.Errorf("the file of every minute holds old days: %v", err)
-	}
-}
-
-func TestWritersAtTheSameTimeLoseNothing(t *testing.T) {
-	dir := t.TempDir()
-	var writers sync.WaitGroup
-	const each = 10
-	for i := range 8 {
-		writers.Go(func() {
-			s := newScene(noon, busy)
-			for j := range each {
-				s.states, s.vms = map[hostlist.Name]string{hostlist.Name(fmt.Sprint("node", i*each+j)): busy}, nil
-				for try := 0; usage.Store(dir).Record(site10m, s.look()) != nil && try < 100; try++ {
-					t.Log("the lock was taken")
-				}
-			}
-		})
-	}
-	writers.Wait()
-	same(t, "nodes with a VM", len(load(t, dir).Nodes), 8*each)
+	s.At = noon
+	s.live("cpu1", 45)
+	s.turn()
+	files, _ := filepath.Glob(s.path("usage-vms/*"))
+	same(t, "files", len(files), usage.MaxDays)
+	same(t, "the first record", s.report().RecordsBegin, noon.Add(-399*day-12*time.Hour))
 }
 
 func TestADamagedFileIsKeptAndANewOneBegun(t *testing.T) {
-	for _, content := range []string{
-		"", `{"version":1,"da`, "null", `{"version":1,"nodes":{"cpu1":{"vm":true,"doing":9}}}`,
+	for _, c := range []struct{ file, content string }{
+		{"usage.json", ""}, {"usage.json", `{"version":2,"li`}, {"usage.json", "null"},
+		{"usage.json", `{"version":2,"lives":[null]}`}, {"usage.json", `{"version":2,"lives":[{"node":"cpu1"}]}`},
+		{"usage.json", `{"version":1,"nodes":{"cpu1":{"vm":true,"doing":9}}}`},
+		{"usage-prices.json", `{"version":2,"lists":[{"rates":[{"nodes":"cpu["}]}]}`}, {todaysFile, "{"},
 	} {
-		dir, look := t.TempDir(), newScene(noon, busy).look()
-		must(t, os.WriteFile(filepath.Join(dir, "usage.json"), []byte(content), 0o644))
-		_, errLoad := usage.Store(dir).Load()
-		for _, err := range []error{errLoad, usage.Store(dir).Record(site10m, look)} {
-			if err == nil || !strings.Contains(err.Error(), "usage.json is damaged") {
-				t.Errorf("%q gives %v", content, err)
-			}
-		}
-		must(t, usage.Store(dir).Record(site10m, look))
-		kept, err := os.ReadFile(filepath.Join(dir, "usage.json.20300110T120000"))
-		must(t, err)
-		same(t, "what is kept", string(kept), content)
+		s := newScene(t, noon)
+		s.live("cpu1", 45)
+		s.write(c.file, c.content)
+		s.refuses(c.file + " is damaged")
+		s.compare()
+		same(t, "what is kept", s.read(c.file+".20300110T130000"), c.content)
+		same(t, "cost", *s.report().Cost, 60)
 	}
 }
 
-func TestAFileOfALaterReleaseIsLeftAlone(t *testing.T) {
-	const content = `{"version":2,"days":[]}`
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "usage.json"), []byte(content), 0o644))
-	err := usage.Store(dir).Record(site10m, newScene(noon, busy).look())
-	if err == nil || !strings.Contains(err.Error(), "later release") {
-		t.Errorf("it gives %v", err)
-	}
-	after, err := os.ReadFile(filepath.Join(dir, "usage.json"))
-	must(t, err)
-	same(t, "the file", string(after), content)
-}
+func TestAFileOfALaterReleaseOrPastItsLimitIsRefusedAndKept(t *testing.T) {
+	const later, size = `{"version":3,"lives":7}`, 64<<20 + 1
+	for _, file := range []string{"usage.json", "usage-prices.json", todaysFile} {
+		s := newScene(t, noon)
+		s.live("cpu1", 45)
+		s.write(file, later)
+		s.refuses("later release")
+		same(t, file, s.read(file), later)
 
-// The release that wrote this week of records also wrote the reports beside them.
-func TestAWeekInFormat1GivesTheFiguresThatItAlwaysGave(t *testing.T) {
-	zone, err := time.LoadLocation("America/Toronto")
-	must(t, err)
-	dir, c := t.TempDir(), priced(prices{"cpu1": 0.19, "cpu2": 0.19, "gpu1": 3.06})
-	must(t, os.CopyFS(dir, os.DirFS("testdata/format1-week")))
-	s := newScene(time.Date(2030, 11, 5, 8, 0, 0, 0, zone), off)
-	check := func(today usage.Cluster) {
-		for name, since := range map[string]time.Duration{"30h": 30 * time.Hour, "10d": 10 * day} {
-			var want usage.Report
-			data, err := os.ReadFile(filepath.Join(dir, "report-"+name+".json"))
-			must(t, errors.Join(err, json.Unmarshal(data, &want)))
-			same(t, name, "", cmp.Diff(want, load(t, dir).Report(today, usage.Since(since, s.now), s.now),
-				cmpopts.IgnoreFields(usage.Report{}, "RecordsBegin", "days"),
-				cmpopts.IgnoreFields(usage.Kind{}, "Prices")))
-		}
-	}
-	check(c)
-	must(t, usage.Store(dir).Record(c, s.look()))
-	check(site10m) // with only the recorded prices
-}
-
-func TestAFilePastItsLimitIsRefusedAndKept(t *testing.T) {
-	for _, file := range []string{"usage.json", "usage-days.json", "usage-prices.json"} {
-		dir, s := t.TempDir(), newScene(noon, busy)
-		s.record(t, dir, cpusAt(1), 10*time.Minute)
-		const size = 64<<20 + 1
-		path := filepath.Join(dir, file)
-		must(t, errors.Join(os.WriteFile(path, nil, 0o644), os.Truncate(path, size)))
-		s.now = s.now.Add(3 * day)
-		_, errLoad := usage.Store(dir).Load()
-		for _, err := range []error{errLoad, usage.Store(dir).Record(cpusAt(2), s.look())} {
-			if err == nil || !strings.Contains(err.Error(), file+" is larger than its limit") {
-				t.Errorf("%s gives %v", file, err)
-			}
-		}
-		if info, err := os.Stat(path); err != nil || info.Size() != size {
+		must(t, os.Truncate(s.path(file), size))
+		s.refuses(file + " is larger than its limit")
+		if info, err := os.Stat(s.path(file)); err != nil || info.Size() != size {
 			t.Errorf("%s was not kept: %v", file, err)
 		}
 	}

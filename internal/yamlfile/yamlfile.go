@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -37,7 +38,7 @@ func Parse(path, content string) ([]Entry, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return entries, nil
 		} else if err != nil {
-			return nil, syntaxError(path, content, err)
+			return nil, syntaxError(path, err)
 		}
 		root := doc.Content[0]
 		switch {
@@ -56,6 +57,27 @@ func Parse(path, content string) ([]Entry, error) {
 			return nil, err
 		}
 	}
+}
+
+var libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// syntaxError adds the next step to the library's error. Its line, if it names one, is often
+// that where the list or mapping with the mistake starts, or the line before.
+func syntaxError(path string, err error) error {
+	parts := libraryError.FindStringSubmatch(err.Error())
+	where, problem, next := path, parts[2], "check the quotes and the indentation"
+	switch {
+	case strings.HasPrefix(problem, "unknown anchor"): // it quotes the value, which may be a secret
+		problem, next = "a value starts with *, but no anchor has that name", "put the value in quotes"
+	case strings.HasPrefix(problem, "did not find expected ','"):
+		next = "close each [ and {, and inside them put quotes around a value with brackets, as in ['node[1-2]']"
+	case strings.Contains(problem, "tab character"), strings.Contains(problem, "cannot start any token"):
+		next = "indent with spaces and not tabs, and remove any ``` line that came with pasted text"
+	}
+	if line := parts[1]; line != "" {
+		where, problem = path+":"+line, problem+", on this line or a later one"
+	}
+	return fault.New(fault.Settings, "%s: not valid YAML: %s", where, problem).WithNext("%s", next)
 }
 
 func bad(where, message string) error {

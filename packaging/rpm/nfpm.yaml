@@ -20,6 +20,7 @@ rpm:
 contents:
   - {src: "${ROOT}/usr/bin", dst: /usr/bin, type: tree, expand: true}
   - {src: "${ROOT}/usr/lib", dst: /usr/lib, type: tree, expand: true}
+  - {src: "${ROOT}/usr/libexec", dst: /usr/libexec, type: tree, expand: true}
   - {src: "${ROOT}/usr/share/bash-completion", dst: /usr/share/bash-completion, type: tree, expand: true}
   - {src: "${ROOT}/usr/share/fish", dst: /usr/share/fish, type: tree, expand: true}
   - {src: "${ROOT}/usr/share/slurm-tfe", dst: /usr/share/slurm-tfe, type: tree, expand: true}

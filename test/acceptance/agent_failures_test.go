@@ -196,7 +196,8 @@ func TestALostJournalCostsNoNode(t *testing.T) {
 		"deleted":          func(path string) error { return os.RemoveAll(filepath.Dir(path)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := start(t, lab.Options{Settings: settings{"orphan_grace": "0s"}})
+			// While node2 is powering down, Slurm itself shows that it has given the VM up.
+			c := start(t, lab.Options{Conf: []string{"SuspendTimeout=25"}, Settings: settings{"orphan_grace": "0s"}})
 			c.bringUp("node[1-2]")
 			job := c.runJob("node1")
 			c.VMs.Stick("node3")
@@ -209,6 +210,9 @@ func TestALostJournalCostsNoNode(t *testing.T) {
 			c.killAgents()
 			c.must(lose(c.Path("state/slurm-tfe/journal.json")))
 			c.ws.ClearFaults()
+			if name == "deleted" { // with the id that the claim holds
+				c.run("slurm-tfe init --claim").exits(0)
+			}
 
 			c.run("slurm-tfe reconcile").exits(0, "adopted +node3")
 			c.awaitVMs("node1", "node3")
@@ -239,6 +243,7 @@ func TestTheJournalIsDeletedUnderTheFollower(t *testing.T) {
 	c.awaitNode("node2", up)
 	c.settled("node1", "node2")
 	c.wantRuns(2)
+	c.run("slurm-tfe doctor --verbose").exits(0, "^ok +claim")
 }
 
 func TestAJournalThatCannotBeReadForAWhileIsKept(t *testing.T) {

@@ -81,7 +81,7 @@ func TestABackupThatSharesTheStateTakesOverAndHandsBack(t *testing.T) {
 	c.staysQuiet(c.runOnBackup)
 }
 
-func TestABackupWithItsOwnStateNeitherSlowsThePrimaryNorRaisesAnAlarm(t *testing.T) {
+func TestABackupWithItsOwnStateChangesNothingAndDoesNotSlowThePrimary(t *testing.T) {
 	c := startWithBackup(t, lab.OwnState)
 	messages := c.webhook(func(*http.Request) {})
 	c.spyOnSlurm("$(hostname)")
@@ -103,14 +103,16 @@ func TestABackupWithItsOwnStateNeitherSlowsThePrimaryNorRaisesAnAlarm(t *testing
 	}
 
 	c.bringUp("node2")
+	c.received(messages)
+	check := c.changesNothing()
+	c.runOnBackup("slurm-tfe init --claim").exits(1, "is the controller in charge")
+	c.runOnBackup("slurm-tfe status").exits(0).lacks("init --claim")
 	if c.Version == "22.05" { // it takes over, and knows of no node that is up
 		c.awaitTakeover()
-		c.runOnBackup("slurm-tfe reconcile --dry-run").exits(0, "will be destroyed at .*: node2")
-		c.returnDuringARun("node3")
-		c.awaitText("the backup's run", "discarded", func() string {
-			c.run("slurm-tfe reconcile").exits(0)
-			return c.ws.Runs()[3].Status
-		})
+		c.runOnBackup("slurm-tfe reconcile").exits(1, otherState)
+		c.runOnBackup("slurm-tfe-resume --wait --no-slurm node3").exits(1, otherState)
+		c.must(c.StartSlurmctld(t.Context()))
+		c.await("the backup's follower has left", func() bool { return len(c.Agents("")) == 0 })
 	} else { // it never takes over
 		c.StopSlurmctld()
 		c.staysQuiet(c.runOnBackup)
@@ -119,5 +121,5 @@ func TestABackupWithItsOwnStateNeitherSlowsThePrimaryNorRaisesAnAlarm(t *testing
 	}
 	c.run("slurm-tfe reconcile").exits(0)
 	c.awaitNode("node2", up)
-	c.received(messages)
+	check()
 }

@@ -129,6 +129,7 @@ func TestSuspendRefusesABusyNodeWithoutForce(t *testing.T) {
 	c.settled("node1", "node2")
 	matches(t, "the job", c.Job(t.Context(), job), "RUNNING")
 
+	c.run("scontrol hold", job).exits(0) // so that it does not ask for the node again
 	c.run("slurm-tfe-suspend --wait --force node1").exits(0)
 	c.settled("node2")
 	c.awaitJob(job, "PENDING")
@@ -171,7 +172,7 @@ func TestNoSlurmWorksWhileSlurmctldIsDown(t *testing.T) {
 		c.run("slurm-tfe-suspend --no-slurm --wait mgmt1").exits(2, "has no node mgmt1")
 		c.run("slurm-tfe-suspend node1").exits(1, "slurmctld does not answer", "--no-slurm")
 		c.awaitVMs("node1")
-		c.ws.SetPool("[]") // slurm.conf still shows that it is a node, and no static one
+		c.ws.SetPool("[]") // the journal still shows that it is no static node
 		c.run("slurm-tfe-suspend --no-slurm --wait node1").exits(0)
 		c.settled()
 	})

@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"testing"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
 )
@@ -38,6 +39,27 @@ func TestAnOrderFollowsAReservationThatRepeats(t *testing.T) {
 		return c.run("slurm-tfe status").all
 	})
 	c.settled()
+}
+
+func TestOneClassIsCancelledAndOneOnHolidayStaysInStatus(t *testing.T) {
+	day := func(n int) time.Time { return time.Now().AddDate(0, 0, n) }
+	holiday := day(1).Format(time.DateOnly) + ".." + day(3).Format(time.DateOnly)
+	c := start(t, lab.Options{
+		Settings: settings{"warm": "[{reservation: class}, {reservation: lab, except: ['" + holiday + "']}]"},
+	})
+	reserve := "scontrol create reservation users=root duration=60 flags=weekly "
+	c.run(reserve + "reservationname=class nodes=node[1-2] starttime=now").exits(0)
+	c.run(reserve + "reservationname=lab nodes=node3 starttime=now+2days").exits(0)
+	c.run("slurm-tfe reconcile").exits(0)
+	c.awaitVMs("node1", "node2")
+
+	c.run("slurm-tfe warm --cancel node1 --dry-run").exits(0, "would print: The standing order for node1 skips")
+	returns := `It returns for node1 at \w+ \d+ \d\d:\d\d`
+	c.run("slurm-tfe warm --cancel node1").exits(0, "skips its period from", returns).lacks("has ended")
+	c.run("slurm-tfe warm --cancel node1").exits(0, "skips a period already", returns)
+	c.awaitVMs("node2")
+	c.run("slurm-tfe status").exits(0, `warm node2 until`, `warm node1 from .*in 7 days`, `warm node3 from .*in 9 days`)
+	c.run("slurm-tfe history").exits(0, "has cancelled one period: warm node1")
 }
 
 func TestAWarmOrderTakesAPartitionAndADayOfTheWeek(t *testing.T) {

@@ -31,6 +31,13 @@ func (c *cluster) cause(message string) string {
 	return regexp.QuoteMeta(message)
 }
 
+// awaitFailure waits until Slurm shows the node so, and the log has the cause, of which Slurm gets only the gist.
+func (c *cluster) awaitFailure(name, inSlurm, cause string) {
+	c.t.Helper()
+	c.awaitNode(name, inSlurm)
+	c.awaitLog(cause)
+}
+
 func TestAFailedNodeGoesBackWithItsCauseAndTheOthersCarryOn(t *testing.T) {
 	t.Parallel()
 	for name, tainted := range map[string]bool{"nothing made": false, "tainted": true} {
@@ -42,7 +49,7 @@ func TestAFailedNodeGoesBackWithItsCauseAndTheOthersCarryOn(t *testing.T) {
 				c.update("node[1-2]", "power_up")
 				c.awaitRun(1, "errored")
 				first := c.vm("node1")
-				c.awaitNode("node2", `drain.*powered_down.*\|slurm-tfe: [\w ]+: `+c.cause(message)+` \(held until`)
+				c.awaitFailure("node2", `drain.*powered_down.*\|slurm-tfe: .* \(held until`, c.cause(message))
 				c.awaitNode("node1", up)
 				c.awaitVMs("node1")
 				if c.vm("node1") != first {
@@ -67,12 +74,11 @@ func TestQuotaHoldsTheKindAndTheJobMovesToAnother(t *testing.T) {
 	job := c.submit("true")
 	c.awaitJob(job, `\|small1`)
 	c.awaitLog("release_job: ")
-	c.awaitNode("big2", `drain.*\|slurm-tfe: quota: Quota exceeded.*held until`)
+	c.awaitNode("big2", `drain.*\|slurm-tfe: quota:   the cloud's quota is used up .held until`)
 	if failures := strings.Count(c.Log(), "failed: "); failures != 1 {
 		t.Errorf("the job failed on %d nodes of the kind, want 1", failures)
 	}
 	matches(t, "big1", c.node("big1"), `\|mine$`)
-	c.run("scontrol show job", job).exits(0, "AdminComment=slurm-tfe: big[23] could not start: Quota exceeded")
 	c.awaitVMs("small1")
 	c.awaitNode("big3", "held until")
 	c.run("slurm-tfe status").exits(0, `^held +big\S+ +no +no`,
@@ -181,8 +187,8 @@ func TestBadCredentialsHoldEveryNodeAndAreNotRetried(t *testing.T) {
 		Message: "Error creating OpenStack compute client: Authentication failed",
 	})
 	c.run("slurm-tfe-resume --wait node1").exits(1, "Authentication failed", "next: check the cloud's credentials")
-	c.awaitNode("node4", `Authentication failed \(held until this is fixed\)`)
-	c.awaitNode("node1", `drain.*powered_down.*Authentication failed`)
+	c.awaitNode("node4", `denied: .* \(held until this is fixed\)`)
+	c.awaitNode("node1", `drain.*powered_down.*denied: `)
 	c.wantRuns(1)
 }
 
@@ -196,7 +202,7 @@ func TestABrokenConfigurationHoldsEveryNodeUntilItIsFixed(t *testing.T) {
 			c.wantRuns(2)
 			return
 		}
-		c.awaitNode("node4", `Unsupported argument.*\(held until this is fixed\)`)
+		c.awaitNode("node4", `bad code: .*\(held until this is fixed\)`)
 		c.awaitVMs()
 		c.wantRuns(1)
 
@@ -256,12 +262,10 @@ func TestACloudsMessageStaysText(t *testing.T) {
 			" https://x.example/log?sig=" + workspace.LogSecret,
 	})
 	job := c.submit("true", "-w", "node1")
-	c.awaitNode("node1", `\|slurm-tfe: [\w ]+: no" state=resume nodename=ALL node4\|down\|x \$\(id\) .id. `+
-		`%n \[redacted\] https://x.example/log \(held`)
+	c.awaitFailure("node1", "held until", `no" state=resume nodename=ALL node4\|down\|x \$\(id\) .id. `+
+		`%n \[redacted\] https://x.example/log( |$)`)
 	matches(t, "node4", c.node("node4"), usable)
-	for _, command := range []string{
-		"slurm-tfe status", "slurm-tfe why " + job, "slurm-tfe history", "scontrol show job",
-	} {
+	for _, command := range []string{"slurm-tfe status", "slurm-tfe why " + job, "slurm-tfe history"} {
 		c.run(command).exits(0, "state=resume").lacks("[\x1b\u202e]")
 	}
 	if strings.ContainsAny(c.Log(), "\x1b\u202e") {

@@ -133,7 +133,7 @@ func TestDoctor(t *testing.T) {
 func TestDoctorComparesTimeoutsWithTheBootsSoFar(t *testing.T) {
 	c := start(t, lab.Options{BootTime: 2 * time.Second})
 	c.bringUp("node1")
-	c.appendConf("ResumeTimeout=2")
+	c.reconfigure("ResumeTimeout=300", "ResumeTimeout=2")
 	c.must(c.WriteFile("etc/data.eyaml",
 		"jupyterhub::jupyterhub_config_hash:\n  SlurmFormSpawner:\n    start_timeout: 1\n"))
 	c.run("slurm-tfe doctor").exits(0, "^warn +timeouts +ResumeTimeout is 2s",
@@ -270,7 +270,6 @@ func TestDoctorAdvisesAfterALargeBurst(t *testing.T) {
 	c.run("slurm-tfe doctor --verbose").exits(0, "^advice +parallelism", "TFE_PARALLELISM=11").
 		lacks("^advice +resume rate")
 
-	// The limit comes after the burst: a new slurmctld 26.05 would spread it over a minute.
 	c.appendConf("ResumeRate=11")
 	c.StopSlurmctld()
 	c.must(c.StartSlurmctld(t.Context()))

@@ -37,9 +37,10 @@ func TestAJobWaitsUntilAPersonHasAppliedAChangeThatReplacesAVolume(t *testing.T)
 	for _, name := range []string{"node2", "node3", "node4"} {
 		c.awaitNode(name, heldUntilFixed)
 	}
-	c.awaitNode("node1", `drain.*powered_down.*\|slurm-tfe: .*`+replacesHome)
+	c.awaitNode("node1", `drain.*powered_down.*\|slurm-tfe: bad plan: `)
 	c.awaitJob(job, "PENDING")
-	c.run("scontrol show job", job).exits(0, "AdminComment=.*"+replacesHome+".*run-Lab0001", "Restarts=1")
+	c.awaitComment(job, "the plan would change more")
+	c.run("scontrol show job", job).exits(0, "Restarts=1")
 	c.run("slurm-tfe doctor").exits(1, "^fail +cluster hold +scaling has stopped: .*"+replacesHome,
 		"/runs/run-Lab0001$", "next: revert the change")
 	for _, command := range []string{"why", "status", "history"} {
@@ -83,9 +84,15 @@ func TestASuspendWaitsUntilAChangeThatReplacesAVolumeIsReverted(t *testing.T) {
 func TestTheSettingsSayWhichUnexpectedChangesApply(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.ws.Edit(func(s *workspace.Settings) { s.PortCommit++ })
+	c.run("slurm-tfe-resume --wait node1").exits(1, `overwrite the current settings of ports\["mgmt1"\]`)
+	c.awaitNode("node4", heldUntilFixed)
+	status := c.run("slurm-tfe status")
+	status.exits(0, `allow_changes: \[.*\]$`)
+	_, allowed, _ := strings.Cut(status.stdout, "allow_changes: ")
+	allowed, _, _ = strings.Cut(allowed, "\n")
+	c.must(c.Configure(settings{"allow_changes": allowed}))
+	c.awaitNode("node1", usable)
 	c.bringUp("node1")
-	matches(t, "the log", c.Log(), `changed: .*ports\["mgmt1"\]`)
-	c.run("slurm-tfe history").exits(0, `ports\["mgmt1"\]`)
 	c.run("slurm-tfe doctor --verbose").exits(0, "^ok +guard +each plan is checked", "^ok +plan log")
 
 	c.must(c.Configure(settings{"plan_guard": "strict", "allow_changes": `['*.volumes["home"]']`}))
@@ -148,6 +155,43 @@ func TestAPlanThatHasWaitedDoesNotDestroyANodeThatHasAJobByNow(t *testing.T) {
 	}
 }
 
+func TestAHubsClusterQueuesNothingWhileItsGuardIsOnOrAChangeIsPending(t *testing.T) {
+	const why, line = "proxy lets no plan be read", "plan_guard: off$"
+	c := start(t, lab.Options{Proxy: true, Settings: settings{"plan_guard": "protect"}})
+	home := c.homeVolume()
+	c.run("slurm-tfe status").exits(0, why, line)
+	c.run("slurm-tfe doctor").exits(1, "^fail .*"+why, line).lacks("each plan is checked")
+	c.run("slurm-tfe init").exits(0, why, line)
+	job := c.submit("true")
+	c.awaitNode("node4", heldUntilFixed)
+	c.awaitJob(job, "PENDING")
+	c.awaitLog("failed: .*" + why + ".*plan_guard: off")
+	c.run("slurm-tfe-resume node2").exits(1, why, line)
+	c.wantRuns(0)
+	if writes := c.ws.Requests("PATCH"); len(writes) > 0 {
+		t.Errorf("the pool was changed: %v", writes)
+	}
+
+	c.ws.Edit(func(s *workspace.Settings) { s.AutoApply, s.VolumeCommit = false, 1 })
+	mistake := c.ws.Push("Replace the home volume")
+	c.awaitRun(1, "planned")
+	c.ws.Discard(mistake)
+	c.must(c.Configure(settings{"plan_guard": "off"}))
+	c.awaitLog("stopped: run-Lab0001 ended as discarded, so its change is pending")
+	c.awaitNode("node4", heldUntilFixed)
+	c.run("slurm-tfe status").exits(0, "^Scaling has stopped", "^problem +run-Lab0001",
+		"next: fix or revert the change in the hub")
+	c.wantRuns(1)
+
+	c.ws.Edit(func(s *workspace.Settings) { s.AutoApply, s.VolumeCommit = true, 0 })
+	c.ws.Push("Revert it")
+	c.awaitJob(job, "COMPLETED")
+	c.wantHomeVolume(home)
+	if refused := c.ws.Refused(); len(refused) > 0 {
+		t.Errorf("the proxy refused %s", strings.Join(refused, ", "))
+	}
+}
+
 func TestBehindTheProxyPlansApplyUnreadAndNoRequestIsRefused(t *testing.T) {
 	c := start(t, lab.Options{Proxy: true})
 	home := c.homeVolume()
@@ -158,7 +202,7 @@ func TestBehindTheProxyPlansApplyUnreadAndNoRequestIsRefused(t *testing.T) {
 	c.run("slurm-tfe-suspend --wait node1").exits(0)
 	c.awaitVMs()
 	c.run("slurm-tfe reconcile").exits(0)
-	c.run("slurm-tfe init --claim").exits(0, "nothing to claim")
+	c.run("slurm-tfe init --claim").exits(0, "The proxy cannot tell another controller")
 	c.run("slurm-tfe doctor").exits(0, "^warn +guard +plans are not guarded, because the proxy").
 		lacks(`^\w+ +(claim|plan log)`)
 	if refused := c.ws.Refused(); len(refused) > 0 {

@@ -21,18 +21,13 @@ func TestAJobMovesOnFromAVMThatMissesBootTimeout(t *testing.T) {
 	c.run("slurm-tfe history --json node1").exits(0, `within 8s \(boot_timeout\)`, `"probe"`)
 }
 
-func TestAJobThatCannotBeRequeuedGetsANewVMAfterBootTimeout(t *testing.T) {
-	c := start(t, lab.Options{Stuck: "node1", Settings: settings{"boot_timeout": "8s"}})
+func TestAJobThatCannotBeRequeuedKeepsItsSlowVMAfterBootTimeout(t *testing.T) {
+	c := start(t, lab.Options{Stuck: "node1", Settings: settings{"boot_timeout": "2s"}})
 	job := c.submit("sleep 600", "--no-requeue", "-w", "node1")
-	c.awaitRun(1, "applied")
-	first := c.vm("node1")
-	c.awaitRun(2, "applied")
+	c.awaitLog("tell_job: .*did not register in time")
 	c.VMs.Boot("node1")
 	c.awaitJob(job, `RUNNING\|node1`)
-	if c.vm("node1") == first {
-		t.Error("the job has the first VM")
-	}
-	c.run("scontrol show job", job).exits(0, "Restarts=0", "AdminComment=.*boot_timeout")
+	c.wantRuns(1)
 }
 
 func TestAHeterogeneousJobThatLacksAComponentReleasesTheOthers(t *testing.T) {
@@ -43,7 +38,7 @@ func TestAHeterogeneousJobThatLacksAComponentReleasesTheOthers(t *testing.T) {
 	c.awaitLog("job " + job + " cannot start")
 	c.awaitVMs()
 	c.awaitJob(job, "PENDING")
-	c.run("scontrol show job", job+"+1").exits(0, "AdminComment=.*gpu1 could not start")
+	c.awaitComment(job+"+1", "The cloud is full")
 }
 
 func TestARealSlurmdAnswersUntilItDies(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
 	"github.com/slurm-tfe/slurm-tfe/test/need"
 	"github.com/slurm-tfe/slurm-tfe/test/workspace"
@@ -249,6 +250,14 @@ func (c *cluster) awaitJob(id, pattern string) {
 	c.awaitText("job "+id, pattern, func() string { return c.Job(c.t.Context(), id) })
 }
 
+// awaitComment waits until the job's AdminComment matches.
+func (c *cluster) awaitComment(id, pattern string) {
+	c.t.Helper()
+	c.awaitText("the comment of job "+id, pattern, func() string {
+		return c.run("squeue --noheader --Format=admin_comment: --jobs=" + id).all
+	})
+}
+
 func (c *cluster) awaitLog(pattern string) {
 	c.t.Helper()
 	c.awaitText("the log", pattern, c.Log)
@@ -302,7 +311,10 @@ func (c *cluster) untouched() {
 
 // claimed gives the workspace the claim that the first reconcile would write.
 func (c *cluster) claimed() {
-	c.ws.Edit(func(s *workspace.Settings) { s.Pool().Description = "slurm-tfe cluster: lab" })
+	c.t.Helper()
+	id, err := journal.NewIdentity(c.Path("state/slurm-tfe")).EnsureID()
+	c.must(err)
+	c.ws.Edit(func(s *workspace.Settings) { s.Pool().Description = "slurm-tfe cluster: lab (id " + string(id) + ")" })
 }
 
 func (c *cluster) withinRateLimits() {

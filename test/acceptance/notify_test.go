@@ -210,16 +210,19 @@ func TestTheFollowerScalesWhileAReceiverHangs(t *testing.T) {
 		case <-answer:
 		case <-t.Context().Done():
 		case <-r.Context().Done():
-			t.Error("the follower gave the receiver up before it had done its work")
+			t.Error("reconcile gave the receiver up before the follower had done its work")
 		}
 	})
 	c.bringUp("node1")
 	c.acceptToken("the-new-token")
 	c.run("slurm-tfe-suspend node1")
-	c.await("the follower calls the webhook", func() bool { return calls.Load() > 0 })
+	timer := c.Command(t.Context(), "slurm-tfe", "reconcile")
+	c.must(timer.Start())
+	c.await("reconcile calls the webhook", func() bool { return calls.Load() > 0 })
 	c.acceptToken(workspace.Token)
 	c.awaitVMs()
 	close(answer)
+	_ = timer.Wait() // it fails for the token
 	c.settled()
 	c.run("slurm-tfe reconcile").exits(0)
 	c.received(chat, "Problem on lab.*rejected the token", "Ended on lab")
@@ -241,6 +244,6 @@ func TestAFullDiskRepeatsNoMessage(t *testing.T) {
 	c.acceptToken("the-new-token")
 	for range 3 {
 		c.run("slurm-tfe reconcile").exits(1)
-		c.received(chat, "Problem on lab")
+		c.received(chat, "cannot keep its state.*no space left", "Problem on lab.*rejected the token")
 	}
 }

@@ -125,7 +125,7 @@ func TestAJobThatComesDuringAPauseWaitsAndIsNotRequeued(t *testing.T) {
 	c.awaitVMs("node1", "node2")
 	c.wantRuns(2)
 
-	c.run("slurm-tfe unpause").exits(0, "not paused")
+	c.run("slurm-tfe unpause").exits(0, "The pause has ended")
 	c.awaitNode("node3", up)
 	c.neverRequeued(job)
 	c.settled("node2", "node3")

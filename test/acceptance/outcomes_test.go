@@ -12,7 +12,7 @@ func TestWarmStraightAfterUnpauseIsMet(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.run("slurm-tfe pause").exits(0, "Scaling is paused").lacks("drained")
 	c.run("slurm-tfe warm node1 --for 1h").exits(0, "cannot be met now", "has paused scaling").lacks("will be up")
-	c.run("slurm-tfe unpause").exits(0, "Scaling is not paused").lacks("drained")
+	c.run("slurm-tfe unpause").exits(0, "The pause has ended").lacks("drained")
 	c.run("slurm-tfe warm node2 --for 1h").exits(0, "node2 will be up").lacks("paused")
 	c.awaitVMs("node1", "node2")
 }
@@ -21,14 +21,14 @@ func TestACommandSaysThatItsRequestIsOnlyRecordedWhileNoFollowerTakesIt(t *testi
 	c := start(t, lab.Options{})
 	store := journal.NewStore(c.Path("state/slurm-tfe"))
 	c.run("slurm-tfe unpause").exits(0) // so that the state folder is the Slurm user's
-	var post *journal.Post
+	var lock *journal.FollowerLock
 	c.await("the test stands in for a follower that is busy", func() bool {
-		post, _ = store.TakePost()
-		return post != nil
+		lock, _ = store.TryFollowerLock()
+		return lock != nil
 	})
 	c.run("slurm-tfe warm node2 --for 1h").exits(1, "only recorded").lacks("will be up")
 	c.run("slurm-tfe-resume node1").exits(0, "only recorded")
-	post.Leave()
+	lock.Unlock()
 	c.run("slurm-tfe reconcile").exits(0)
 	c.awaitVMs("node1", "node2")
 }
@@ -59,6 +59,6 @@ func TestTheNotificationOfARefusedPlanLinksToItsRun(t *testing.T) {
 	chat := c.webhook(atOnce)
 	c.ws.Edit(func(s *workspace.Settings) { s.VolumeCommit++ })
 	c.submit("true")
-	c.await("a message has come", func() bool { return len(chat.all()) > 0 })
+	c.reconcileUntil("a message has come", func() bool { return len(chat.all()) > 0 })
 	c.received(chat, "(?s)Cause: .*"+replacesHome+`.*\nRun: http\S+/runs/run-Lab0001\n`)
 }

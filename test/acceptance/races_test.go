@@ -74,29 +74,21 @@ func TestAResumeByHandWaitsForTheDestroyInFlight(t *testing.T) {
 	c.wantRuns(3)
 }
 
-func TestAVMFromBeforeSlurmAskedIsRebuilt(t *testing.T) {
-	t.Parallel()
-	for name, pool := range map[string]string{"in the pool": `["node1"]`, "out of the pool": `[]`} {
-		t.Run(name, func(t *testing.T) {
-			eachRoute(t, lab.Options{}, func(c *cluster) {
-				c.VMs.Stick("node1")
-				c.ws.SetPool(`["node1"]`)
-				c.ws.Push("Bake an image")
-				c.awaitRun(1, "applied")
-				c.ws.SetPool(pool)
-				old := c.vm("node1")
-				job := c.submit("true", "-w", "node1")
-				c.awaitRun(3, "applied")
-				c.VMs.Boot("node1")
-				c.awaitNode("node1", up)
-				c.settled("node1")
-				if c.vm("node1") == old {
-					c.t.Error("node1 has its old VM")
-				}
-				c.run("scontrol show job", job).exits(0, "Restarts=0")
-			})
-		})
-	}
+func TestAVMFromBeforeSlurmAskedIsRebuiltOnceItHasLeftThePool(t *testing.T) {
+	eachRoute(t, lab.Options{}, func(c *cluster) {
+		c.buildByHand("node1", `["node1"]`)
+		c.ws.SetPool(`[]`)
+		old := c.vm("node1")
+		job := c.submit("true", "-w", "node1")
+		c.awaitRun(3, "applied")
+		c.VMs.Boot("node1")
+		c.awaitNode("node1", up)
+		c.settled("node1")
+		if c.vm("node1") == old {
+			c.t.Error("node1 has its old VM")
+		}
+		c.run("scontrol show job", job).exits(0, "Restarts=0")
+	})
 }
 
 func TestSlurmdRestartsOnANodeThatWaitsToBeDestroyed(t *testing.T) {

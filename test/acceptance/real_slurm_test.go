@@ -83,7 +83,7 @@ func TestADeadVMIsDestroyedAndItsNodeReturnsToService(t *testing.T) {
 	c.bringUp("node1")
 	c.VMs.Crash("node1")
 	c.awaitNode("node1", `^down.*\|Not responding`)
-	c.run("slurm-tfe reconcile --replace-dead-after 1h").exits(0).lacks("node1")
+	c.run("slurm-tfe reconcile --replace-dead-after 1h").exits(0).lacks("destroyed")
 	c.awaitText("reconcile", "node1.*not responding for over", func() string {
 		return c.run("slurm-tfe reconcile").all
 	})
@@ -135,15 +135,13 @@ func TestAJobThatCannotBeRequeuedIsWaitedForAndToldWhyItEnds(t *testing.T) {
 	c := start(t, lab.Options{Settings: settings{"give_up_after": "1s"}})
 	c.lock("alice")
 	job := c.submit("true", "--no-requeue", "-w", "node1")
-	c.awaitText("the job", "AdminComment=slurm-tfe: node1 has not started yet: .*locked", func() string {
-		return c.run("scontrol show job", job).all
-	})
+	c.awaitComment(job, "Your node is delayed: .*locked")
 	c.lock("")
 	c.awaitNode("node1", up)
 	matches(t, "the job", c.Job(t.Context(), job), `^(CONFIGURING|RUNNING|COMPLETING|COMPLETED)\|node1`)
 
-	c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: noQuota})
-	c.run("srun -w node2 true").exits(1, "node2 could not start: Quota exceeded.*cannot be requeued")
+	c.ws.Fail(workspace.Create("node2"), workspace.Failure{Message: "No valid host was found"})
+	c.run("srun -w node2 true").exits(1, "node2 could not start: the cloud has no room.*cannot be requeued")
 }
 
 func TestOnIncusNoJobStartsOnAVMThatIsGoing(t *testing.T) {

@@ -2,8 +2,10 @@ package acceptance
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
 	"github.com/slurm-tfe/slurm-tfe/test/need"
@@ -20,7 +22,20 @@ func (c *cluster) buildByHand(nodes, pool string) {
 	c.await("the run ends", c.ws.Idle)
 }
 
-func TestReconcileWithNothingToRepairWritesOnlyTheUsage(t *testing.T) {
+// writeTimes returns when each file in the state folder, and each of the others, was last written.
+func (c *cluster) writeTimes(others ...string) map[string]time.Time {
+	c.await("no process of ours runs", func() bool { return len(c.Agents("")) == 0 })
+	files, _ := filepath.Glob(c.Path("state/slurm-tfe/*"))
+	times := map[string]time.Time{}
+	for _, file := range append(files, others...) {
+		if info, err := os.Stat(file); err == nil && info.Mode().Type() != os.ModeNamedPipe {
+			times[filepath.Base(file)] = info.ModTime()
+		}
+	}
+	return times
+}
+
+func TestReconcileWithNothingToRepairRecordsEachVMOnceAndThenOnlyTheUsage(t *testing.T) {
 	opts := lab.Options{Static: "static1", Workspace: workspace.Options{Pool: []string{"node1"}}}
 	eachRoute(t, opts, func(c *cluster) {
 		c.awaitNode("node1", up)
@@ -28,27 +43,49 @@ func TestReconcileWithNothingToRepairWritesOnlyTheUsage(t *testing.T) {
 		c.claimed()
 		c.update("node2", "drain", "mine")
 		c.must(c.Configure(settings{"log_level": "info"}))
+		c.awaitText("the journal", `"vms":{"node1":{"standing":"in_use"[^}]*"up_under"[^}]*}}`, func() string {
+			c.run("slurm-tfe reconcile").exits(0).lacks(".")
+			return c.ReadFile("state/slurm-tfe/journal.json")
+		})
+		before := c.writeTimes()
 		c.run("slurm-tfe reconcile").exits(0).lacks(".")
 		c.untouched()
-		if _, err := os.Stat(c.Path("state/slurm-tfe/journal.json")); err == nil || c.Log() != "" {
+		if after := c.writeTimes(); after["journal.json"] != before["journal.json"] || c.Log() != "" {
 			c.t.Errorf("it wrote the journal or the log: %s", c.Log())
 		}
-		matches(c.t, "the usage", c.ReadFile("state/slurm-tfe/usage.json"), `"node1":{"vm":true`)
+		matches(c.t, "the usage", c.ReadFile("state/slurm-tfe/usage.json"), `"lives":\[{"node":"node1"`)
 	})
 }
 
+func TestReconcileWithWrongSettingsOfItsOwnLeavesTheClusterAsItIs(t *testing.T) {
+	c := start(t, lab.Options{})
+	c.bringUp("node1")
+	c.run("slurm-tfe keep node1").exits(0) // so that the follower stays
+	c.run("slurm-tfe reconcile").exits(0)
+	c.must(c.WriteFile("run/token", "expired"))
+	c.run("slurm-tfe reconcile --token-file", c.Path("run/token")).exits(1, "rejected the token")
+	c.run("slurm-tfe reconcile --workspace ws-Mistyped").exits(1, "404")
+	c.run("slurm-tfe reconcile").exits(0).lacks(".")
+	j := c.ReadFile("state/slurm-tfe/journal.json")
+	if strings.Contains(j, "rejected") || strings.Contains(j, "Mistyped") {
+		t.Errorf("the journal is %s", j)
+	}
+	matches(t, "node2", c.node("node2"), usable)
+}
+
 func TestReconcileDestroysOrphansAfterTheirGrace(t *testing.T) {
-	eachEngine(t, lab.Options{Static: "static1", Settings: settings{"keep": "node3"}}, func(c *cluster) {
-		c.claimed()
-		c.buildByHand("node[1-3]", `["node1","node2","node3"]`)
+	opts := lab.Options{Static: "static1", Conf: noSuspendHook, Settings: settings{"keep": "node3"}}
+	eachEngine(t, opts, func(c *cluster) {
+		c.bringUp("node[1-3]")
+		c.loseSuspend("node1", "node2", "node3")
 		c.ws.SetPool(`["node1","node3","builder1"]`)
+		c.run("slurm-tfe reconcile").exits(0, `orphan +node\[1-2\]`)
 		c.run("slurm-tfe status").exits(0, `^problem +node\[1-2\]: Slurm does not want it`,
 			`^unknown +builder1 +yes +no +not a node`)
-		c.run("slurm-tfe reconcile").exits(0, `orphan +node\[1-2\]`)
 		c.run("slurm-tfe reconcile --dry-run").exits(0, `^VMs that will be destroyed at .*: node\[1-2\]$`)
 		c.run("slurm-tfe reconcile --dry-run --orphan-grace 1ms").exits(0, `^run +suspend node\[1-2\]`)
 		c.await("no process of ours runs", func() bool { return len(c.Agents("")) == 0 })
-		c.untouched()
+		c.wantRuns(1)
 
 		c.run("slurm-tfe reconcile --orphan-grace 1ms").exits(0, "orphan_grace has passed")
 		c.awaitLog(`off: .*node\[1-2\]`)
@@ -165,6 +202,7 @@ func TestMetricsShowAnExpiredTokenBeforeAnyJobNeedsANode(t *testing.T) {
 	metrics := func() string { return c.ReadFile("run/slurm_tfe.prom") }
 	c.bringUp("node1")
 	c.buildByHand("node2", `["node1","node2"]`)
+	c.ws.SetPool(`["node1"]`)
 	c.ws.Fail(workspace.Create("gpu1"), workspace.Failure{Message: noQuota})
 	c.run("slurm-tfe-resume --wait gpu1").exits(1)
 	c.awaitNode("gpu1", "held until")

@@ -52,7 +52,7 @@ func TestRecoverLiftsHolds(t *testing.T) {
 	job := c.submit("true", "-w", "node1")
 	c.awaitNode("node1", "held until")
 	c.run("slurm-tfe why", job).exits(0, "back in service at", "the cause: Quota exceeded",
-		"next: raise the quota, then run slurm-tfe recover \\S+$", "runs/run-Lab0001")
+		"to fix it: .*raise the quota", "next: to try again now, run slurm-tfe recover \\S+$", "runs/run-Lab0001")
 	c.run("slurm-tfe recover --yes")
 	c.awaitNode("node1", up)
 	c.awaitNode("node4", usable)

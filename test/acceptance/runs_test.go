@@ -64,7 +64,7 @@ func TestARunThatHangsIsCancelledAndKeepsWhatItBuilt(t *testing.T) {
 	c.update("gpu1,node1", "power_up")
 	c.awaitRun(1, "canceled")
 	built := c.vm("node1")
-	c.awaitNode("gpu2", `\|slurm-tfe: [\w ]+: the cloud did not finish its VM in 3s.*held until`)
+	c.awaitFailure("gpu2", "held until", "the cloud did not finish its VM in 3s")
 	c.awaitNode("node1", up)
 	c.awaitVMs("node1")
 	matches(t, "node2", c.node("node2"), usable)

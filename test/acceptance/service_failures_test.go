@@ -81,7 +81,7 @@ func TestALongOutageHandsResumesBackAndKeepsSuspends(t *testing.T) {
 	c.ws.Inject(workspace.Fault{Status: 503})
 	c.update("node1", "power_down")
 	job := c.submit("true", "-w", "node2")
-	c.awaitNode("node2", `drain.*\|slurm-tfe: [\w ]+: gave up after 2s: Terraform Cloud answered 503`)
+	c.awaitFailure("node2", `drain.*\|slurm-tfe: outage: `, "gave up after 2s: Terraform Cloud answered 503")
 	c.awaitJob(job, "PENDING")
 	c.awaitNode("node1", `powered_down.*waiting for its VM`)
 	c.run("slurm-tfe status").exits(0, `^destroying +node1 +unknown +unknown`)
@@ -111,16 +111,15 @@ func TestAWorkspaceThatStaysBlockedHandsTheNodeBack(t *testing.T) {
 		theirs := c.ws.Push("Add a login node")
 		c.awaitRun(1, "planned")
 		c.update("node1", "power_up")
-		c.awaitNode("node1",
-			`\|slurm-tfe: [\w ]+: gave up after 3s: the workspace is blocked by run-Lab0001, which waits for a person`)
+		c.awaitFailure("node1", `\|slurm-tfe: blocked: `, "gave up after 3s: .*run-Lab0001.* waits for a person")
 		c.run("slurm-tfe doctor").exits(1, "^fail +queue .*blocked by run-Lab0001")
 
-		// A pending run cannot be ended, so ours is still in the queue.
+		// A pending run cannot be ended, so if ours was queued, it still is.
 		c.ws.Discard(theirs)
 		c.awaitNode("node1", "held until")
 		c.awaitVMs()
-		if c.Opts.Proxy { // it builds a VM that nobody wants, and a third run destroys that
-			c.wantRuns(3)
+		if c.Opts.Proxy { // ours would apply their change
+			c.wantRuns(1)
 		} else if status := c.ws.Runs()[1].Status; status != "canceled" && status != "discarded" {
 			c.t.Errorf("the run that we gave up is %s", status)
 		}
@@ -133,7 +132,7 @@ func TestOurRunIsDiscarded(t *testing.T) {
 		c.lock("user-1")
 		c.update("node2", "power_up")
 		c.ws.Discard(c.awaitRun(2, "pending").ID)
-		c.awaitNode("node2", `\|slurm-tfe: [\w ]+: run run-Lab0002 was discarded`)
+		c.awaitFailure("node2", "a person stopped the Terraform run", "run run-Lab0002 was discarded")
 
 		c.update("node1", "power_down")
 		c.await("a run to destroy node1 is discarded", func() bool {
@@ -153,8 +152,8 @@ func TestAnExpiredTokenHandsResumesBackAndKeepsSuspends(t *testing.T) {
 	c.bringUp("node1")
 	c.ws.Edit(func(s *workspace.Settings) { s.Token = "the-new-token" })
 	c.update("node2", "power_up")
-	c.awaitNode("node2", `powered_down.*\|slurm-tfe: [\w ]+: Terraform Cloud rejected the token`)
-	c.awaitNode("node4", `\|slurm-tfe: [\w ]+: Terraform Cloud rejected the token.*held until this is fixed`)
+	c.awaitNode("node2", `powered_down.*\|slurm-tfe: token: +Terraform Cloud rejected the token`)
+	c.awaitNode("node4", `\|slurm-tfe: token: +Terraform Cloud rejected the token.*held until this is fixed`)
 	c.run("slurm-tfe-resume --wait node3").exits(1, `rejected the token \(401\)`,
 		`token from: .*env.secrets:1, TFE_TOKEN`, "next: it may have expired")
 	c.run("slurm-tfe doctor").exits(1, `^fail +token `)
@@ -178,7 +177,7 @@ func TestATokenThatMayNotWriteFailsEarly(t *testing.T) {
 	c.awaitNode("node1", "held until")
 }
 
-func TestWhileNodesBootTheAPIIsLeftAloneAndAPollIsOneQuery(t *testing.T) {
+func TestWhileNodesBootTheAPIIsLeftAloneAndSlurmIsAskedOnlyForLists(t *testing.T) {
 	c := start(t, lab.Options{})
 	c.spyOnSlurm(`$(/usr/bin/env | /usr/bin/tr '\n' ' ')`)
 	c.VMs.Stick("node[1-4]")
@@ -192,7 +191,8 @@ func TestWhileNodesBootTheAPIIsLeftAloneAndAPollIsOneQuery(t *testing.T) {
 		return strings.Count(c.ReadFile("spy/calls"), "\n") >= strings.Count(before, "\n")+5
 	})
 	for call := range strings.Lines(strings.TrimPrefix(c.ReadFile("spy/calls"), before)) {
-		if !strings.HasPrefix(call, "sinfo ") || strings.Contains(call, "node1") {
+		isList := strings.HasPrefix(call, "sinfo ") || strings.HasPrefix(call, "squeue ")
+		if !isList || strings.Contains(call, "node1") {
 			t.Errorf("a poll ran %s", call)
 		}
 	}
@@ -202,7 +202,7 @@ func TestWhileNodesBootTheAPIIsLeftAloneAndAPollIsOneQuery(t *testing.T) {
 	c.noSecrets("the arguments or environment of a Slurm command", c.ReadFile("spy/calls"))
 }
 
-func TestAWarmResumeTakesAtMostFiveRequests(t *testing.T) {
+func TestAWarmResumeTakesAtMostSixRequests(t *testing.T) {
 	eachRoute(t, lab.Options{}, func(c *cluster) {
 		c.bringUp("node1")
 		before := len(c.ws.Requests(""))
@@ -212,7 +212,8 @@ func TestAWarmResumeTakesAtMostFiveRequests(t *testing.T) {
 		for _, r := range c.ws.Requests("")[before:] {
 			lines = append(lines, r.Line)
 		}
-		matches(c.t, "the requests", strings.Join(lines, ", "), `^GET \S+/vars, (GET \S+, ){1,2}PATCH \S+, POST runs,`)
+		matches(c.t, "the requests", strings.Join(lines, ", "),
+			`^GET \S+/vars, (GET \S+, ){1,2}GET \S+/vars, PATCH \S+, POST runs,`)
 		c.settled("node1", "node2")
 		if len(c.ws.Requests("applies/")) > 1 && c.Opts.Proxy {
 			c.t.Error("the proxy's refusal of logs was not remembered")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
-	"github.com/slurm-tfe/slurm-tfe/test/need"
 	"github.com/slurm-tfe/slurm-tfe/test/workspace"
 )
 
@@ -43,54 +42,6 @@ func (c *cluster) follower() int {
 		return len(pids) == 1 && slices.Equal(pids, c.Agents("--follower"))
 	})
 	return pids[0]
-}
-
-func TestTheFirstNewCommandRetiresTheFollowerOfAnEarlierRelease(t *testing.T) {
-	t.Parallel()
-	for name, test := range map[string]struct {
-		release  need.Commit
-		settings settings
-		command  string
-	}{
-		// This follower would drop the order. On SIGTERM, it would queue a run that applies by itself.
-		"with no guard": {need.FirstRelease, nil, "slurm-tfe keep node1"},
-		// This one would never end.
-		"with a standing order": {
-			need.SecondRelease, settings{"warm": "[{nodes: node1, when: '00:00-24:00'}]"}, "slurm-tfe reconcile",
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c := startInstalled(t)
-			build := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-o", c.Opts.BinDir,
-				"./cmd/slurm-tfe", "./cmd/slurm-tfe-resume")
-			build.Dir, build.Env = need.Source(t, test.release), append(os.Environ(), "CGO_ENABLED=0")
-			c.runCommand(build).exits(0)
-			c.must(c.Configure(test.settings))
-			c.pause(true)
-			c.update("node1", "power_up")
-			c.awaitRun(1, "applying")
-			c.run("slurm-tfe reconcile").exits(0)
-			job := c.submit("true", "-w", "node2")
-			c.awaitText("the pool", "node2", c.ws.PoolValue)
-			old := c.follower()
-
-			install(t, c.Opts.BinDir)
-			matches(t, "doctor", c.run("slurm-tfe doctor").all, "^warn +follower +the follower is of an older release")
-			c.run(test.command).exits(0)
-			if c.follower() == old {
-				t.Fatal("the old follower goes on")
-			}
-			c.wantRuns(1)
-			c.pause(false)
-			c.awaitJob(job, "COMPLETED")
-			c.awaitVMs("node1", "node2")
-			c.wantRuns(2)
-			if c.ws.Runs()[1].AutoApply {
-				t.Error("the second run was not guarded")
-			}
-			c.run("slurm-tfe status").exits(0, `(keep|warm).* node1`)
-		})
-	}
 }
 
 func TestAFollowerRestartsAsItsNewProgramWithWhatOnlyItKnows(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -99,9 +100,9 @@ func TestAUsageFileThatCannotBeWrittenStopsNothing(t *testing.T) {
 	}
 	c.must(os.MkdirAll(c.Path("state/slurm-tfe/usage.json"), 0o755))
 	c.bringUp("node1")
-	c.run("slurm-tfe reconcile").exits(0)
+	c.run("slurm-tfe reconcile").exits(1, "usage.json.* not a regular file")
 	c.awaitLog("cannot record the usage")
-	c.run("slurm-tfe usage").exits(1, "cannot read the usage: .*usage.json")
+	c.run("slurm-tfe usage").exits(1, "usage.json is not a regular file")
 }
 
 func TestSinceIsReadAsPeopleTypeIt(t *testing.T) {
@@ -145,18 +146,29 @@ func TestANewPriceOrAMistakeInPricesLeavesThePastAlone(t *testing.T) {
 	c.run("slurm-tfe usage --by user").exits(1, "accounting is off", "next: .*AccountingStorageType=")
 }
 
-// bill returns the cost of each row of usage --csv, and their sum.
-func (c *cluster) bill(by string) (costs map[string]float64, total float64) {
+func TestStatusAndDoctorNameTheNodesThatTheBudgetLeavesOut(t *testing.T) {
+	c := start(t, lab.Options{
+		Nodes: "node1,gpu[1-2]", Static: "static1", Settings: settings{"prices": "{node1: 1}", "budget": "100"},
+	})
+	const leavesOut = `the budget leaves out gpu\[1-2\], for which no price is set`
+	c.run("slurm-tfe status").exits(0, `^budget .*`+leavesOut)
+	c.run("slurm-tfe doctor").exits(0, `^warn +prices +`+leavesOut)
+	c.must(c.Configure(settings{"prices": "{node1: 1, 'gpu[1-2]': 0}"}))
+	c.run("slurm-tfe status").exits(0, "^budget").lacks("leaves out")
+}
+
+// bill returns a column of usage --csv by its rows' names, and its sum.
+func (c *cluster) bill(by, column string) (figures map[string]float64, total float64) {
 	c.t.Helper()
 	rows, err := csv.NewReader(strings.NewReader(c.run("slurm-tfe usage --csv --by", by).exits(0).stdout)).ReadAll()
 	c.must(err)
-	costs = map[string]float64{}
+	figures = map[string]float64{}
 	for _, row := range rows[1:] {
-		cost, err := strconv.ParseFloat(row[len(row)-1], 64)
+		figure, err := strconv.ParseFloat(row[slices.Index(rows[0], column)], 64)
 		c.must(err)
-		costs[row[0]], total = cost, total+cost
+		figures[row[0]], total = figure, total+figure
 	}
-	return costs, math.Round(total*100) / 100
+	return figures, math.Round(total*100) / 100
 }
 
 // seconds returns how long each run of an account's jobs took, by sacct's own count.
@@ -175,16 +187,19 @@ func TestTheBillIsSharedOutByTheJobsOfARealSlurmdbd(t *testing.T) {
 	need.Programs(t, "slurmdbd", "mariadbd", "mariadb")
 	need.Root(t)
 	c := start(t, lab.Options{
-		Nodes: "node[1-6],gpu1", Static: "node7", CPUs: 4, User: lookup(t, "daemon"),
-		Settings: settings{"prices": `{"node[1-7]": 3600, gpu1: 36000}`}, // 1 and 10 a second
+		Nodes: "node[1-6],node[8-9],gpu1", Static: "node7", Stuck: "node9", CPUs: 4,
+		User:     lookup(t, "daemon"),
+		Settings: settings{"prices": `{"node[1-9]": 3600, gpu1: 36000}`}, // 1 and 10 a second
 	})
 	accounting, err := c.StartAccounting(t.Context(),
-		"large", "small", "array", "parts", "again", "wide", "static", "waiting")
+		"large", "small", "array", "parts", "again", "wide", "static", "waiting", "short")
 	c.must(err)
 	t.Cleanup(accounting.Close)
 	c.bringUp("node[1-6],gpu1")
 	c.awaitUsage("gpu", "its VM", func(k kindUsage) bool { return k.Hours["idle"] > 0 })
 
+	c.submit("true", "-A", "short", "-w", "node8")
+	unserved := c.submit("true", "-A", "waiting", "-w", "node9")
 	c.submit("sleep 4", "-A", "large", "-w", "node1", "-c", "3")
 	c.submit("sleep 2", "-A", "small", "-w", "node1", "-c", "1")
 	c.submit("sleep 2", "-A", "array", "-w", "node2", "-c", "4", "--array=1-2")
@@ -205,40 +220,56 @@ func TestTheBillIsSharedOutByTheJobsOfARealSlurmdbd(t *testing.T) {
 	c.awaitJob(again, "RUNNING")
 	c.submit("true", "-A", "waiting", "-w", "node6", "--exclusive")
 	c.run("scancel", c.submit("true", "-A", "waiting", "-w", "node6", "--exclusive")).exits(0)
+	c.run("slurm-tfe usage --by account").exits(0, "^again ").lacks("Nothing is charged")
+	c.awaitNode("node9", "powering_up")
+	c.run("scancel --account=waiting").exits(0)
+	c.run("scancel", again, unserved).exits(0)
 	c.await("slurmdbd has every job", func() bool {
 		states := c.run("sacct --allusers -X --starttime=now-1hours --format=State").stdout
-		return strings.Count(states, "COMPLETED") == 8 && strings.Count(states, "RUNNING") == 1
+		return strings.Count(states, "COMPLETED") == 9 && !strings.Contains(states, "RUNNING")
 	})
-	ended := time.Now().Add(time.Second)
-	c.reconcileUntil("the usage has all that time", func() bool {
-		return decode[struct{ To time.Time }](c.run("slurm-tfe usage --json").exits(0)).To.After(ended)
-	})
-	c.await("no process of ours runs", func() bool { return len(c.Agents("")) == 0 })
+	c.await("the jobs have left their nodes", func() bool { return c.run("squeue --noheader").stdout == "" })
+	c.run("slurm-tfe-suspend --wait node[1-6],node[8-9],gpu1").exits(0)
+	c.settled()
+	c.must(accounting.SQL(t.Context(), `insert ignore into lab_job_table
+		(id_job, account, nodelist, tres_alloc, state, time_submit, time_eligible, time_start)
+		values (1, 'runaway', 'gpu1', '1=4', 1, 1e9, 1e9, 1e9)`))
 
-	costs, total := c.bill("account")
-	_, byKind := c.bill("kind")
-	byUser, _ := c.bill("user")
-	if total != byKind || len(costs) != 7 || math.Abs(byUser["daemon"]+costs["(no job)"]-total) > 0.015 {
+	costs, total := c.bill("account", "cost")
+	_, byKind := c.bill("kind", "cost")
+	byUser, _ := c.bill("user", "cost")
+	if total != byKind || len(costs) != 8 || math.Abs(byUser["daemon"]+costs["(no job)"]-total) > 0.015 {
 		t.Errorf("the total by kind is %g, but the rows are %v and %v", byKind, costs, byUser)
 	}
+	jobHours, _ := c.bill("account", "job_hours")
 	array, parts, runs := c.seconds("array"), c.seconds("parts"), c.seconds("again")
 	for account, want := range map[string]float64{
-		"array": array[0] + array[1], "parts": parts[0] + parts[1], "wide": 11 * c.seconds("wide")[0],
+		"array": array[0] + array[1], "parts": parts[0] + parts[1], "wide": 2 * c.seconds("wide")[0],
+		"again": runs[0] + max(runs[1], 1),
 	} {
-		if math.Abs(costs[account]-want) > 0.015 {
-			t.Errorf("%s pays %g, not %g", account, costs[account], want)
+		if got := jobHours[account] * 3600; math.Abs(got-want) > 0.6 || costs[account] <= want {
+			t.Errorf("%s pays %g for jobs of %g seconds, which ran for %g", account, costs[account], got, want)
 		}
 	}
-	if shared := c.seconds("large")[0] + c.seconds("small")[0]; costs["large"]+costs["small"] >= shared {
-		t.Errorf("two jobs that shared a node pay as if each had its own: %v", costs)
-	}
-	if len(runs) != 2 || costs["again"] <= runs[0] || costs["again"] > runs[0]+runs[1]+0.015 {
-		t.Errorf("a job that ran for %v seconds, and still runs, pays %g", runs, costs["again"])
+	shared := c.seconds("large")[0] + c.seconds("small")[0]
+	if (jobHours["large"]+jobHours["small"])*3600 > shared-0.9 {
+		t.Errorf("two jobs that shared a node pay as if each had its own: %v", jobHours)
 	}
 
+	bill := c.run("slurm-tfe usage --csv --by account --month this").exits(0, "Nothing is charged for 1 job").stdout
+	for _, zone := range []string{"Pacific/Kiritimati", "XYZ+11"} {
+		abroad := c.Command(t.Context(), "slurm-tfe", "usage", "--csv", "--by=account", "--month=this")
+		abroad.Env = append(abroad.Env, "TZ="+zone)
+		if got := c.runCommand(abroad).exits(0).stdout; got != bill {
+			t.Errorf("in %s the bill is\n%s\nand not\n%s", zone, got, bill)
+		}
+	}
+
+	// This user can read the state folder, as an account's coordinator might be allowed to.
+	c.run("chmod -R a+rwX", c.Path("state/slurm-tfe")).exits(0)
 	other := c.Command(t.Context(), "slurm-tfe", "usage", "--by", "user")
 	other.SysProcAttr = lab.As(lookup(t, "nobody"))
-	c.runCommand(other).exits(1, "PrivateData may be hiding", "next: run this as root")
+	c.runCommand(other).exits(2, "only root and the Slurm user .* can share out the cost")
 	accounting.StopSlurmdbd()
 	c.run("slurm-tfe usage --by user").exits(1, "slurmdbd does not answer")
 }

@@ -1,7 +1,6 @@
 package acceptance
 
 import (
-	"os"
 	"testing"
 
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
@@ -71,7 +70,8 @@ func TestAnOrdinaryUserIsToldNothingOfTheToken(t *testing.T) {
 	c.pause(true)
 	job := c.submit("true", "-w", "node1")
 	c.awaitRun(1, "applying")
-	c.runAs("nobody", "slurm-tfe why "+job).exits(0, "node1: run-Lab0001").lacks("(?i)token|unknown")
+	c.runAs("nobody", "slurm-tfe why "+job).exits(0, "is CONFIGURING on node1", "^unknown +journal: only an").
+		lacks("(?i)token|run-Lab|denied")
 	c.runAs("nobody", "slurm-tfe status").exits(0, "^Scaling could not be checked",
 		"only an administrator can read it").lacks("(?i)token")
 }
@@ -82,9 +82,8 @@ func TestWhyAnswersFromTheJobWhenSlurmHidesItsNodes(t *testing.T) {
 	c.ws.Fail(workspace.Create("node1"), workspace.Failure{Message: noQuota})
 	job := c.submit("true", "-w", "node1")
 	c.awaitNode("node1", "held until")
-	c.awaitJob(job, "PENDING")
-	c.must(os.Chmod(c.Path("state"), 0o700))
-	c.runAs("nobody", "slurm-tfe why "+job).exits(0, `\Ajob `+job+" is PENDING", "Quota exceeded", "^unknown +slurm")
+	c.awaitComment(job, "The cloud is full")
+	c.runAs("nobody", "slurm-tfe why "+job).exits(0, `\Ajob `+job+" is PENDING", "The cloud is full", "^unknown +slurm")
 	c.runAs("nobody", "slurm-tfe why node1").exits(1, "name your job instead")
 }
 

@@ -87,7 +87,7 @@ func TestAnInvalidRegistrationIsExplainedAndCleared(t *testing.T) {
 
 	// One that we follow goes back at once.
 	c.run("slurm-tfe-resume --wait node1").exits(1, "invalid registration: Low RealMemory")
-	c.awaitNode("node1", `\|slurm-tfe: [\w ]+: invalid registration: Low RealMemory.*held until`)
+	c.awaitFailure("node1", "registered less than slurm.conf says.*held until", "invalid registration: Low RealMemory")
 	c.awaitVMs()
 
 	c.ws.SetPool(`["node2"]`)
@@ -144,7 +144,11 @@ func TestStatusSetsSlurmThePoolAndTheVMsSideBySide(t *testing.T) {
 func TestHistoryShowsOutcomesAndTimes(t *testing.T) {
 	c := start(t, lab.Options{Nodes: "node[1-2],gpu1"})
 	c.run("slurm-tfe history").exits(0, "Nothing has happened yet")
-	c.bringUp("node[1-2],gpu1")
+	c.pause(true)
+	c.run("slurm-tfe-resume node[1-2],gpu1").exits(0)
+	c.awaitLog("(?s)requested: resume.*requested: resume") // Slurm's call joins ours only while that is in progress
+	c.pause(false)
+	c.settled("gpu1", "node1", "node2")
 	c.run("slurm-tfe history").exits(0, `\ANothing has failed.*\n.*\n.*resume +gpu1,node\[1-2\] +\d+s +ready\n\n`,
 		`^node +2 +\d+s / \d+s`, `^gpu +1 `)
 	c.run("slurm-tfe history --verbose").exits(0, `requested +gpu1,node\[1-2\] +resume`,
@@ -154,10 +158,9 @@ func TestHistoryShowsOutcomesAndTimes(t *testing.T) {
 }
 
 func TestWhyAndDoctorTellAProblemThatOnlyTheWorkspaceShows(t *testing.T) {
-	c := start(t, lab.Options{Stuck: "node1", Settings: settings{"orphan_grace": "1h"}})
-	c.ws.SetPool(`["node1"]`)
-	c.ws.Push("By hand")
-	c.awaitVMs("node1")
+	c := start(t, lab.Options{Settings: settings{"orphan_grace": "1h"}})
+	c.buildByHand("node1", `["node1"]`)
+	c.ws.SetPool(`[]`)
 	c.run("slurm-tfe reconcile").exits(0)
 	const orphan = "node1: Slurm does not want it"
 	c.run("slurm-tfe status").exits(0, orphan)

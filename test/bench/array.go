@@ -54,9 +54,15 @@ func (b *bench) refuseArray(l *lab.Lab, tasks int) error {
 	}); err != nil {
 		return err
 	}
-	took, commands := time.Since(start), strings.Count(l.ReadFile("log/commands"), "\n")
+	took, told := time.Since(start), 0
+	if err := b.await("the tasks to be told", func() bool {
+		told = count("cannot start", "squeue", "--array", "-O", "admin_comment:")
+		return told == tasks
+	}); err != nil {
+		return err
+	}
+	commands := strings.Count(l.ReadFile("log/commands"), "\n")
 	requeuedOnce := count("(1)", "squeue", "--array", "-O", "Name:(,RestartCnt:),Name:")
-	told := count("could not start", "squeue", "--array", "-O", "admin_comment:")
 	name := fmt.Sprintf("a refused plan under %d tasks: ", tasks)
 	b.rows = append(b.rows,
 		row{name + "Slurm commands", strconv.Itoa(commands), "", "100", commands > 100},

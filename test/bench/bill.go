@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/usage"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
 )
 
@@ -21,18 +25,23 @@ const (
 	billAccounts = 50
 )
 
+var billNodeList = fmt.Sprintf("node[1-%d]", billNodes)
+
+func billLab() lab.Options {
+	return lab.Options{Nodes: billNodeList, Settings: map[string]string{"prices": "{'" + billNodeList + "': 0.19}"}}
+}
+
 // bill shares out last month's cost, from a real slurmdbd. The plain method only lists the jobs, with sacct.
 func (b *bench) bill() error {
-	nodes := fmt.Sprintf("node[1-%d]", billNodes)
-	opts := lab.Options{Nodes: nodes, Settings: map[string]string{"prices": fmt.Sprintf("{'%s': 0.19}", nodes)}}
 	month := usage.Dates(usage.MonthOf(usage.MonthOf(time.Now()).First.AddDate(0, -1, 0)), time.Local)
-	return b.inLab(opts, func(l *lab.Lab) error {
+	return b.inLab(billLab(), func(l *lab.Lab) error {
 		accounting, err := l.StartAccounting(b.ctx)
 		if err != nil {
 			return err
 		}
 		defer accounting.Close()
-		if err := errors.Join(accounting.SQL(b.ctx, insertJobs(month)), recordBusyMonth(l, nodes, month)); err != nil {
+		err = errors.Join(accounting.SQL(b.ctx, insertJobs(month)), recordVMs(l, month, billNodes, 23*time.Hour))
+		if err != nil {
 			return err
 		}
 		const layout = "2006-01-02T15:04:05"
@@ -65,21 +74,86 @@ func insertJobs(month usage.Span) string {
 		month.From.Unix(), month.To.Unix()-month.From.Unix()-longest, billJobs, billAccounts, billNodes, longest)
 }
 
-// recordBusyMonth writes the records of a month in which every node was busy.
-func recordBusyMonth(l *lab.Lab, list string, month usage.Span) error {
-	names, _ := hostlist.Expand(list)
-	nodes := cluster.Nodes{}
-	for name := range names {
-		nodes[name] = cluster.Node{Flags: cluster.ParseFlags("allocated+cloud")}
+// recordVMs has the records show that many VMs of that length each day, on the nodes in turn.
+func recordVMs(l *lab.Lab, span usage.Span, perDay int, length time.Duration) error {
+	store, c := usage.Store(l.Path("state/slurm-tfe")), usage.Cluster{Policy: pool.Policy{
+		SuspendTime: func(hostlist.Name) (time.Duration, bool) { return 10 * time.Minute, true },
+	}}
+	names, _ := hostlist.Expand(billNodeList)
+	look, err := usage.Look{}, os.MkdirAll(string(store), 0o755)
+	apart := 24 * time.Hour * billNodes / time.Duration(perDay)
+	for at := span.From; at.Before(span.To) && err == nil; at = at.Add(apart) {
+		for _, step := range []struct {
+			after time.Duration
+			state string
+			vm.Change
+		}{
+			{0, "powering_up", vm.Change{Built: names}},
+			{3 * time.Minute, "allocated", vm.Change{}},
+			{length - 12*time.Minute, "idle", vm.Change{}},
+			{length - 2*time.Minute, "powering_down", vm.Change{}},
+			{length, "powered_down", vm.Change{Gone: names}},
+		} {
+			nodes := cluster.Nodes{}
+			for name := range names {
+				nodes[name] = cluster.Node{Flags: cluster.ParseFlags(step.state + "+cloud")}
+			}
+			look.At, look.Seen.Nodes = at.Add(step.after), snapshot.Learn(nodes, nil)
+			step.At, step.Noted = look.At, look.At
+			look.State.Changes = []vm.Change{step.Change}
+			err = errors.Join(err, store.Record(c, look))
+		}
 	}
-	c := usage.Cluster{SuspendTime: func(hostlist.Name) (time.Duration, bool) { return 0, false }}
-	ledger := usage.Ledger{Version: 1}
-	for at := month.From; !at.After(month.To); at = at.Add(5 * time.Minute) {
-		ledger.Observe(c, usage.Look{At: at, Seen: pool.Snapshot{Nodes: pool.Learn(nodes, nil)}})
+	return err
+}
+
+// billOfAYear measures how the bill grows with the number of VMs.
+func (b *bench) billOfAYear() error {
+	const days, few, many = 365, 100, 1000
+	year := usage.Span{From: time.Now().Add(-days * 24 * time.Hour), To: time.Now().Add(-time.Hour)}
+	figures := map[int][]float64{}
+	for _, perDay := range []int{few, many} {
+		err := b.inLab(billLab(), func(l *lab.Lab) error {
+			if err := recordVMs(l, year, perDay, time.Hour); err != nil {
+				return err
+			}
+			cmd := l.Command(b.ctx, "slurm-tfe", "usage", "--since=366d", "--json")
+			out, err := cmd.Output()
+			var report usage.Report
+			if err := errors.Join(err, json.Unmarshal(out, &report)); err != nil {
+				return err
+			}
+			if want := float64(days * perDay); report.Hours.Total != want {
+				return fmt.Errorf("the year has %g hours, not %g", report.Hours.Total, want)
+			}
+			used, _ := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+			cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+			figures[perDay] = []float64{cpu.Seconds(), float64(used.Maxrss) / 1e3, megabytesOfLives(l)}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
-	data, err := json.Marshal(ledger)
-	return errors.Join(err, os.MkdirAll(l.Path("state/slurm-tfe"), 0o755),
-		l.WriteFile("state/slurm-tfe/usage.json", string(data)))
+	for i, what := range []string{"seconds of CPU", "MB of memory", "MB of files"} {
+		const most = 12 // ten, and the noise
+		b.rows = append(b.rows, row{
+			"a year of 1,000 VMs a day: " + what, fmt.Sprintf("%.1f", figures[many][i]),
+			fmt.Sprintf("%.1f (100 VMs a day)", figures[few][i]), "in proportion",
+			figures[many][i] > most*figures[few][i],
+		})
+	}
+	return nil
+}
+
+func megabytesOfLives(l *lab.Lab) (size float64) {
+	files, _ := filepath.Glob(l.Path("state/slurm-tfe/usage-vms/*"))
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
+			size += float64(info.Size()) / 1e6
+		}
+	}
+	return size
 }
 
 // timed returns how long a command takes. It must print that many lines.

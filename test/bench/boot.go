@@ -5,62 +5,45 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
+	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/test/sim"
 )
 
 // badVM compares a job's wait for a VM that never registers, with boot_timeout and without, in simulated time.
 func (b *bench) badVM() error {
-	for _, noRequeue := range []bool{false, true} {
-		auto, errAuto := waitAfterBadVM(pool.AutoBootTimeout, noRequeue)
-		off, errOff := waitAfterBadVM("0s", noRequeue)
-		if err := errors.Join(errAuto, errOff); err != nil {
-			return err
-		}
-		job := "a batch job"
-		if noRequeue {
-			job = "a --no-requeue job"
-		}
-		b.rows = append(b.rows, row{
-			what:   "one bad VM, boot_timeout auto against 0s: wait of " + job,
-			ours:   fmt.Sprintf("%.1f min against %.1f min", auto.Minutes(), off.Minutes()),
-			target: "a third", missed: auto > off/3,
-		})
-	}
-	return nil
+	auto, errAuto := waitAfterBadVM(boots.Auto)
+	off, errOff := waitAfterBadVM("0s")
+	b.rows = append(b.rows, row{
+		what:   "one bad VM, boot_timeout auto against 0s: wait of a batch job",
+		ours:   fmt.Sprintf("%.1f min against %.1f min", auto.Minutes(), off.Minutes()),
+		target: "a third", missed: auto > off/3,
+	})
+	return errors.Join(errAuto, errOff)
 }
 
 // waitAfterBadVM lets three good boots teach the limit, and times the job that gets the next VM.
-func waitAfterBadVM(timeout pool.BootTimeout, noRequeue bool) (time.Duration, error) {
+func waitAfterBadVM(timeout boots.Timeout) (time.Duration, error) {
 	w := sim.New("n[1-2]")
 	w.Policy.BootTimeout, w.Cloud.BootTime = timeout, 5*time.Minute
 	for range 3 {
-		if _, err := runOneJob(w, false); err != nil {
+		if _, err := runOneJob(w); err != nil {
 			return 0, err
 		}
 	}
 	w.Cloud.BadVMs = 1
-	return runOneJob(w, noRequeue)
+	return runOneJob(w)
 }
 
-// runOneJob returns the job's wait, and leaves its node powered down. If Slurm ends the
-// job before it has run, its user submits it again at once.
-func runOneJob(w *sim.World, noRequeue bool) (time.Duration, error) {
-	submit := func() *sim.Job {
-		job := w.Slurm.Submit(1, "n1", "n2")
-		job.NoRequeue = noRequeue
-		return job
-	}
-	start, job := w.Now, submit()
-	for ; job.State != "RUNNING"; w.Round() {
+// runOneJob returns the job's wait, and leaves its node powered down.
+func runOneJob(w *sim.World) (time.Duration, error) {
+	start, job := w.Now, w.Slurm.Submit(1, "n1", "n2")
+	for ; job.State != cluster.Running; w.Round() {
 		if w.Violation != "" || w.Now.Sub(start) > 3*time.Hour {
 			return 0, fmt.Errorf("the job is %s: %s", job.State, w.Violation)
 		}
 		for node := range job.Nodes {
 			w.Slurm.PowerSave(node) // unlike a round, this lets ResumeTimeout pass
-		}
-		if job.State == "COMPLETED" {
-			job = submit()
 		}
 	}
 	wait, node := w.Now.Sub(start), job.Nodes.Sorted()[0]

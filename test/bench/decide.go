@@ -8,6 +8,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/snapshot"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -15,9 +16,9 @@ import (
 var sizes = [2]int{1000, 10_000}
 
 // A decision is one method's way to choose a run, whose targets it returns.
-type decision func(pool.State, pool.Snapshot) []terraform.Address
+type decision func(pool.State, snapshot.Snapshot) []terraform.Address
 
-func ourDecision(state pool.State, seen pool.Snapshot) []terraform.Address {
+func ourDecision(state pool.State, seen snapshot.Snapshot) []terraform.Address {
 	plan := pool.Decide(state, seen, pool.Policy{PollInterval: 3 * time.Second}, time.Now())
 	if plan.Run == nil {
 		return nil
@@ -27,7 +28,7 @@ func ourDecision(state pool.State, seen pool.Snapshot) []terraform.Address {
 
 // plainDecision is linear by construction: it changes the pool and lists the
 // targets, with no check and no sort. Its factor shows what linear growth is on this machine.
-func plainDecision(state pool.State, seen pool.Snapshot) (targets []terraform.Address) {
+func plainDecision(state pool.State, seen snapshot.Snapshot) (targets []terraform.Address) {
 	coming, going := state.Requests[0].Nodes, state.Requests[1].Nodes
 	for _, names := range []hostlist.Set{seen.Pool.Value.Union(coming).Without(going), going} {
 		for name := range names {
@@ -96,7 +97,7 @@ func repeat(decide decision, size, times int) (took []float64, err error) {
 	return took, nil
 }
 
-func busyCluster(size int) (pool.State, pool.Snapshot) {
+func busyCluster(size int) (pool.State, snapshot.Snapshot) {
 	nodes, coming, going := cluster.Nodes{}, hostlist.Set{}, hostlist.Set{}
 	for i := range size / 2 {
 		up, down := hostlist.Name(fmt.Sprint("up", i)), hostlist.Name(fmt.Sprint("down", i))
@@ -107,10 +108,10 @@ func busyCluster(size int) (pool.State, pool.Snapshot) {
 	state := pool.State{Requests: []pool.Request{
 		{Verb: pool.Resume, Nodes: coming}, {Verb: pool.Suspend, Nodes: going}, {Verb: pool.Reconcile},
 	}}
-	return state, pool.Snapshot{
-		Nodes: pool.Learn(nodes, nil), Jobs: pool.Learn([]cluster.Job{}, nil), Pool: pool.Learn(going, nil),
-		Queue: pool.Learn(terraform.Queue{}, nil), NextMark: "mark",
-		Inventory: pool.Learn(terraform.Inventory{
+	return state, snapshot.Snapshot{
+		Nodes: snapshot.Learn(nodes, nil), Jobs: snapshot.Learn([]cluster.Job{}, nil), Pool: snapshot.Learn(going, nil),
+		Queue: snapshot.Learn(terraform.Queue{}, nil), NextMark: "mark",
+		Inventory: snapshot.Learn(terraform.Inventory{
 			Addresses: terraform.Addresses{Instance: `vm.instances["{node}"]`}, VMs: going,
 		}, nil),
 	}

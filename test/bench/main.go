@@ -34,15 +34,17 @@ type bench struct {
 func main() {
 	bin := flag.String("bin", "bin", "folder of the built programs")
 	only := flag.String("only", "",
-		"measure only the parts whose names hold this text, such as burst, guard, hooks or deciding")
+		"measure only the parts whose names hold this text, such as burst, guard or hooks; or wait, or wait/CASE")
 	plain := flag.String("plain", "", "act as the plain method's hook, for the API at this URL")
+	suspend := flag.Bool("suspend", false, "with -plain, be the suspend hook")
+	wait := waitFlags()
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
 	if *plain != "" {
-		err = plainResume(*plain, flag.Arg(0))
+		err = plainHook(*plain, flag.Arg(0), *suspend)
 	} else {
-		err = run(ctx, *bin, *only)
+		err = run(ctx, *bin, *only, *wait)
 	}
 	stop()
 	if err != nil {
@@ -51,12 +53,16 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, bin, only string) error {
+func run(ctx context.Context, bin, only string, wait waitOptions) error {
 	bin, err := filepath.Abs(bin)
 	if err != nil {
 		return err
 	}
 	b := &bench{ctx: ctx, bin: bin}
+	// The wait runs on another Slurm than the other parts, and has a table of its own.
+	if part, onlyCase, _ := strings.Cut(only, "/"); part == "wait" {
+		return b.waits(wait, onlyCase)
+	}
 	defer b.print() // a part that fails does not lose the others
 	for _, part := range []struct {
 		name    string
@@ -69,11 +75,14 @@ func run(ctx context.Context, bin, only string) error {
 		{"hooks at 1,000 nodes", func() error { return b.hooks(1000) }},
 		{"hooks that are held up", b.heldUp},
 		{"deciding", b.deciding},
+		{"suspending", b.suspending},
 		{"a job array", b.array},
 		{"warm nodes", b.warm},
 		{"why on a large cluster", b.why},
 		{"a bad VM", b.badVM},
 		{"the bill", b.bill},
+		{"the bill of a year", b.billOfAYear},
+		{"the prolog", b.prolog},
 		{"an idle hour", b.idle},
 	} {
 		if !strings.Contains(part.name, only) {
@@ -85,7 +94,7 @@ func run(ctx context.Context, bin, only string) error {
 		}
 	}
 	if len(b.rows) == 0 {
-		return fmt.Errorf("no part has %q in its name; try burst, guard, hooks or deciding", only)
+		return fmt.Errorf("no part has %q in its name; try burst, guard, hooks or wait", only)
 	}
 	return nil
 }
@@ -94,14 +103,17 @@ func (b *bench) print() {
 	if len(b.rows) == 0 {
 		return
 	}
-	fmt.Printf("\n%s, %s/%s, %d cores\n\n| measure | slurm-tfe | plain method | target |\n| --- | --- | --- | --- |\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	fmt.Printf("\n%s\n\n| measure | slurm-tfe | plain method | target |\n| --- | --- | --- | --- |\n", machine())
 	for _, r := range b.rows {
 		if r.missed {
 			r.target += " **missed**"
 		}
 		fmt.Printf("| %s | %s | %s | %s |\n", r.what, r.ours, r.plain, r.target)
 	}
+}
+
+func machine() string {
+	return fmt.Sprintf("%s, %s/%s, %d cores", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 }
 
 // inLab runs a measure in a lab whose Slurm calls no hook: the measure calls them,

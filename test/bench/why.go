@@ -3,14 +3,13 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/test/lab"
 )
 
-// A report is what one run of why takes and gives.
+// A report is what one run of a command takes and gives.
 type report struct{ memoryMB, outputMB, seconds float64 }
 
 func (r report) String() string {
@@ -22,44 +21,34 @@ func (r *report) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// why asks why jobs wait while every node is drained. The baseline is the release 53e0597, which
-// holds its whole answer in memory, and so gets only the first tenth of the jobs.
+// why asks why jobs wait while every node is drained. The baseline is Slurm's own
+// account of the same jobs, which names no cause.
 func (b *bench) why() error {
 	const nodes, few, many, limitMB = "node[1-5000]", 1000, 10_000, 100
-	dir, err := b.buildRelease()
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
 	conf := []string{"MaxArraySize=20000", "MaxJobCount=20000"}
 	return b.inLab(lab.Options{Nodes: nodes, Conf: conf}, func(l *lab.Lab) error {
 		if _, err := l.Slurm(b.ctx, "scontrol", "update", "nodename="+nodes, "state=drain", "reason=work"); err != nil {
 			return err
 		}
 		queued := 0
-		for _, c := range []struct {
-			jobs     int
-			flags    string
-			baseline bool
-		}{{few, "--json", true}, {many, "--json", false}, {many, "--json --groups", false}} {
-			if err := b.queueJobs(l, queued, c.jobs); err != nil {
+		for _, jobs := range []int{few, many} {
+			if err := b.queueJobs(l, queued, jobs); err != nil {
 				return err
 			}
-			queued = c.jobs
-			ours, err := b.runWhy(l, "slurm-tfe", c.flags)
-			r := row{
-				what: fmt.Sprintf("why %s: %d jobs wait for 5000 drained nodes", c.flags, c.jobs), ours: ours.String(),
-				target: fmt.Sprintf("%d MB of memory", limitMB), missed: ours.memoryMB > limitMB,
-			}
-			if err == nil && c.baseline {
-				var old report
-				old, err = b.runWhy(l, filepath.Join(dir, "slurm-tfe"), c.flags)
-				r.plain = "53e0597: " + old.String()
-			}
+			queued = jobs
+			ours, err := b.measureReport(l, "slurm-tfe", "why --json")
 			if err != nil {
 				return err
 			}
-			b.rows = append(b.rows, r)
+			plain, err := b.measureReport(l, "scontrol", "show job")
+			if err != nil {
+				return err
+			}
+			b.rows = append(b.rows, row{
+				what: fmt.Sprintf("why --json: %d jobs wait for 5000 drained nodes", jobs),
+				ours: ours.String(), plain: "scontrol show job: " + plain.String(),
+				target: fmt.Sprintf("%d MB of memory", limitMB), missed: ours.memoryMB > limitMB,
+			})
 		}
 		return nil
 	})
@@ -68,9 +57,6 @@ func (b *bench) why() error {
 // queueJobs fills the queue up. An update of an array's tasks makes each a job of its own, which
 // is much faster than an sbatch for each.
 func (b *bench) queueJobs(l *lab.Lab, queued, wanted int) error {
-	if queued == wanted {
-		return nil
-	}
 	id, err := l.Submit(b.ctx, "true", fmt.Sprintf("--array=1-%d", wanted-queued))
 	if err != nil {
 		return err
@@ -85,10 +71,10 @@ func (b *bench) queueJobs(l *lab.Lab, queued, wanted int) error {
 	})
 }
 
-func (b *bench) runWhy(l *lab.Lab, program, flags string) (report, error) {
+func (b *bench) measureReport(l *lab.Lab, program, args string) (report, error) {
 	var written report
 	var memory float64
-	cmd := l.Command(b.ctx, program, strings.Fields("why "+flags)...)
+	cmd := l.Command(b.ctx, program, strings.Fields(args)...)
 	cmd.Stdout, cmd.Stderr = &written, os.Stderr
 	start := time.Now()
 	if err := cmd.Start(); err != nil {

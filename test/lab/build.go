@@ -7,7 +7,7 @@ import (
 	"os/exec"
 )
 
-// Build builds the four programs, as they are shipped, into a new folder that any
+// Build builds the programs, as they are shipped, into a new folder that any
 // user may read.
 func Build(ctx context.Context) (dir string, err error) {
 	dir, err = os.MkdirTemp("", "slurm-tfe-bin-")

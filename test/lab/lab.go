@@ -24,22 +24,26 @@ import (
 type Options struct {
 	BinDir string // holds the four programs
 
-	Nodes    string         // hostlist of the cloud nodes; default node[1-4]
-	Static   string         // hostlist of the nodes in SuspendExcNodes, which always have VMs
-	Unbuilt  string         // hostlist of nodes that Slurm has and main.tf lacks
-	Stuck    string         // hostlist of nodes whose slurmd does not start, until VMs.Boot
-	Weights  map[string]int // of the nodes that have another than 1
-	CPUs     int            // of each node; default 1
-	Conf     []string       // more lines for slurm.conf
+	Nodes    string            // hostlist of the cloud nodes; default node[1-4]
+	Static   string            // hostlist of the nodes in SuspendExcNodes, which always have VMs
+	Unbuilt  string            // hostlist of nodes that Slurm has and main.tf lacks
+	Stuck    string            // hostlist of nodes whose slurmd does not start, until VMs.Boot
+	Weights  map[string]int    // of the nodes that have another than 1
+	CPUs     int               // of each node; default 1
+	Hardware map[string]string // more words for some nodes' lines, such as Features=fast
+	Conf     []string          // more lines for slurm.conf
 	Settings map[string]string
 	NoHooks  bool        // Slurm calls /bin/true in their place
 	User     *user.User  // runs Slurm; default: whoever runs the lab
 	Backup   BackupState // if set, slurm.conf names a backup controller, for StartBackup
 
-	Proxy     bool // the settings name the strict proxy
+	Proxy     bool // the settings name the strict proxy, and by default turn the guard off
 	Tofu      bool // OpenTofu is the engine
 	Workspace workspace.Options
 	BootTime  time.Duration
+	// OwnUptime gives each VM an uptime that starts as it is built, so that Slurm rejects one that
+	// is older than its request. It needs Linux's time namespaces. Otherwise each start of slurmd is a fresh boot.
+	OwnUptime bool
 }
 
 // Lab is a running lab.
@@ -97,6 +101,9 @@ func (l *Lab) start(ctx context.Context) (err error) {
 	if err := l.WriteFile("etc/slurm.conf", l.slurmConf()); err != nil {
 		return err
 	}
+	if err := l.checkUptime(ctx); err != nil {
+		return err
+	}
 	l.Version, err = l.slurmVersion(ctx)
 	if err != nil {
 		return err
@@ -143,6 +150,9 @@ func (l *Lab) Configure(changes map[string]string) error {
 	settings := map[string]string{
 		"api_url": l.Workspace.APIURL(), "poll_interval": "200ms", "log_level": "debug", "slurm_bin_dir": bin,
 		"ssh_port": fmt.Sprint(l.SSHPort()), "hiera_files": l.Path("etc/*.eyaml"),
+	}
+	if l.Opts.Proxy {
+		settings["plan_guard"] = "off"
 	}
 	maps.Copy(settings, l.Opts.Settings)
 	maps.Copy(settings, changes)

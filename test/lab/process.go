@@ -6,12 +6,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -74,36 +76,44 @@ func (p *process) signal(s syscall.Signal) {
 
 func (p *process) kill() { p.signal(syscall.SIGKILL) }
 
-// processes returns the command line of each process that the lab has started,
-// however indirectly, by its id. Such a process has the lab's SLURM_CONF or, if
-// it has overwritten its environment, works in the lab's folder.
-func (l *Lab) processes() map[int]string {
-	found := map[int]string{}
-	dirs, _ := filepath.Glob("/proc/[0-9]*")
-	for _, dir := range dirs {
-		environ, _ := os.ReadFile(dir + "/environ")
-		cmdline, _ := os.ReadFile(dir + "/cmdline")
-		cwd, _ := os.Readlink(dir + "/cwd")
-		ours := bytes.Contains(environ, []byte("SLURM_CONF="+l.Path("etc/slurm.conf")+"\x00")) ||
-			bytes.HasPrefix(cmdline, []byte("slurm")) && strings.HasPrefix(cwd, l.Dir+"/")
-		if pid, _ := strconv.Atoi(filepath.Base(dir)); ours && pid != os.Getpid() {
-			found[pid] = strings.ReplaceAll(string(cmdline), "\x00", " ")
+// processes returns the command line of each process that the lab has started, however indirectly, by its id.
+// It looks twice, because a hook can start the follower and end between the listing of /proc and the reading.
+func (l *Lab) processes(wanted func(cmdline string) bool) map[int]string {
+	found, seen := map[int]string{}, map[int]bool{os.Getpid(): true}
+	for range 2 {
+		entries, _ := os.ReadDir("/proc")
+		for _, entry := range entries {
+			pid, err := strconv.Atoi(entry.Name())
+			if err != nil || seen[pid] {
+				continue
+			}
+			args, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
+			cmdline := strings.ReplaceAll(string(args), "\x00", " ")
+			if wanted(cmdline) && l.started("/proc/"+entry.Name(), cmdline) {
+				found[pid] = cmdline
+			}
+			seen[pid] = cmdline != "" // it is empty during an exec
 		}
 	}
 	return found
 }
 
+// started reports whether the process has the lab's SLURM_CONF or, if it has overwritten its environment,
+// works in the lab's folder.
+func (l *Lab) started(procDir, cmdline string) bool {
+	environ, _ := os.ReadFile(procDir + "/environ")
+	cwd, _ := os.Readlink(procDir + "/cwd")
+	return bytes.Contains(environ, []byte("SLURM_CONF="+l.Path("etc/slurm.conf")+"\x00")) ||
+		strings.HasPrefix(cmdline, "slurm") && strings.HasPrefix(cwd, l.Dir+"/")
+}
+
 // Agents returns the ids of the lab's hooks and followers whose command lines
 // hold the words.
 func (l *Lab) Agents(words string) []int {
-	var pids []int
-	for pid, cmdline := range l.processes() {
+	return slices.Collect(maps.Keys(l.processes(func(cmdline string) bool {
 		program, _, _ := strings.Cut(cmdline, " ")
-		if strings.HasPrefix(filepath.Base(program), "slurm-tfe") && strings.Contains(cmdline, words) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+		return strings.HasPrefix(filepath.Base(program), "slurm-tfe") && strings.Contains(cmdline, words)
+	})))
 }
 
 // SignalFollower signals the lab's follower, and reports whether there was one.
@@ -118,7 +128,7 @@ func (l *Lab) SignalFollower(s syscall.Signal) bool {
 func (l *Lab) killStragglers() error {
 	var left map[int]string
 	if !Await(context.Background(), 10*time.Second, func() bool {
-		left = l.processes()
+		left = l.processes(func(string) bool { return true })
 		for pid := range left {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}

@@ -131,8 +131,9 @@ func (l *Lab) slurmConf() string {
 	}
 	for _, name := range l.nodes {
 		lines = append(lines, fmt.Sprintf(
-			"NodeName=%s NodeHostname=%[1]s NodeAddr=%s Port=%d Weight=%d CPUs=%d State=CLOUD",
-			name, l.Addr, l.SlurmdPort(name), max(l.Opts.Weights[name], 1), max(l.Opts.CPUs, 1)))
+			"NodeName=%s NodeHostname=%[1]s NodeAddr=%s Port=%d Weight=%d CPUs=%d State=CLOUD %s",
+			name, l.Addr, l.SlurmdPort(name), max(l.Opts.Weights[name], 1), max(l.Opts.CPUs, 1),
+			l.Opts.Hardware[name]))
 	}
 	lines = append(lines, "PartitionName=all Nodes=ALL Default=YES")
 	return strings.Join(append(lines, l.Opts.Conf...), "\n") + "\n"

@@ -2,8 +2,10 @@ package lab
 
 import (
 	"context"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -20,6 +22,7 @@ type VMs struct {
 
 type vm struct {
 	id     string
+	built  time.Time
 	slurmd *process
 	old    bool // its slurmd reports this machine's boot, which is older than any request
 }
@@ -40,12 +43,14 @@ func (v *VMs) Boot(list string) {
 	time.Sleep(untilNextSecond())
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	machines := map[string]*vm{}
 	for _, name := range names(list) {
 		delete(v.stuck, name)
 		if machine := v.vms[name]; machine != nil {
-			v.boot(name, machine)
+			machines[name] = machine
 		}
 	}
+	v.boot(machines)
 }
 
 // Age makes a node's VM one that booted long ago, whenever its slurmd starts. Other
@@ -70,26 +75,43 @@ func (v *VMs) Crash(name string) {
 	v.vms[name].slurmd.kill()
 }
 
-func (v *VMs) boot(name string, machine *vm) {
-	if !v.started || v.stuck[name] || v.vms[name] != machine {
+// boot starts slurmd on those of the machines that still exist, and are not stuck.
+func (v *VMs) boot(machines map[string]*vm) {
+	nodes := slices.DeleteFunc(slices.Collect(maps.Keys(machines)), func(name string) bool {
+		return v.stuck[name] || v.vms[name] != machines[name]
+	})
+	if !v.started || len(nodes) == 0 {
 		return
 	}
+	if v.lab.Version != "22.05" { // later versions forget a cloud node's address as they power it down
+		addrs := slices.Repeat([]string{v.lab.Addr}, len(nodes))
+		_, _ = v.lab.Slurm(context.Background(), "scontrol", "update",
+			"nodename="+strings.Join(nodes, ","), "nodeaddr="+strings.Join(addrs, ","))
+	}
+	for _, name := range nodes {
+		v.startSlurmd(name, machines[name])
+	}
+}
+
+func (v *VMs) startSlurmd(name string, machine *vm) {
 	machine.slurmd.kill()
 	spool := v.lab.Path("spool/" + name)
 	_ = os.RemoveAll(spool)
 	_ = os.Mkdir(spool, 0o755)
 	_ = v.lab.give(spool)
-	if v.lab.Version != "22.05" { // later versions forget a cloud node's address as they power it down
-		_, _ = v.lab.Slurm(context.Background(), "scontrol", "update", "nodename="+name, "nodeaddr="+v.lab.Addr)
-	}
 	args := []string{"-D", "-f", v.lab.Path("etc/slurm.conf"), "-N", name}
-	if !machine.old {
-		args = append(args, "-b")
-	}
 	if stepd := unpacked("bin/slurmstepd"); stepd != "" {
 		args = append(args, "-d", stepd)
 	}
-	machine.slurmd, _ = v.lab.daemon("slurmd", args...) // a failure shows as a node that never joins
+	program, _ := Find("slurmd")
+	switch {
+	case machine.old:
+	case v.lab.Opts.OwnUptime:
+		program, args = "unshare", slices.Concat(v.lab.bootedAt(machine.built), []string{program}, args)
+	default:
+		args = append(args, "-b")
+	}
+	machine.slurmd, _ = v.lab.daemon(program, args...) // a failure shows as a node that never joins
 }
 
 // start boots the VMs that existed before Slurm did.
@@ -97,9 +119,7 @@ func (v *VMs) start() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.started = true
-	for name, machine := range v.vms {
-		v.boot(name, machine)
-	}
+	v.boot(v.vms)
 }
 
 func (v *VMs) sync(ids map[string]string) {
@@ -111,19 +131,19 @@ func (v *VMs) sync(ids map[string]string) {
 			delete(v.vms, name)
 		}
 	}
+	built := map[string]*vm{}
 	for name, id := range ids {
-		if v.vms[name] != nil || !slices.Contains(v.lab.nodes, name) {
-			continue
+		if v.vms[name] == nil && slices.Contains(v.lab.nodes, name) {
+			built[name] = &vm{id: id, built: time.Now()}
 		}
-		machine := &vm{id: id}
-		v.vms[name] = machine
-		if v.started {
-			time.AfterFunc(max(v.lab.Opts.BootTime, untilNextSecond()), func() {
-				v.mu.Lock()
-				defer v.mu.Unlock()
-				v.boot(name, machine)
-			})
-		}
+	}
+	maps.Copy(v.vms, built)
+	if v.started {
+		time.AfterFunc(max(v.lab.Opts.BootTime, untilNextSecond()), func() {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			v.boot(built)
+		})
 	}
 }
 

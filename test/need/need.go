@@ -27,18 +27,12 @@ func Root(t testing.TB) {
 	}
 }
 
+// skip notes the test in the file that $SKIP_REPORT names, which make test prints at its end.
 func skip(t testing.TB, reason string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatalf("in CI nothing is skipped, but %s", reason)
 	}
-	skipEvenInCI(t, reason)
-}
-
-// skipEvenInCI is for what no script can install. It notes the test in the file that $SKIP_REPORT
-// names, which make test prints at its end.
-func skipEvenInCI(t testing.TB, reason string) {
-	t.Helper()
 	if report, err := os.OpenFile(os.Getenv("SKIP_REPORT"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
 		_, _ = fmt.Fprintf(report, "%s: %s\n", t.Name(), reason)
 		_ = report.Close()

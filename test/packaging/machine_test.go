@@ -140,6 +140,13 @@ func (m *machine) lacks(patterns ...string) {
 	equal(m.t, "files that should be gone", m.sh("ls -d "+strings.Join(patterns, " ")+" 2>/dev/null || :"), "")
 }
 
+// hasOnlyAHarmlessProlog checks that our programs are gone, but that a line left in slurm.conf would hold no job.
+func (m *machine) hasOnlyAHarmlessProlog() {
+	m.t.Helper()
+	equal(m.t, "our programs", m.sh("ls -A /usr/bin | grep slurm-tfe"), "slurm-tfe-prolog")
+	m.sh("setpriv --reuid slurm --clear-groups env -i " + prolog)
+}
+
 // timerIs checks the timer's link, where doctor looks for it, and whether it runs.
 func (m *machine) timerIs(want string) {
 	m.t.Helper()
@@ -163,19 +170,21 @@ func (m *machine) serve() (server *httptest.Server) {
 	return server
 }
 
-// onLoopback calls listen in the machine's network.
+// onLoopback calls listen in the machine's network. The thread must come back, and live on: if it is the main one,
+// /proc/net shows its network, and if it ends, so does each daemon that it has started for a lab.
 func (m *machine) onLoopback(listen func()) {
 	m.t.Helper()
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // never unlocked, so no other goroutine gets this thread
-		err := enterNetwork(fmt.Sprintf("/proc/%d/ns/net", m.pid))
-		if err == nil {
-			listen()
-		}
-		done <- err
-	}()
-	must(m.t, <-done)
+	runtime.LockOSThread()
+	home, err := os.Open("/proc/thread-self/ns/net")
+	must(m.t, err)
+	defer home.Close()
+	err = enterNetwork(fmt.Sprintf("/proc/%d/ns/net", m.pid))
+	if err == nil {
+		listen()
+	}
+	must(m.t, unix.Setns(int(home.Fd()), unix.CLONE_NEWNET))
+	runtime.UnlockOSThread()
+	must(m.t, err)
 }
 
 // enterNetwork moves the thread into a network namespace, and brings its loopback up.

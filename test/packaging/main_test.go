@@ -26,6 +26,7 @@ const (
 	timer    = "slurm-tfe-reconcile.timer"
 	follower = "slurm-tfe-follower.service"
 	service  = "slurm-tfe-reconcile.service"
+	prolog   = "/usr/bin/slurm-tfe-prolog"
 )
 
 var (

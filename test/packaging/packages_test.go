@@ -26,7 +26,8 @@ func installed(prefix, zsh, etc string) []string {
 			files = append(files, prefix+"/share/man/man1/slurm-tfe-"+cmd.Name()+".1.gz")
 		}
 	}
-	var programs []string
+	libexec := "-rwxr-xr-x " + prefix + "/libexec/slurm-tfe/"
+	programs := []string{libexec + "slurm-tfe-prolog", libexec + "prolog.sh"}
 	for _, program := range cli.Programs {
 		name := string(program)
 		programs = append(programs, "-rwxr-xr-x "+prefix+"/bin/"+name)
@@ -160,14 +161,44 @@ func TestUpgradeAndRemovalKeepSettingsAndState(t *testing.T) {
 			equal(t, "after the upgrade", m.sh(kept, "slurm-tfe"), before)
 			m.timerIs("enabled, running")
 			m.followerStarts("1")
+			matches(t, "the prolog's output", m.sh(prolog), "this is for slurmctld to run")
 
 			m.sh(format.remove + " slurm-tfe")
 			equal(t, "after the removal", m.sh(kept, format.savedRotation), before)
 			m.timerIs("disabled, stopped")
 			m.followerStarts("0")
-			m.lacks("/usr/bin/slurm-tfe*", "/usr/share/slurm-tfe", "/usr/lib/systemd/system/slurm-tfe*")
+			m.lacks("/usr/libexec/slurm-tfe", "/usr/share/slurm-tfe", "/usr/lib/systemd/system/slurm-tfe*")
+			m.hasOnlyAHarmlessProlog()
 		})
 	}
+}
+
+func TestSlurmStillStartsJobsAfterTheRemoval(t *testing.T) {
+	t.Parallel()
+	need.Programs(t, "slurmctld", "slurmd", "sinfo")
+	prefix := t.TempDir()
+	run := func(target string) { sh(t, source(t), `make "$1" DIST=../dist PREFIX="$2"`, target, prefix) }
+	run("install")
+	l, err := lab.Start(t.Context(), lab.Options{
+		NoHooks: true, Static: "static1", Conf: []string{"PrologSlurmctld=" + prefix + "/bin/slurm-tfe-prolog"},
+	})
+	must(t, err)
+	t.Cleanup(func() { must(t, l.Close()) })
+	await := func(what string, done func() bool) {
+		t.Helper()
+		if !lab.Await(t.Context(), 2*time.Minute, done) {
+			t.Fatalf("waited in vain until %s:\n%s", what, l.ReadFile("log/slurmctld.log"))
+		}
+	}
+	isUp := func() bool { return strings.HasPrefix(l.Node(t.Context(), "static1"), "idle+cloud|") }
+	await("the node is up", isUp)
+	run("uninstall")
+	l.StopSlurmctld()
+	must(t, l.StartSlurmctld(t.Context()))
+	await("the node is up again", isUp)
+	job, err := l.Submit(t.Context(), "true", "-w", "static1", "--no-requeue")
+	must(t, err)
+	await("the job has run", func() bool { return strings.HasPrefix(l.Job(t.Context(), job), "COMPLETED") })
 }
 
 func TestSystemdAcceptsTheUnitsWhichSpareTheFollower(t *testing.T) {
@@ -220,15 +251,18 @@ func TestMakeInstallFromASourceArchiveStaysInDestdirAndUninstallUndoesIt(t *test
 	files := func() string { return sorted(strings.Split(sh(t, destdir, `find . -type f -printf '%M /%P\n'`), "\n")) }
 
 	run("install")
-	equal(t, "the files", files(), sorted(installed("/opt/tfe", "site-functions", "/opt/tfe/etc")))
+	equal(t, "the files", files(), sorted(append(installed("/opt/tfe", "site-functions", "/opt/tfe/etc"),
+		"-rwxr-xr-x /opt/tfe/bin/slurm-tfe-prolog")))
 	prefix := filepath.Join(destdir, "opt/tfe")
 	matches(t, service, read(t, prefix, "lib/systemd/system", service), `^ExecStart=/opt/tfe/bin/slurm-tfe reconcile$`)
 	matches(t, follower, read(t, prefix, "lib/systemd/system", follower), `^ExecStart=/opt/tfe/bin/slurm-tfe --`)
 	matches(t, "the version", sh(t, prefix, "bin/slurm-tfe --version"), " "+version+"$")
 	matches(t, "a man page", sh(t, prefix, "zcat share/man/man1/slurm-tfe-resume.1.gz"),
 		`^\.TH .*"slurm-tfe `+version+`"`, `--dry-run`, `^\.SH SETTINGS`)
+	matches(t, "the prolog's output", sh(t, prefix, "bin/slurm-tfe-prolog"), "this is for slurmctld to run")
 	run("uninstall")
-	equal(t, "the files and links", sh(t, destdir, "find . ! -type d"), "")
+	equal(t, "the files and links", sh(t, destdir, "find . ! -type d"), "./opt/tfe/bin/slurm-tfe-prolog")
+	sh(t, prefix, "bin/slurm-tfe-prolog")
 
 	run("install")
 	sh(t, prefix, "echo '# mine' >etc/logrotate.d/slurm-tfe")

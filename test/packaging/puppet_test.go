@@ -92,13 +92,14 @@ func TestTheDocumentedCommitSwitchesMagicCastleOverAndBack(t *testing.T) {
 	equal(t, "programs in the addendum", m.sh(programs), "0")
 	m.lacks("/usr/bin/slurm-tfe*")
 
-	data := migration(t, url, checksum(t, rpmFile(1)))
+	// On a small cluster, the controller is the login node too.
+	data := migration(t, url, checksum(t, rpmFile(1))) + "terraform: {self: {tags: [login, mgmt]}}\n"
 	out = m.apply(changed, data)
 	inOrder(t, out, "Package[slurm-tfe]/ensure", "slurm-addendum.conf]/ensure", "Service[slurmctld]",
 		"Service["+timer+"]/ensure")
 	inOrder(t, out, "slurm-tfe.yaml]/ensure", "Service[slurmctld]")
 	equal(t, "programs in the addendum", m.sh(programs), "3")
-	m.sh(`for program in $(sed -n 's/.*Program=//p' /etc/slurm/slurm-addendum.conf); do "$program" --version; done`)
+	m.sh(`for program in $(sed -n 's|.*=/|/|p' /etc/slurm/slurm-addendum.conf); do "$program" --version; done`)
 	m.timerIs("enabled, running")
 
 	cfg := load(t, map[string]string{
@@ -114,14 +115,37 @@ func TestTheDocumentedCommitSwitchesMagicCastleOverAndBack(t *testing.T) {
 	m.apply(unchanged, data)
 
 	m.write("/var/spool/slurm/slurm-tfe/journal.json", "{}")
-	data = regexp.MustCompile(`(?m)^ +\w+Program=.*\n`).ReplaceAllString(data, "") + "slurm_tfe::ensure: absent\n"
+	data = regexp.MustCompile(`(?m)^ +\w+=.*\n`).ReplaceAllString(data, "") + "slurm_tfe::ensure: absent\n"
 	out = m.apply(changed, data)
 	inOrder(t, out, "Service[slurmctld]: Triggered 'refresh'", "Package[slurm-tfe]/ensure: removed")
 	m.timerIs("disabled, stopped")
-	m.lacks("/usr/bin/slurm-tfe*", "/etc/slurm/slurm-tfe*", "/var/cache/slurm-tfe", "/var/lib/slurm-tfe*",
-		"/var/lib/node_exporter/slurm-tfe*")
+	m.lacks("/etc/slurm/slurm-tfe*", "/var/cache/slurm-tfe", "/var/lib/slurm-tfe*", "/var/lib/node_exporter/slurm-tfe*")
+	m.hasOnlyAHarmlessProlog()
 	m.sh("ls /etc/slurm/env.secrets /var/spool/slurm/slurm-tfe/journal.json")
 	m.apply(unchanged, data)
+}
+
+func TestTheDocumentedCommitGivesALoginNodeOnlyTheCommands(t *testing.T) {
+	t.Parallel()
+	m := newPuppetMachine(t)
+	data := migration(t, m.serve().URL+"/"+rpmFile(1), checksum(t, rpmFile(1)))
+	m.apply(changed, data+"slurm_tfe::token: hush.atlasv1.token\nterraform: {self: {tags: [login]}}\n")
+	matches(t, "the version", m.sh("setpriv --reuid nobody --clear-groups slurm-tfe --version"), " "+version+"$")
+	m.sh("ls /etc/slurm/slurm.conf") // the tag has kept its own classes
+	m.timerIs("disabled, stopped")
+	m.lacks("/etc/slurm/slurm-tfe*", "/var/lib/slurm-tfe*", "/etc/systemd/system/slurm-tfe*")
+}
+
+func TestTheDocumentedCommitConfiguresJupyterHubAndRestartsIt(t *testing.T) {
+	t.Parallel()
+	m := newPuppetMachine(t)
+	const config, restart = "/etc/jupyterhub/jupyterhub_config.py", "Service[jupyterhub]: Triggered 'refresh'"
+	data := migration(t, "/dist/"+rpmFile(1), "") + "terraform: {self: {tags: [proxy]}}\n"
+	inOrder(t, m.apply(changed, data), config, restart)
+	equal(t, "the hub's file", m.sh("cat "+config)+"\n", read(t, checkout, "packaging/jupyterhub/jupyterhub_config.py"))
+
+	inOrder(t, m.apply(changed, data+"slurm_tfe::ensure: absent\n"), config, restart)
+	m.lacks(config)
 }
 
 func TestPuppetKeepsSecretsOutOfItsOutputAndFollowsThePackageSource(t *testing.T) {

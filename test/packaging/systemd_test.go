@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -55,6 +54,7 @@ ResumeTimeout=600
 ResumeProgram=/usr/bin/slurm-tfe-resume
 SuspendProgram=/usr/bin/slurm-tfe-suspend
 ResumeFailProgram=/usr/bin/slurm-tfe-resume-fail
+PrologSlurmctld=/usr/bin/slurm-tfe-prolog
 NodeName=DEFAULT CPUs=1 State=CLOUD
 NodeName=node1 NodeAddr=127.0.0.1 Port=7001
 NodeName=node[2-5] NodeAddr=127.0.0.1,127.0.0.1,127.0.0.1,127.0.0.1 Port=[7002-7005]
@@ -101,7 +101,8 @@ func newController(t *testing.T) *controller {
 		workspace.Token, workspace.ID, c.ws.APIURL()))
 	// As on a site whose Slurm user is not slurm. The follower's service must take this drop-in too.
 	c.write("/etc/systemd/system/"+service+".d/user.conf", "[Service]\nUser=daemon\n")
-	c.write("/etc/systemd/system/"+timer+".d/quick.conf", "[Timer]\nOnCalendar=*:*:0/5\nAccuracySec=1ms\n")
+	c.write("/etc/systemd/system/"+timer+".d/quick.conf",
+		"[Timer]\nOnCalendar=*:*:0/5\nRandomizedDelaySec=0\nAccuracySec=1ms\n")
 	c.sh("chown daemon: /var/log/slurm /var/spool/slurm")
 	return c
 }
@@ -162,9 +163,7 @@ func (c *controller) awaitReconciles(n int) {
 }
 
 func TestAPackagesLifeUnderSystemd(t *testing.T) {
-	earlier := need.Source(t, need.SecondRelease)
-	const build = `make rpm deb VERSION=1.0.0 SOURCE_DATE_EPOCH=1000000000 ARCHES="$1" DIST="$2" WORK=work`
-	output(t, shell(t.Context(), earlier, build, arch, filepath.Join(dist(t), "earlier")))
+	dist(t)
 	for tool, format := range map[string]struct {
 		file            func(int) string
 		install, remove string
@@ -174,23 +173,21 @@ func TestAPackagesLifeUnderSystemd(t *testing.T) {
 	} {
 		t.Run(tool, func(t *testing.T) {
 			c := newController(t)
-			earlier := " /dist/earlier/" + strings.Replace(format.file(1), version, "1.0.0", 1)
-			c.sh(format.install + earlier)
+			c.sh(format.install + " /dist/" + format.file(1))
 			c.sh(`systemctl start slurmctld; systemctl enable --now "$1"`, timer)
-			c.boot("node1") // its standing order keeps a follower alive
-			var running, cursor string
+			c.boot("node1") // it has a standing order
+			running := c.awaitService("")
+			cursor := all(`^-- cursor: (.*)`, c.sh("journalctl -n 1 --show-cursor"))[0]
 			c.duringRun("node2", func() {
-				t.Log("the earlier release:", c.followers())
-				c.sh(format.install + " /dist/" + format.file(1))
-				running = c.awaitService("")
+				c.sh(format.install + " /dist/" + format.file(2))
+				running = c.awaitService(running)
 				t.Log("after the upgrade:", running)
-				cursor = all(`^-- cursor: (.*)`, c.sh("journalctl -n 1 --show-cursor"))[0]
 			})
 			c.duringRun("node3", func() { c.sh("systemctl restart slurmctld") })
 			equal(t, "after a restart of slurmctld, the follower", c.followers(), running)
 			c.duringRun("node4", func() {
-				c.sh(format.install + " /dist/" + format.file(2))
-				t.Log("after the next upgrade:", c.awaitService(running))
+				c.sh(format.install + " /dist/" + format.file(1))
+				t.Log("after the downgrade:", c.awaitService(running))
 			})
 			matches(t, "doctor", c.sh("slurm-tfe doctor --verbose"), `^ok +follower `)
 
@@ -199,6 +196,8 @@ func TestAPackagesLifeUnderSystemd(t *testing.T) {
 			c.sh("sed -i /^warm/d /etc/slurm/slurm-tfe.yaml")
 			c.awaitReconciles(2)
 			equal(t, "with no work, the follower", c.followers(), running)
+
+			matches(t, "slurmctld's log", c.sh("cat /var/log/slurm/slurmctld.log"), "prolog_running_decr: Conf")
 
 			c.sh("slurm-tfe warm node1 --for 1h")
 			c.sh(format.remove + " slurm-tfe")
@@ -209,14 +208,11 @@ func TestAPackagesLifeUnderSystemd(t *testing.T) {
 			equal(t, "systemd's complaints",
 				sorted(all(`^(.*(?i:left-over|remains running|unclean|fail|kill|timed out).*)`, log)), "")
 
-			// A new install starts nothing by itself, and going back ends the service.
+			// A new install starts nothing by itself.
 			c.sh(format.install + " /dist/" + format.file(1))
 			equal(t, "before the timer is enabled, the followers", c.followers(), "")
 			c.sh(`systemctl enable --now "$1"`, timer)
 			c.awaitService("")
-			c.sh(format.install + earlier)
-			c.awaitReconciles(1)
-			matches(t, "after the downgrade, the follower", c.followers(), `\A\d+ daemon `+service+` \S+\z`)
 			equal(t, "the violations", fmt.Sprint(c.ws.Violations()), "[]")
 		})
 	}

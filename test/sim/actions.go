@@ -15,6 +15,9 @@ func (c *Cloud) Queue(context.Context) (terraform.Queue, error) {
 		return terraform.Queue{}, c.Err
 	}
 	queue := c.queue
+	if c.hubRunIsCurrent {
+		queue.Untargeted = c.hubRun
+	}
 	if run := c.Active(); run != nil && run.Status == planned {
 		queue.Waiting = run.ID
 	}
@@ -70,14 +73,16 @@ func (c *Cloud) Confirm(_ context.Context, id terraform.RunID, comment string) e
 			return
 		}
 		for _, change := range run.changes {
-			if change.Address == homeVolume && change.Action.Destroys() {
-				c.w.violate("%s is confirmed, though it replaces the home volume", id)
+			allowed := slices.ContainsFunc(c.w.Policy.Guard.Allow, func(p terraform.Pattern) bool {
+				return p.Matches(homeVolume)
+			})
+			if change.Address == homeVolume && change.Action != terraform.Move && !allowed {
+				c.w.violate("%s is confirmed, though %s", id, change)
 			}
 		}
 		for name := range run.Destroy.Union(run.deletes) {
-			c.checkDestroy(name)
+			c.checkDestroyBy(run, name)
 		}
-		c.excuseLateVMs(run)
 		run.Status = applying
 	})
 }

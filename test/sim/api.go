@@ -11,7 +11,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
@@ -43,6 +43,7 @@ func (c *Cloud) WritePool(_ context.Context, names hostlist.Set) error {
 	if c.Err != nil {
 		return c.Err
 	}
+	c.checkGuardIsOff()
 	for name := range names.Without(c.Pool) {
 		if name == Static || name == Management {
 			c.w.violate("%s is put in the pool", name)
@@ -62,8 +63,10 @@ func (c *Cloud) checkDestroy(name hostlist.Name) {
 	switch {
 	case n == nil:
 		c.w.violate("%s, which someone else put in the pool, is taken out", name)
-	case c.w.Policy.Keep.Has(name) || c.w.ordered(pool.KeepOrder, name):
+	case c.w.Policy.Keep.Has(name) || c.w.ordered(orders.Keep, name):
 		c.w.violate("%s is to be destroyed, though it is kept", name)
+	case vm != nil && vm.precious:
+		c.w.violate("%s is to be destroyed, though nobody has given it up", name)
 	case n.withoutSlurm && (n.forced || !n.Busy() || jobsUnseen):
 	case n.Busy() && (vm == nil || !vm.excused()):
 		c.w.violate("%s is to be destroyed, though it has a job", name)
@@ -74,6 +77,14 @@ func (c *Cloud) checkDestroy(name hostlist.Name) {
 		if !n.Is(cluster.PoweringUp) && !c.w.Slurm.IgnoresDrains && !vm.forgotten {
 			c.w.violate("%s is to be destroyed before it is drained", name)
 		}
+	}
+}
+
+// checkDestroyBy does the same for a run. After --no-slurm nothing keeps a job off the node meanwhile.
+func (c *Cloud) checkDestroyBy(run *Run, name hostlist.Name) {
+	c.checkDestroy(name)
+	if c.w.Slurm.Node(name).withoutSlurm {
+		run.allowed.Add(name)
 	}
 }
 
@@ -108,10 +119,7 @@ func (c *Cloud) CreateRun(_ context.Context, ours terraform.Run, targets []terra
 	run := &Run{Run: ours, Targets: targets, pool: names, allowed: hostlist.Set{}}
 	run.ID, run.Status = terraform.RunID(fmt.Sprint("run-", len(c.Runs)+1)), terraform.Pending
 	c.checkRun(run)
-	if !run.Guarded {
-		c.excuseLateVMs(run)
-	}
-	c.Runs = append(c.Runs, run)
+	c.Runs, c.hubRunIsCurrent = append(c.Runs, run), false
 	if m.LoseReply {
 		return "", errLost
 	}
@@ -124,11 +132,16 @@ func (c *Cloud) checkRun(run *Run) {
 	if inFlight && !c.w.follower.mishap.Closing {
 		c.w.violate("a second run is queued")
 	}
-	if c.w.ordered(pool.PauseOrder, "") {
+	hasNoJob := func(name hostlist.Name) bool { return !c.w.Slurm.Node(name).shownWithJob }
+	if c.w.ordered(orders.Pause, "") && run.Nodes().Any(hasNoJob) {
 		c.w.violate("a run is queued during a pause")
 	}
 	if c.queue.Destroying != "" || len(c.VMs) == 0 {
 		c.w.violate("a run is queued behind a destroy run")
+	}
+	c.checkGuardIsOff()
+	if c.w.Policy.Proxy && c.hubRunIsUnapplied() {
+		c.w.violate("a run is queued, and would apply the change of %s", c.hubRun.ID)
 	}
 	others := slices.DeleteFunc(slices.Clone(run.Targets), func(t terraform.Address) bool {
 		return slices.Contains(run.Addresses.Provisioners, t) || strings.HasPrefix(string(t), extraTarget)
@@ -143,10 +156,7 @@ func (c *Cloud) checkRun(run *Run) {
 		if i < 0 || c.w.names[i] == Static {
 			c.w.violate("a run targets %s", target)
 		} else if name := c.w.names[i]; !run.pool.Has(name) {
-			c.checkDestroy(name)
-			if c.w.Slurm.Node(name).withoutSlurm {
-				run.allowed.Add(name)
-			}
+			c.checkDestroyBy(run, name)
 		}
 	}
 }
@@ -157,12 +167,15 @@ func (c *Cloud) FindRun(_ context.Context, ours terraform.Run) (seen terraform.R
 	if c.Err != nil {
 		return seen, c.Err
 	}
+	if ours.ID != "" && ours.ID == c.hubRun.ID {
+		return terraform.RunState{ID: ours.ID, Status: c.hubRun.Status}, nil
+	}
 	active := c.Active()
 	run := c.find(ours)
 	if run != nil && (ours.ID != "" || !c.w.Policy.Proxy || run.Status != terraform.Pending ||
 		run == active && !c.Locked) {
 		seen = terraform.RunState{
-			ID: run.ID, Status: run.Status, PlanOnly: run.planOnly,
+			ID: run.ID, Status: run.Status, PlanOnly: run.planOnly, Ended: run.ended,
 			Confirmable: run.Status == planned, Discardable: run.Status == planned, Cancelable: cancelable(run),
 		}
 	}

@@ -23,12 +23,15 @@ type Cloud struct {
 	Unreadable  bool // the logs of runs in progress
 	PlanOnly    bool // runs end after their plan
 	// Frozen maps a status that runs do not leave to the status that they show meanwhile.
-	Frozen    map[terraform.Status]terraform.Status
-	Deaf      bool  // requests to confirm or end a run have no effect
-	ActionErr error // and this is the answer to them
-	BadVMs    int   // how many of the next VMs never start slurmd
-	BootTime  time.Duration
-	Quota     int // the most pool VMs; 0 for any number
+	Frozen       map[terraform.Status]terraform.Status
+	Deaf         bool  // requests to confirm or end a run have no effect
+	ActionErr    error // and this is the answer to them
+	BadVMs       int   // how many of the next VMs never start slurmd
+	OneWay       bool  // new VMs can register, but the controller cannot reach them
+	LosesState   bool  // an apply cannot save its state
+	FailsOutside bool  // runs end before their plan
+	BootTime     time.Duration
+	Quota        int // the most pool VMs; 0 for any number
 	// Pending is what every plan does to the home volume, until a person applies it.
 	Pending terraform.Action
 	// Extra is what every plan also says that it will do.
@@ -42,11 +45,15 @@ type Cloud struct {
 	// Provisioner is the error of the next run that changes anything.
 	Provisioner *fault.Cause
 
-	w      *World
-	lists  []listing
-	queue  terraform.Queue
-	shared hostlist.Set // the nodes that have a volume and a port
-	ghosts hostlist.Set // in the state, and deleted in the cloud
+	w         *World
+	lists     []listing
+	queue     terraform.Queue
+	shared    hostlist.Set // the nodes that have a volume and a port
+	untracked hostlist.Set // have had a VM that left the state unseen
+	ghosts    hostlist.Set // in the state, and deleted in the cloud
+
+	hubRun          terraform.UntargetedRun
+	hubRunIsCurrent bool
 }
 
 // Failure is how the cloud fails to build or destroy a VM.
@@ -61,20 +68,37 @@ type Failure struct {
 
 // VM is an instance in the state.
 type VM struct {
-	Stuck bool // its slurmd does not start
+	Stuck      bool // its slurmd does not start
+	AnswersSSH bool // all the same
 
+	oneWay     bool
 	booted     time.Time
 	version    terraform.StateVersion
 	tainted    bool
 	registered bool
-	doomed     bool // a run to destroy it was queued while a job waited for its node, so with no drain
-	late       bool // we have let a run destroy it, as it was late for a job that cannot be requeued
+	doomed     bool // it is to be destroyed, though its node has been without a drain since
+	precious   bool // Slurm does not know of it, and nobody has given it up
 	forgotten  bool // see World.lose
+	recalled   bool // a person has put its node back in the pool, or in service, while a run was to destroy it
 }
 
 // excused reports whether the VM is in one of the cases in docs/reference/limits.md, in which
 // a job can start on it under our run.
-func (vm *VM) excused() bool { return vm.doomed && vm.forgotten || vm.late }
+func (vm *VM) excused() bool { return vm.doomed && vm.forgotten }
+
+// loseDrain excuses a VM that is being destroyed, as its node is open to jobs before any follower can know.
+func (c *Cloud) loseDrain(name hostlist.Name) {
+	if vm := c.VMs[name]; vm != nil && c.destroying(name) {
+		vm.doomed, vm.forgotten = true, true
+	}
+}
+
+// recall is for a person's word that a node is wanted. Only the journal can tell that it comes too late.
+func (c *Cloud) recall(name hostlist.Name) {
+	if vm := c.VMs[name]; vm != nil && c.destroying(name) {
+		vm.recalled = true
+	}
+}
 
 // A listing is the resource list from some time on.
 type listing struct {
@@ -117,6 +141,15 @@ func (c *Cloud) Delete(name hostlist.Name) {
 		c.ghosts.Add(name)
 		c.w.needsTimer = true
 		c.w.Slurm.Crash(name)
+	}
+}
+
+// Forget takes a node's VM out of the state, as terraform state rm does. The VM runs on.
+func (c *Cloud) Forget(name hostlist.Name) {
+	if c.VMs[name] != nil && name != Static {
+		delete(c.VMs, name)
+		c.untracked, c.w.needsTimer = c.untracked.Union(hostlist.Of(name)), true
+		c.list(c.w.Now)
 	}
 }
 

@@ -54,6 +54,10 @@ func (f faulty) Nodes(ctx context.Context) (cluster.Nodes, error) {
 	return ask(f, "Nodes", func() (cluster.Nodes, error) { return f.w.Slurm.Nodes(ctx) })
 }
 
+func (f faulty) Started(ctx context.Context) (time.Time, error) {
+	return ask(f, "Started", func() (time.Time, error) { return f.w.Slurm.Started(ctx) })
+}
+
 func (f faulty) Jobs(ctx context.Context) ([]cluster.Job, error) {
 	return ask(f, "Jobs", func() ([]cluster.Job, error) { return f.w.Slurm.Jobs(ctx) })
 }
@@ -66,8 +70,8 @@ func (f faulty) SetState(ctx context.Context, nodes hostlist.Set, update cluster
 	return f.request("SetState", func() error { return f.w.Slurm.SetState(ctx, nodes, update, reason) })
 }
 
-func (f faulty) TellJobs(ctx context.Context, jobs []cluster.Job, message string) error {
-	return f.request("TellJobs", func() error { return f.w.Slurm.TellJobs(ctx, jobs, message) })
+func (f faulty) TellJobs(ctx context.Context, comments map[cluster.JobID]string) error {
+	return f.request("TellJobs", func() error { return f.w.Slurm.TellJobs(ctx, comments) })
 }
 
 func (f faulty) ReleaseJobs(ctx context.Context, jobs []cluster.Job) error {

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -16,14 +17,15 @@ const requeueWait = 121 * time.Second
 // Job is a job inside Slurm.
 type Job struct {
 	cluster.Job
-	Comment       string
+	Comments      []string // all that it has had, in order
 	Requeues      int
 	Heterogeneous bool // each of its nodes is a component
 
 	size      int
 	among     []hostlist.Name
 	notBefore time.Time
-	once      bool // it wants no other node when it loses one
+	start     time.Time // its allocation, and then its first instruction
+	once      bool      // it wants no other node when it loses one
 }
 
 // Submit queues a job for some of the nodes. It is requeued when it loses one.
@@ -33,6 +35,7 @@ func (s *Slurm) Submit(size int, among ...hostlist.Name) *Job {
 		ID: cluster.JobID(fmt.Sprint(s.w.follower.serial)), State: cluster.Pending, NodeCount: size,
 		Submitted: s.w.clock(), Partitions: []string{"all"}, Reason: "Resources",
 	}}
+	job.Number = job.ID
 	s.Queue = append(s.Queue, job)
 	s.place(job)
 	return job
@@ -65,7 +68,7 @@ func (s *Slurm) place(job *Job) {
 	if len(free) < job.size {
 		return
 	}
-	job.State, job.Nodes = cluster.Configuring, hostlist.Of(free[:job.size]...)
+	job.State, job.Nodes, job.start = cluster.Configuring, hostlist.Of(free[:job.size]...), s.w.clock()
 	for name := range job.Nodes {
 		n := s.nodes[name]
 		n.Job = job
@@ -80,8 +83,8 @@ func (s *Slurm) place(job *Job) {
 // start starts a job whose nodes are all up.
 func (s *Slurm) start(job *Job) {
 	notUp := func(name hostlist.Name) bool { return !s.nodes[name].On() }
-	if job != nil && job.State == cluster.Configuring && len(job.Nodes.Filter(notUp)) == 0 {
-		job.State = "RUNNING"
+	if job != nil && !s.StartsNoJobs && job.State == cluster.Configuring && len(job.Nodes.Filter(notUp)) == 0 {
+		job.State, job.start = cluster.Running, s.w.clock()
 	}
 }
 
@@ -105,7 +108,8 @@ func (s *Slurm) End(job *Job) {
 }
 
 func (s *Slurm) requeue(job *Job) {
-	if job == nil || job.once || job.NoRequeue {
+	anyway := job != nil && s.RequeuesAll && !job.Interactive && !job.Started()
+	if job == nil || job.once || job.NoRequeue && !anyway {
 		s.End(job)
 		if job != nil && !job.NoRequeue {
 			s.elsewhere = append(s.elsewhere, job)
@@ -149,7 +153,7 @@ func (s *Slurm) components(job *Job) (parts []cluster.Job) {
 			name := job.Nodes.Sorted()[i]
 			part.Nodes = hostlist.Of(name)
 			if job.State == cluster.Configuring && s.nodes[name].Registered() {
-				part.State = "RUNNING"
+				part.State = cluster.Running
 			}
 		}
 		parts = append(parts, part)
@@ -157,13 +161,15 @@ func (s *Slurm) components(job *Job) (parts []cluster.Job) {
 	return parts
 }
 
-// TellJobs implements agent.Slurm.
-func (s *Slurm) TellJobs(_ context.Context, jobs []cluster.Job, message string) error {
-	s.w.called(Call{Name: "TellJobs"})
-	for _, told := range jobs {
-		s.edit(told.ID, func(job *Job) { job.Comment = message })
+// cloudsWords matches the errors of the simulated cloud and service.
+var cloudsWords = regexp.MustCompile(
+	`an error of kind|no SSH|no address|no quota|no reply|: bad code: bad|\b(401|503)\b`)
+
+// showToAll checks a node's reason or a job's comment, which every user can read.
+func (s *Slurm) showToAll(words string) {
+	if cloudsWords.MatchString(words) {
+		s.w.violate("every user can read the cloud's words: %s", words)
 	}
-	return nil
 }
 
 // ReleaseJobs implements agent.Slurm.

@@ -3,9 +3,11 @@ package sim
 import (
 	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
@@ -60,14 +62,15 @@ var Everyday = []Move{
 		}
 	}},
 
-	{"step", 10, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{}) }},
-	{"a job lands in mid-step", 2, func(w *World, name hostlist.Name, _ int) {
-		w.Step(Mishap{Meanwhile: func() { w.Slurm.Land(name) }})
+	{"turn", 10, func(w *World, _ hostlist.Name, _ int) { w.Turn(Mishap{}) }},
+	{"a job lands in mid-turn", 2, func(w *World, name hostlist.Name, _ int) {
+		w.Turn(Mishap{Meanwhile: func() { w.Slurm.Land(name) }})
 	}},
-	{"kill", 2, func(w *World, _ hostlist.Name, n int) { w.Step(Mishap{KillAt: 1 + n%7}) }},
-	{"sigterm", 2, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{Closing: true}) }},
-	{"lost reply", 2, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{LoseReply: true}) }},
-	{"lost request", 2, func(w *World, _ hostlist.Name, _ int) { w.Step(Mishap{LoseRequest: true}) }},
+	{"the pool is edited in mid-turn", 2, func(w *World, _ hostlist.Name, _ int) { w.turnBesideAnEdit() }},
+	{"kill", 2, func(w *World, _ hostlist.Name, n int) { w.Turn(Mishap{KillAt: 1 + n%7}) }},
+	{"sigterm", 2, func(w *World, _ hostlist.Name, _ int) { w.Turn(Mishap{Closing: true}) }},
+	{"lost reply", 2, func(w *World, _ hostlist.Name, _ int) { w.Turn(Mishap{LoseReply: true}) }},
+	{"lost request", 2, func(w *World, _ hostlist.Name, _ int) { w.Turn(Mishap{LoseRequest: true}) }},
 
 	{"resume by hand", 2, func(w *World, name hostlist.Name, _ int) {
 		w.ByHand(name, pool.Request{Verb: pool.Resume})
@@ -79,21 +82,21 @@ var Everyday = []Move{
 		w.ByHand(name, pool.Request{Verb: pool.Recover, Force: n < 3})
 	}},
 	{"warm", 2, func(w *World, name hostlist.Name, n int) {
-		w.Order(pool.Order{Kind: pool.WarmOrder, Nodes: hostlist.Of(name, "cpu2"), Spare: n % 2},
+		w.Order(orders.Order{Kind: orders.Warm, Nodes: hostlist.Of(name, "cpu2"), Spare: n % 2},
 			time.Duration(1+n)*5*time.Minute)
 	}},
 	{"keep order", 1, func(w *World, name hostlist.Name, n int) {
-		w.Order(pool.Order{Kind: pool.KeepOrder, Nodes: hostlist.Of(name)}, time.Duration(1+n)*time.Minute)
+		w.Order(orders.Order{Kind: orders.Keep, Nodes: hostlist.Of(name)}, time.Duration(1+n)*time.Minute)
 	}},
 	{"keep_failed", 1, func(w *World, _ hostlist.Name, _ int) { w.Policy.KeepFailed = 30 * time.Minute }},
 	{"--when-idle", 1, func(w *World, name hostlist.Name, _ int) {
-		w.Order(pool.Order{Kind: pool.WhenIdleOrder, Nodes: hostlist.Of(name)}, 0)
+		w.Order(orders.Order{Kind: orders.WhenIdle, Nodes: hostlist.Of(name)}, 0)
 	}},
 	{"pause", 1, func(w *World, _ hostlist.Name, n int) {
-		w.Order(pool.Order{Kind: pool.PauseOrder}, time.Duration(n)*time.Minute)
+		w.Order(orders.Order{Kind: orders.Pause}, time.Duration(n)*time.Minute)
 	}},
 	{"an order is cancelled", 2, func(w *World, name hostlist.Name, n int) {
-		w.Cancel([]pool.OrderKind{pool.WarmOrder, pool.KeepOrder, pool.PauseOrder}[n%3], name)
+		w.Cancel([]orders.Kind{orders.Warm, orders.Keep, orders.Pause}[n%3], name)
 	}},
 	{"administrator drains", 2, func(w *World, name hostlist.Name, n int) {
 		if n < 4 && !w.Slurm.Node(name).Is(cluster.PowerDownAsked) { // Slurm might clear it before anyone sees it
@@ -124,6 +127,7 @@ var Everyday = []Move{
 	{"the code is broken", 1, func(w *World, _ hostlist.Name, _ int) {
 		w.Cloud.Broken = fault.New(fault.Configuration, "bad code")
 	}},
+	{"runs fail outside Terraform", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.FailsOutside = true }},
 	{"plans fail for a node", 1, func(w *World, name hostlist.Name, n int) {
 		w.Cloud.Errors[name] = Failure{
 			Cause: fault.New([]fault.Kind{fault.Unknown, fault.Configuration}[n%2], "no address"), InPlan: true,
@@ -131,7 +135,7 @@ var Everyday = []Move{
 	}},
 	{"the cloud hangs", 1, func(w *World, name hostlist.Name, _ int) { w.Cloud.Errors[name] = Failure{Hangs: true} }},
 	{"boot_timeout", 2, func(w *World, _ hostlist.Name, n int) {
-		w.Policy.BootTimeout = pool.BootTimeout(shortBootTimeout.String())
+		w.Policy.BootTimeout = boots.Timeout(shortBootTimeout.String())
 		w.Cloud.BootTime = time.Duration(n) * time.Minute
 	}},
 	{"quota", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.Quota = 1 }},
@@ -155,10 +159,13 @@ var Everyday = []Move{
 // Losses lists the moves that leave something for reconcile to repair.
 var Losses = []Move{
 	{"reconcile", 4, func(w *World, _ hostlist.Name, _ int) { w.Request(pool.Request{Verb: pool.Reconcile}) }},
-	{"lost hook", 2, func(w *World, _ hostlist.Name, _ int) { w.Slurm.loseNextHook = true }},
+	{"lost hook", 2, func(w *World, _ hostlist.Name, _ int) { w.Slurm.LoseNextHook = true }},
 	{"a person confirms", 2, func(w *World, _ hostlist.Name, _ int) { w.Cloud.PersonConfirms() }},
 	{"a VM never joins", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.BadVMs, w.needsTimer = 1, true }},
 	{"deleted in the console", 1, func(w *World, name hostlist.Name, _ int) { w.Cloud.Delete(name) }},
+	{"the VM leaves the state", 1, func(w *World, name hostlist.Name, _ int) { w.Cloud.Forget(name) }},
+	{"the state is not saved", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.LosesState = true }},
+	{"a one-way firewall", 1, func(w *World, _ hostlist.Name, _ int) { w.Cloud.OneWay, w.needsTimer = true, true }},
 	{"the VM dies", 1, func(w *World, name hostlist.Name, _ int) {
 		w.needsTimer = true
 		if name != Static && w.Slurm.Node(name).ClosedBy() == cluster.Nobody {
@@ -170,9 +177,13 @@ var Losses = []Move{
 		w.needsTimer = true
 		if name != Static && w.Slurm.Node(name).Unwanted() && w.Slurm.Node(name).ClosedBy() == cluster.Nobody {
 			w.Slurm.Scontrol(cluster.SetResume, name, "")
+			w.Cloud.loseDrain(name) // its slurmd may register at once
 		}
 	}},
 	{"lost journal", 2, func(w *World, _ hostlist.Name, _ int) { w.LoseJournal() }},
+	{"slurmctld restarts", 1, func(w *World, _ hostlist.Name, _ int) { w.Slurm.Restart() }},
+	{"slurmctld loses its state", 2, func(w *World, _ hostlist.Name, _ int) { w.Slurm.LoseState() }},
+	{"built by hand", 2, func(w *World, name hostlist.Name, _ int) { w.buildByHand(name) }},
 	{"the clock is set back", 1, func(w *World, _ hostlist.Name, _ int) { w.SetClockBack(time.Hour) }},
 	{"keep", 2, func(w *World, name hostlist.Name, n int) {
 		w.needsTimer, w.Policy.Keep = true, nil
@@ -186,8 +197,11 @@ var Losses = []Move{
 	{"pool edited", 2, func(w *World, name hostlist.Name, n int) {
 		w.needsTimer = true
 		if n%2 == 0 {
+			w.giveUp(name)
 			w.Cloud.Pool = w.Cloud.Pool.Without(hostlist.Of(name))
 		} else if name != Static {
+			w.needsPerson = true
+			w.Cloud.recall(name)
 			w.Cloud.Pool = w.Cloud.Pool.Union(hostlist.Of(name))
 		}
 	}},

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
@@ -15,6 +16,7 @@ type Run struct {
 	Targets []terraform.Address
 	Comment string // of the last action
 
+	ended     time.Time // if it has applied anything
 	pool      hostlist.Set
 	changes   []terraform.Change
 	report    terraform.Report
@@ -52,6 +54,9 @@ func (c *Cloud) Advance() {
 	switch run := c.Active(); {
 	case run == nil || run.Status == terraform.Pending && (c.Locked || c.queue.Destroying != ""):
 	case c.Frozen[run.Status] != "":
+	case run.Status.Queued() && c.FailsOutside:
+		run.Status = terraform.Errored
+		run.report.Outside, run.report.Other = true, fault.New(fault.Workspace, "runs fail before Terraform starts")
 	case run.Status.Queued() && c.NoWorker:
 		run.Status = "plan_queued"
 	case run.Status.Queued():
@@ -138,32 +143,27 @@ func (c *Cloud) apply(run *Run) {
 	if len(run.hung) > 0 {
 		return
 	}
-	run.Status = terraform.Applied
+	run.Status, run.ended = terraform.Applied, c.w.Now
 	if len(r.Failed) == 0 {
 		r.Provisioner, c.Provisioner = c.Provisioner, nil
 	}
-	if len(r.Failed) > 0 || r.Provisioner != nil {
+	if c.LosesState {
+		r.Other = fault.New(fault.Unknown, "Failed to save state")
+		for name := range r.Created {
+			c.Forget(name)
+		}
+	}
+	if r.HasErrors() {
 		run.Status = terraform.Errored
 	}
 	c.w.tracef("%s is %s: created %s, destroyed %s", run.ID, run.Status, r.Created, r.Destroyed)
-	c.ghosts = c.ghosts.Without(run.Nodes())
+	c.ghosts = c.ghosts.Without(run.Nodes().Without(r.Created)) // it does not look again at what it has built
 	c.list(c.w.Now)
-}
-
-// excuseLateVMs is called when nothing can stop the run any more.
-func (c *Cloud) excuseLateVMs(run *Run) {
-	for name := range run.Destroy {
-		n, vm := c.w.Slurm.Node(name), c.VMs[name]
-		waitedLong := vm != nil && !vm.registered && c.w.Now.Sub(vm.booted) >= shortBootTimeout
-		if waitedLong && n.Job != nil && n.Job.NoRequeue && !n.Busy() {
-			vm.late = true
-		}
-	}
 }
 
 func (c *Cloud) converge(run *Run, name hostlist.Name) {
 	vm, wanted := c.VMs[name], run.pool.Has(name)
-	fresh := &VM{booted: c.w.Now, version: terraform.StateVersion(run.ID), forgotten: run.forgotten}
+	fresh := &VM{booted: c.w.Now, version: terraform.StateVersion(run.ID), forgotten: run.forgotten, oneWay: c.OneWay}
 	fresh.doomed = c.destroying(name) && !c.w.Slurm.Node(name).Is(cluster.Drain|cluster.Down)
 	const others = 2 // Static and Management
 	switch failure, fails := c.Errors[name]; {
@@ -177,16 +177,29 @@ func (c *Cloud) converge(run *Run, name hostlist.Name) {
 			delete(c.Errors, name)
 		}
 	case wanted && vm == nil && c.Quota > 0 && len(c.VMs) >= c.Quota+others:
-		run.report.Failed[name] = fault.New(fault.Capacity, "no quota")
+		run.report.Failed[name] = fault.OverQuota("no quota")
 	case wanted:
 		fresh.Stuck, c.BadVMs = c.BadVMs > 0, max(c.BadVMs-1, 0)
 		c.VMs[name] = fresh
+		delete(c.ghosts, name)
 		run.report.Created.Add(name)
 	default:
-		if vm != nil && c.w.Slurm.Node(name).Busy() && !vm.excused() && !run.allowed.Has(name) {
+		excused := vm == nil || vm.excused() || vm.recalled && run.forgotten || run.allowed.Has(name)
+		if c.w.Slurm.Node(name).Busy() && !excused {
 			c.w.violate("%s is destroyed under its job", name)
 		}
 		delete(c.VMs, name)
 		run.report.Destroyed.Add(name)
+		c.allowForUnseenDestroy(run, name)
+	}
+}
+
+// allowForUnseenDestroy is for a VM whose destruction the follower may not learn of.
+func (c *Cloud) allowForUnseenDestroy(run *Run, name hostlist.Name) {
+	if n := c.w.Slurm.Node(name); n.On() && n.ClosedBy() == cluster.Person { // it may be left as up
+		c.w.needsTimer = true
+	}
+	if run.forgotten || run.allowed.Has(name) {
+		c.untracked = c.untracked.Union(hostlist.Of(name))
 	}
 }

@@ -14,25 +14,31 @@ import (
 const (
 	suspendTime    = time.Hour
 	suspendTimeout = 30 * time.Second
+	slurmdTimeout  = 5 * time.Minute
 	resumeTimeout  = time.Hour
 )
 
 // Slurm follows power_save.c and node_mgr.c. It implements agent.Slurm.
 type Slurm struct {
 	Silent, SqueueSilent bool
-	Refuses              hostlist.Set // an update that names one of these fails
-	Hidden               hostlist.Set // sinfo does not show these
-	SuspendsIdle         bool         // each round suspends the nodes that have been idle for SuspendTime
-	ClockRestarts        int          // of idle nodes, so far
+	Refuses              hostlist.Set  // an update that names one of these fails
+	Hidden               hostlist.Set  // sinfo does not show these
+	SuspendsIdle         bool          // each round suspends the nodes that have been idle for SuspendTime
+	ClockRestarts        int           // of idle nodes, so far
+	Excluded             hostlist.Set  // added to SuspendExcNodes with scontrol
+	ExcludedStates       cluster.Flags // SuspendExcStates
+	RequeuesAll          bool          // requeue_on_resume_failure
 	IgnoresDrains        bool
+	StartsNoJobs         bool // they stay CONFIGURING
+	LoseNextHook         bool
 	Reserved             []cluster.Reservation
 	Queue                []*Job
 
-	w            *World
-	elsewhere    []*Job // were requeued, and want no node of ours
-	nodes        map[hostlist.Name]*Node
-	looked       time.Time // when the follower last saw the nodes
-	loseNextHook bool
+	w         *World
+	elsewhere []*Job // were requeued, and want no node of ours
+	nodes     map[hostlist.Name]*Node
+	started   time.Time
+	looked    time.Time // when the follower last saw the nodes
 }
 
 // Node is a node inside Slurm.
@@ -42,16 +48,17 @@ type Node struct {
 	idleSince time.Time
 	changed   time.Time // when it began to power up or down
 
-	admin      *adminDrain
-	forcedByUs bool
+	admin        *adminDrain
+	forcedByUs   bool
+	shownWithJob bool // at the follower's last look
 	// What a person's flags have allowed.
 	forced, withoutSlurm, overridden bool
 }
 
 // An adminDrain must last, unless Slurm clears it where no follower can help that.
 type adminDrain struct {
-	seen       bool // by a step, while the node had work
-	restorable bool // a whole step has run since Slurm cleared it
+	seen       bool // by a turn, while the node had work
+	restorable bool // a whole turn has run since Slurm cleared it
 }
 
 func (n *Node) set(flags cluster.Flags)   { n.Flags |= flags }
@@ -70,7 +77,7 @@ func (n *Node) forgetAdminDrain() {
 }
 
 func newSlurm(w *World) Slurm {
-	s := Slurm{w: w, nodes: map[hostlist.Name]*Node{}}
+	s := Slurm{w: w, started: w.Now.Add(-time.Hour), nodes: map[hostlist.Name]*Node{}}
 	for _, name := range w.names {
 		s.nodes[name] = &Node{Node: cluster.Node{Flags: cluster.Cloud | cluster.PoweredDown}}
 	}
@@ -82,8 +89,8 @@ func newSlurm(w *World) Slurm {
 func (s *Slurm) Node(name hostlist.Name) *Node { return s.nodes[name] }
 
 func (s *Slurm) hook(verb pool.Verb, name hostlist.Name) {
-	if s.loseNextHook {
-		s.loseNextHook = false
+	if s.LoseNextHook {
+		s.LoseNextHook = false
 		s.w.lose(name)
 		return
 	}
@@ -106,9 +113,15 @@ func (s *Slurm) powerSave(name hostlist.Name, idleTooLong, mayTimeOut bool) {
 		s.wipeReason(name)
 		s.hook(pool.Resume, name)
 	case n.On() && n.Job == nil &&
-		(n.Is(cluster.PowerDownAsked) || idleTooLong && name != Static && !n.Is(cluster.Rebooting)):
+		(n.Is(cluster.PowerDownAsked) || idleTooLong && !s.excludes(name) && !n.Is(cluster.Rebooting)):
 		if n.ClosedBy() == cluster.Person && !n.forcedByUs {
 			n.admin = nil // idle_on_node_suspend is the administrator's choice
+		}
+		if !n.forcedByUs {
+			s.w.giveUp(name)
+		}
+		if vm := s.w.Cloud.VMs[name]; vm != nil && s.w.Cloud.destroying(name) { // this clears its drain
+			vm.doomed = true
 		}
 		n.Flags, n.changed, n.forcedByUs = cluster.Cloud|cluster.PoweringDown, now, false
 		s.hook(pool.Suspend, name)
@@ -121,6 +134,7 @@ func (s *Slurm) powerSave(name hostlist.Name, idleTooLong, mayTimeOut bool) {
 			n.admin = nil
 		}
 		n.Flags, n.Reason, n.changed = cluster.Cloud|cluster.PoweredDown|cluster.Down, cluster.ReasonResumeTimeout, now
+		s.w.giveUp(name)
 		s.hook(pool.ResumeFail, name)
 	}
 }
@@ -141,7 +155,7 @@ func (s *Slurm) Register(name hostlist.Name) {
 	if vm == nil || vm.tainted || vm.Stuck || n.Is(cluster.PoweringDown) || rejected {
 		return
 	}
-	vm.registered = true
+	vm.registered, vm.precious = true, false
 	if n.Is(cluster.PoweredDown) {
 		s.wipeReason(name)
 		// No follower saw it go down, so none could drain it: see docs/reference/limits.md.
@@ -185,6 +199,17 @@ func (s *Slurm) SlurmdTimeout(name hostlist.Name) {
 		!n.Is(cluster.Rebooting) {
 		s.Scontrol(cluster.SetDown, name, cluster.ReasonNotResponding)
 		n.Since = s.w.clock()
+	}
+}
+
+// failToReach is Slurm's ping of a VM behind a one-way firewall.
+func (s *Slurm) failToReach(name hostlist.Name, vm *VM) {
+	if s.nodes[name].ClosedBy() != cluster.Nobody {
+		return
+	}
+	s.Crash(name)
+	if s.w.Now.Sub(vm.booted) > s.w.Cloud.BootTime+slurmdTimeout {
+		s.SlurmdTimeout(name)
 	}
 }
 
@@ -246,8 +271,8 @@ func (s *Slurm) Scontrol(update cluster.Update, name hostlist.Name, reason strin
 	}
 }
 
-// stepped notes what a whole step has had the chance to do.
-func (s *Slurm) stepped() {
+// turnEnded notes what a whole turn has had the chance to do.
+func (s *Slurm) turnEnded() {
 	state := s.w.Journal.State
 	for name, n := range s.nodes {
 		_, working := state.Work[name]
@@ -272,6 +297,7 @@ func (s *Slurm) Nodes(context.Context) (cluster.Nodes, error) {
 	s.looked = s.w.Now
 	nodes := cluster.Nodes{}
 	for name, n := range s.nodes {
+		n.shownWithJob = n.Job != nil
 		if !s.Hidden.Has(name) {
 			nodes[name] = s.withReservations(name, n.Node)
 		}
@@ -306,6 +332,9 @@ func (s *Slurm) SetState(_ context.Context, nodes hostlist.Set, update cluster.U
 	s.w.called(Call{Name: "SetState", Nodes: nodes, Update: update})
 	s.w.effect()
 	s.w.tracef("  do %s %s: %s", update, nodes, reason)
+	if update.Closes() {
+		s.showToAll(reason)
+	}
 	if s.Silent {
 		return slurm.ErrSilent
 	}
@@ -317,8 +346,9 @@ func (s *Slurm) SetState(_ context.Context, nodes hostlist.Set, update cluster.U
 	}
 	for _, name := range nodes.Sorted() {
 		n, vm := s.nodes[name], s.w.Cloud.VMs[name]
-		if update == cluster.SetPowerDownForce && n.Busy() && !n.forced && !n.Is(cluster.Completing) &&
-			vm != nil && !vm.excused() {
+		forced := n.forced || n.overridden && n.Is(cluster.NotResponding) // recover --force takes only a dead node
+		killsJob := update == cluster.SetPowerDownForce && n.Busy() && !n.Is(cluster.Completing)
+		if killsJob && !forced && vm != nil && !vm.excused() {
 			s.w.violate("the job on %s is killed", name)
 		}
 		if update != cluster.SetDrain || !s.IgnoresDrains {
@@ -333,7 +363,9 @@ func (s *Slurm) SetState(_ context.Context, nodes hostlist.Set, update cluster.U
 func (s *Slurm) SilentSlurmds(_ context.Context, nodes hostlist.Set) (hostlist.Set, error) {
 	s.w.called(Call{Name: "SilentSlurmds"})
 	vms := s.w.Cloud.VMs
-	return nodes.Filter(func(name hostlist.Name) bool { return vms[name] == nil || vms[name].Stuck }), nil
+	return nodes.Filter(func(name hostlist.Name) bool {
+		return vms[name] == nil || vms[name].Stuck && !vms[name].AnswersSSH
+	}), nil
 }
 
 // Probe implements agent.Slurm.

@@ -10,7 +10,6 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
-	"github.com/slurm-tfe/slurm-tfe/internal/pool"
 )
 
 // A Story is a world in which a test plays one history. A violation fails the test.
@@ -52,11 +51,11 @@ func (s Story) UntilIdle() {
 	s.Until("the follower is idle", func() bool { return s.Journal.State.Idle() })
 }
 
-// Steps lets the follower take some steps, a poll apart, while the world stands still.
-func (s Story) Steps(n int) {
+// Turns lets the follower take some turns, a poll apart, while the world stands still.
+func (s Story) Turns(n int) {
 	for range n {
 		s.Wait(s.Policy.PollInterval)
-		s.Step(Mishap{})
+		s.Turn(Mishap{})
 	}
 }
 
@@ -67,7 +66,7 @@ func (s Story) StartBuild(names ...hostlist.Name) *Job {
 		s.Slurm.PowerSave(name)
 	}
 	s.Wait(time.Second)
-	s.Step(Mishap{})
+	s.Turn(Mishap{})
 	s.Cloud.Advance()
 	return job
 }
@@ -79,7 +78,7 @@ func (s Story) FinishRun() {
 	for i := 0; !run.Status.Final(); i++ {
 		s.Cloud.Advance()
 		if run.Status == planned {
-			s.Steps(1)
+			s.Turns(1)
 		}
 		if i == 100 {
 			s.t.Fatalf("%s stays %s", run.ID, run.Status)
@@ -103,7 +102,7 @@ func (s Story) Fail(kind fault.Kind, names ...hostlist.Name) {
 }
 
 // Told returns the events of that kind that have the words, and the node if one is named.
-func (s Story) Told(kind event.Kind, name hostlist.Name, words string) (told []pool.Event) {
+func (s Story) Told(kind event.Kind, name hostlist.Name, words string) (told []event.Event) {
 	for _, e := range s.Events {
 		if e.Kind == kind && (name == "" || e.Nodes.Has(name)) && strings.Contains(e.Text, words) {
 			told = append(told, e)

@@ -1,7 +1,7 @@
 // Package sim is a small world of a Slurm, a workspace and a clock, in which the real
-// step runs and time is free.
+// turn runs and time is free.
 //
-// The world watches all that the step does, and records the first harm as its
+// The world watches all that the turn does, and records the first harm as its
 // Violation. Those checks are its own: they share no code with the audit.
 package sim
 
@@ -13,10 +13,15 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/slurm-tfe/slurm-tfe/internal/boots"
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
+	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/journal"
+	"github.com/slurm-tfe/slurm-tfe/internal/orders"
 	"github.com/slurm-tfe/slurm-tfe/internal/pool"
+	"github.com/slurm-tfe/slurm-tfe/internal/reason"
+	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
 )
 
 // The machines that no run of ours may touch.
@@ -31,7 +36,7 @@ type World struct {
 	Now     time.Time
 	Policy  pool.Policy
 	Journal journal.Journal
-	Events  []pool.Event
+	Events  []event.Event
 	Log     zerolog.Logger
 	Calls   []Call
 	OnCall  func(Call) // it happens just before the call is answered
@@ -46,8 +51,10 @@ type World struct {
 	follower follower
 	// needsTimer is set once something has happened that only reconcile repairs.
 	needsTimer bool
-	whenIdle   hostlist.Set // the nodes of all such orders so far
-	trace      []string
+	// needsPerson is set once a VM may be left without evidence that it was given up.
+	needsPerson bool
+	whenIdle    hostlist.Set // the nodes of all such orders so far
+	trace       []string
 }
 
 // New returns a world with these pool nodes powered down, and the static node up.
@@ -61,7 +68,7 @@ func New(nodes string) *World {
 		Log: zerolog.Nop(),
 		Policy: pool.Policy{
 			PollInterval: 3 * time.Second, GiveUpAfter: 10 * time.Minute, HoldOff: 5 * time.Minute,
-			BootTimeout: pool.AutoBootTimeout,
+			BootTimeout: boots.Auto, SlurmdTimeout: slurmdTimeout,
 			OrphanGrace: time.Hour, RunTimeout: 15 * time.Minute, ReplaceDeadAfter: 10 * time.Minute,
 			Excluded: hostlist.Of(Static), Declared: names.Union(hostlist.Of(Static)), ResumeTimeout: resumeTimeout,
 			SuspendTime: func(hostlist.Name) (time.Duration, bool) { return suspendTime, true },
@@ -82,7 +89,7 @@ func (w *World) Round() {
 		w.Slurm.powerSave(name, idleTooLong, w.needsTimer)
 	}
 	w.Wait(100 * time.Millisecond)
-	w.Wait(max(w.Step(Mishap{}), time.Second))
+	w.Wait(max(w.Turn(Mishap{}), time.Second))
 	w.Cloud.Advance()
 	w.boot()
 }
@@ -92,6 +99,8 @@ func (w *World) boot() {
 	for _, name := range w.names {
 		if vm := w.Cloud.VMs[name]; vm != nil && !vm.registered && w.Now.After(vm.booted.Add(w.Cloud.BootTime)) {
 			w.Slurm.Register(name)
+		} else if vm != nil && vm.registered && vm.oneWay {
+			w.Slurm.failToReach(name, vm)
 		}
 	}
 }
@@ -101,19 +110,21 @@ func (w *World) Settle() {
 	w.tracef("the faults stop")
 	w.repairAll()
 	w.Policy.Keep, w.Policy.Warm, w.Policy.KeepFailed = nil, nil, 0
-	for _, kind := range []pool.OrderKind{pool.WarmOrder, pool.KeepOrder, pool.PauseOrder} {
-		w.Cancel(kind, w.names...)
-	}
+	w.cancelOrders()
 	for _, job := range slices.Clone(w.Slurm.Queue) {
 		if len(job.Nodes.Filter(w.whenIdle.Has)) > 0 {
 			w.Slurm.End(job)
 		}
 	}
 	for range 12 {
-		if w.needsTimer {
+		if w.needsTimer || w.Journal.Commented && w.Journal.State.Idle() { // the timer removes the last lines
 			w.Request(pool.Request{Verb: pool.Reconcile})
 		}
+		if len(w.Journal.State.Orders) > 0 { // a new journal has restored them
+			w.cancelOrders()
+		}
 		w.Cloud.removeLeftovers()
+		w.decideOnUnknownVMs()
 		w.recoverWhatNeedsAPerson()
 		for range 20 {
 			w.Round()
@@ -123,15 +134,22 @@ func (w *World) Settle() {
 		}
 		w.Wait(31 * time.Minute)
 		for _, name := range w.names {
-			// Slurm notices, and powers it down
-			if w.needsTimer && w.Slurm.Node(name).On() && w.Cloud.VMs[name] == nil {
-				w.Slurm.Node(name).Flags &^= cluster.Completing
-				w.Slurm.End(w.Slurm.Node(name).Job)
+			n := w.Slurm.Node(name)
+			lost := w.Cloud.VMs[name] == nil || n.Is(cluster.Completing) && n.Is(cluster.NotResponding)
+			if w.needsTimer && n.On() && lost { // Slurm notices at SlurmdTimeout, and powers it down
+				n.Flags &^= cluster.Completing
+				w.Slurm.End(n.Job)
 				w.Slurm.Scontrol(cluster.SetPowerDownForce, name, "")
 			}
 		}
 	}
 	w.violate("the cluster never settles: %s", w.unsettled())
+}
+
+func (w *World) cancelOrders() {
+	for _, kind := range []orders.Kind{orders.Warm, orders.Keep, orders.Pause} {
+		w.Cancel(kind, w.names...)
+	}
 }
 
 // recoverWhatNeedsAPerson recovers the nodes that only a person returns to service: those that are held
@@ -140,21 +158,28 @@ func (w *World) recoverWhatNeedsAPerson() {
 	dead := hostlist.Of(w.names...).Filter(func(name hostlist.Name) bool { return w.Slurm.Node(name).Dead() })
 	for _, name := range w.names {
 		n := w.Slurm.Node(name)
-		reason, _ := pool.ParseReason(n.Reason)
-		if reason.Ends == pool.ByHand && n.ClosedBy() == cluster.Us || dead.Has(name) && len(dead) > 2 {
+		why, _ := reason.Parse(n.Reason)
+		if why.Ends == reason.ByHand && n.ClosedBy() == cluster.Us || dead.Has(name) && len(dead) > 2 {
 			w.ByHand(name, pool.Request{Verb: pool.Recover})
 		}
 	}
 }
 
 func (w *World) repairAll() {
-	w.Cloud.Locked, w.Cloud.Err, w.Slurm.loseNextHook = false, nil, false
+	w.Cloud.Locked, w.Cloud.Err, w.Slurm.LoseNextHook = false, nil, false
 	w.Slurm.Silent, w.Slurm.SqueueSilent, w.Slurm.Refuses = false, false, nil
 	w.Cloud.NoWorker, w.Cloud.ForgetsRuns, w.Cloud.Unreadable, w.Cloud.PlanOnly = false, false, false, false
 	w.Cloud.BadVMs, w.Cloud.BootTime = 0, 0
+	w.Cloud.OneWay, w.Cloud.LosesState, w.Cloud.FailsOutside = false, false, false
 	w.Cloud.Quota, w.Cloud.Frozen, w.Cloud.Deaf = 0, nil, false
 	clear(w.Cloud.Errors)
 	w.Cloud.QueueDestroyRun("")
+	if w.Policy.Proxy {
+		w.UseProxy(true)
+	}
+	if w.Cloud.hubRunIsUnapplied() {
+		w.Cloud.HubRun(terraform.Applied)
+	}
 	if w.Cloud.Pending != "" || w.Cloud.Broken != nil {
 		w.Cloud.ApplyPending()
 	}
@@ -177,6 +202,11 @@ func (w *World) unsettled() string {
 			return fmt.Sprintf("%s is off and not responding, so no job may get it", name)
 		case n.admin != nil && n.ClosedBy() != cluster.Person:
 			return fmt.Sprintf("an administrator's drain of %s is gone", name)
+		}
+	}
+	for _, job := range w.Slurm.Queue {
+		if job.State == cluster.Running && job.Comment() != "" && !w.needsPerson {
+			return fmt.Sprintf("job %s runs, and is still told: %s", job.ID, job.Comment())
 		}
 	}
 	if !w.Journal.State.Idle() || len(w.follower.inbox) > 0 || w.Cloud.Active() != nil {

@@ -55,7 +55,7 @@ func (s *Server) act(r *Run, action string) bool {
 	case !s.allows(r, action):
 		return false
 	case action == "apply":
-		r.Status = "apply_queued"
+		r.Status, r.Confirmed = "apply_queued", time.Now()
 	case action == "discard":
 		r.end("discarded")
 	case r.cancel != nil:

@@ -44,6 +44,8 @@ func (s *Server) routes() *http.ServeMux {
 		"GET /workspaces/{ws}/all-vars":    s.listAllVariables,
 		"GET /workspaces/{ws}/resources":   s.listResources,
 		"GET /workspaces/{ws}/runs":        s.listRuns,
+		"GET /account/details":             s.getAccount,
+		"GET /authentication-tokens/{id}":  s.getToken,
 		"GET /varsets/{id}":                s.getVariableSet,
 		"POST /runs":                       s.createRun,
 		"GET /runs/{id}":                   s.getRun,
@@ -87,11 +89,16 @@ func (s *Server) getWorkspace(w http.ResponseWriter, _ *http.Request) {
 	if s.settings.HideLocker {
 		lockedBy = link("users", "")
 	}
-	writes := !s.settings.ReadOnly
+	writes, mode := !s.settings.ReadOnly, "remote"
+	if s.settings.Local {
+		mode = "local"
+	}
 	reply(w, http.StatusOK, fields{"data": fields{
 		"type": "workspaces", "id": ID,
 		"attributes": fields{
 			"name": "cluster", "auto-apply": s.settings.AutoApply, "locked": running || s.settings.LockedBy != "",
+			"execution-mode": mode, "resource-count": len(s.resources()),
+			"auto-destroy-at": date(s.settings.AutoDestroy),
 			"permissions": fields{
 				"can-queue-run": writes, "can-queue-apply": writes,
 				"can-update-variable": writes, "can-read-variable": true,
@@ -243,7 +250,12 @@ func (s *Server) listResources(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	addresses := slices.Sorted(maps.Keys(shown.resources))
+	first := true
 	page(w, r, len(addresses), func(i int) fields {
+		if first && i > 0 && i == s.settings.RepeatsRow {
+			i--
+		}
+		first = false
 		return fields{"type": "resources", "id": fmt.Sprint("wsr-", i), "attributes": fields{
 			"address":                      strings.ReplaceAll(addresses[i], "module.", ""),
 			"modified-by-state-version-id": fmt.Sprint("sv-", shown.changedIn[addresses[i]]),
@@ -253,11 +265,15 @@ func (s *Server) listResources(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) runJSON(r *Run) fields {
 	source := map[bool]string{true: "tfe-configuration-version", false: "tfe-api"}[r.FromGit]
+	timestamps := fields{}
+	if r.Final() {
+		timestamps[strings.ReplaceAll(r.Status, "_", "-")+"-at"] = r.Ended.UTC().Format(time.RFC3339)
+	}
 	return fields{
 		"type": "runs", "id": r.ID,
 		"attributes": fields{
 			"status": r.Status, "message": r.Message, "source": source,
-			"created-at": r.Created.UTC().Format(time.RFC3339),
+			"created-at": r.Created.UTC().Format(time.RFC3339), "status-timestamps": timestamps,
 			"auto-apply": r.AutoApply, "target-addrs": r.Targets, "is-destroy": r.Destroy, "plan-only": r.PlanOnly,
 			"actions": fields{
 				"is-confirmable": s.allows(r, "apply"),
@@ -301,6 +317,10 @@ func (s *Server) createRun(w http.ResponseWriter, r *http.Request) {
 	}
 	if body.Relationships.Workspace.Data.ID != ID {
 		fail(w, http.StatusNotFound, "not found")
+		return
+	}
+	if s.settings.Local {
+		fail(w, http.StatusUnprocessableEntity, "Runs cannot be created in a workspace with local execution")
 		return
 	}
 	a := body.Attributes

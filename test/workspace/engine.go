@@ -64,6 +64,8 @@ type Engine interface {
 
 // Job is the input of one run.
 type Job struct {
+	LosesState bool // see Settings
+
 	Shape   Shape
 	Pool    []string
 	Targets []string // none for all

@@ -1,9 +1,6 @@
 package workspace
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // RunToEnd queues a run that applies by itself, and waits for its end.
 func (s *Server) RunToEnd(ctx context.Context, targets, pool []string) Run {
@@ -11,7 +8,7 @@ func (s *Server) RunToEnd(ctx context.Context, targets, pool []string) Run {
 	s.mu.Lock()
 	r := s.queue(&Run{Targets: targets, AutoApply: true}, nil)
 	s.mu.Unlock()
-	s.await(ctx, time.Millisecond, func() bool { return r.Final() })
+	s.await(ctx, func() bool { return r.Final() })
 	return *r
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -15,7 +16,11 @@ import (
 const (
 	apiRoot   = "/api/v2/"
 	proxyRoot = "/api/tfcloud-proxy/"
+	listing   = "GET workspaces/" + ID + "/runs"
 )
+
+// errorObject matches what fail writes.
+var errorObject = regexp.MustCompile(`^{"errors":\[{"status":"\d+","title":(".*")}]}`)
 
 // Request is a request that the server got.
 type Request struct {
@@ -73,18 +78,23 @@ func (s *Server) Handler() http.Handler {
 
 		reply := httptest.NewRecorder()
 		s.mu.Lock()
-		fault := s.takeFault(line)
+		fault, limited := s.takeFault(line), s.limitLasts(line)
 		switch {
 		case fault != nil && !fault.LoseReply:
-		case r.Header.Get("Authorization") != "Bearer "+s.settings.Token:
+		case !s.accepts(r):
 			fail(reply, http.StatusUnauthorized, "unauthorized")
 		case proxied && !s.proxyAllows(r, path, body):
 			fail(reply, http.StatusForbidden, "forbidden")
-		case s.overLimit(line):
-			reply.Header().Set("X-RateLimit-Reset", "0.25")
+		case limited > 0:
+			if !proxied {
+				reply.Header().Set("X-RateLimit-Reset", strconv.FormatFloat(limited.Seconds(), 'f', -1, 64))
+			}
 			fail(reply, http.StatusTooManyRequests, "too many requests")
 		default:
 			routes.ServeHTTP(reply, r)
+		}
+		if s.settings.PlainErrors {
+			reply.Body = bytes.NewBuffer(errorObject.ReplaceAll(reply.Body.Bytes(), []byte(`{"errors":[$1]}`)))
 		}
 		if fault != nil {
 			reply = &httptest.ResponseRecorder{
@@ -98,7 +108,7 @@ func (s *Server) Handler() http.Handler {
 		s.mu.Unlock()
 
 		if fault != nil && fault.Hang {
-			s.await(r.Context(), 0, func() bool { return !slices.Contains(s.faults, fault) || s.closed() })
+			s.await(r.Context(), func() bool { return !slices.Contains(s.faults, fault) || s.closed() })
 		}
 		if reply.Code == 0 {
 			panic(http.ErrAbortHandler)
@@ -136,22 +146,31 @@ func (s *Server) takeFault(line string) *Fault {
 	return nil
 }
 
-// overLimit applies the service's limits: 30 requests a second, and 30 listings
-// of runs a minute.
-func (s *Server) overLimit(line string) bool {
-	const limit, listing = 30, "GET workspaces/" + ID + "/runs"
-	inSecond, listings := 0, 0
+// limitLasts returns how long the service's limits refuse this request for: they allow 30 requests a
+// second, and 30 listings of runs a minute.
+func (s *Server) limitLasts(line string) time.Duration {
+	lasts := s.untilAllowed(time.Second, func(r Request) bool { return r.Status != http.StatusTooManyRequests })
+	if line == listing {
+		lasts = max(lasts, s.untilAllowed(time.Minute, func(r Request) bool { return r.Line == listing }))
+	}
+	return lasts
+}
+
+// untilAllowed returns how long it takes until fewer than 30 requests that count lie within the period.
+func (s *Server) untilAllowed(period time.Duration, counts func(Request) bool) time.Duration {
+	const limit = 30
+	counted := 0
 	for _, r := range slices.Backward(s.requests) {
-		age := time.Since(r.At)
-		if age > time.Minute {
+		left := period - time.Since(r.At)
+		if left <= 0 {
 			break
 		}
-		if age < time.Second && r.Status != http.StatusTooManyRequests {
-			inSecond++
+		if counts(r) {
+			counted++
 		}
-		if r.Line == listing {
-			listings++
+		if counted == limit {
+			return left
 		}
 	}
-	return inSecond >= limit || line == listing && listings >= limit
+	return 0
 }

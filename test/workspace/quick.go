@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -64,8 +65,12 @@ func (q *Quick) Apply(ctx context.Context, job Job) (Result, error) {
 			return plan, err
 		}
 	}
-	r := quickRun{Quick: q, Job: job}
+	r, before := quickRun{Quick: q, Job: job}, maps.Clone(q.state)
 	r.apply(ctx)
+	if job.LosesState {
+		q.state = before
+		r.diagnose("", "Failed to save state", "Error saving state: Error uploading state: unprocessable entity")
+	}
 	if !r.Failed {
 		r.log(logLine{Type: "change_summary", Changes: &counts{Operation: "apply"}})
 	}

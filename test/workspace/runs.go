@@ -17,6 +17,7 @@ type Run struct {
 	PlanOnly            bool
 	Comments            []string // of the actions that the API accepted
 	Created, Ended      time.Time
+	Planned, Confirmed  time.Time // zero if it was not; a run with auto apply needs no confirmation
 
 	pool        Variable // as it was when the run was created
 	policy      Policy   // that it failed

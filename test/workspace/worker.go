@@ -17,12 +17,16 @@ const QuotaMessage = "Error creating OpenStack server: Quota exceeded for instan
 // work carries the runs out, one at a time and in order.
 func (s *Server) work(ctx context.Context) {
 	var r *Run
-	for s.await(ctx, 0, func() bool {
+	for s.await(ctx, func() bool {
 		i := slices.IndexFunc(s.runs, func(r *Run) bool { return !r.Final() })
 		if i < 0 || s.settings.LockedBy != "" {
 			return false
 		}
 		r, s.current = s.runs[i], s.runs[i]
+		if s.settings.CannotFetch {
+			r.end("errored")
+			return false
+		}
 		r.Status = "plan_queued"
 		return s.begin(r, "plan_queued", "planning", &r.plan)
 	}) {
@@ -40,30 +44,27 @@ func (s *Server) begin(r *Run, queued, running string, p *phase) bool {
 	return r.Status == running
 }
 
-// await sleeps, then waits until ready, which runs under the lock, is true.
-func (s *Server) await(ctx context.Context, sleep time.Duration, ready func() bool) bool {
-	for {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(sleep):
-		}
+// await waits until ready, which runs under the lock, is true.
+func (s *Server) await(ctx context.Context, ready func() bool) bool {
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		s.mu.Lock()
 		ok := ready()
 		s.mu.Unlock()
 		if ok {
 			return true
 		}
-		sleep = 5 * time.Millisecond
 	}
+	return false
 }
 
-// advance is await for a step of a run. It reports false if the run ends first.
-func (s *Server) advance(ctx context.Context, r *Run, sleep time.Duration, ready func() bool) bool {
+// advance is await for a step of a run that takes some time. It reports false as soon as
+// the run ends, so that one that was cancelled does not hold up the next.
+func (s *Server) advance(ctx context.Context, r *Run, takes time.Duration, ready func() bool) bool {
 	var ended bool
-	return s.await(ctx, sleep, func() bool {
+	start := time.Now()
+	return s.await(ctx, func() bool {
 		ended = r.Final()
-		return ended || ready()
+		return ended || time.Since(start) >= takes && ready()
 	}) && !ended
 }
 
@@ -82,8 +83,10 @@ func (s *Server) plan(ctx context.Context, r *Run) (job Job, ok bool) {
 			return true
 		}
 		changes := len(r.plan.lines("planned_change")) > 0 || r.FromGit && !r.AutoApply
-		r.plan.status = "finished"
+		r.plan.status, r.Planned = "finished", time.Now()
 		switch {
+		case s.settings.TaskFails:
+			r.end("errored")
 		case r.PlanOnly || !changes:
 			r.end("planned_and_finished")
 		case s.settings.PolicyStops:
@@ -177,7 +180,7 @@ func (s *Server) apply(ctx context.Context, r *Run, job Job) {
 	if !s.advance(ctx, r, 0, func() bool { return s.begin(r, "apply_queued", "applying", &r.apply) }) ||
 		!s.advance(ctx, r, s.opts.RunTime*2/3, func() bool {
 			if !s.settings.Paused {
-				r.cancel, job.Errors = cancel, s.takeErrors(false)
+				r.cancel, job.Errors, job.LosesState = cancel, s.takeErrors(false), s.settings.LosesState
 				s.applyQuota(r, job.Errors)
 			}
 			return !s.settings.Paused
@@ -215,7 +218,8 @@ func (s *Server) apply(ctx context.Context, r *Run, job Job) {
 	}
 }
 
-// applyQuota fails the plan's new VMs that have no room, once its deletes are done.
+// applyQuota fails the plan's new VMs that have no room. The plan's deletes make none,
+// because Terraform starts a create without waiting for another instance's delete.
 func (s *Server) applyQuota(r *Run, errors map[Operation]Failure) {
 	if s.settings.Quota == 0 {
 		return
@@ -225,11 +229,7 @@ func (s *Server) applyQuota(r *Run, errors map[Operation]Failure) {
 	for _, line := range r.plan.lines("planned_change") {
 		name, _ := s.opts.Shape.instanceName(line.Change.Resource.Address)
 		_, failsAnyway := errors[Create(name)]
-		switch {
-		case !slices.Contains(s.opts.Shape.Pool, name):
-		case line.Change.Action == "delete":
-			used--
-		case line.Change.Action == "create" && !failsAnyway:
+		if slices.Contains(s.opts.Shape.Pool, name) && line.Change.Action == "create" && !failsAnyway {
 			added = append(added, name)
 		}
 	}

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/slurm-tfe/slurm-tfe/test/lab"
 	"github.com/slurm-tfe/slurm-tfe/test/need"
 	"github.com/slurm-tfe/slurm-tfe/test/workspace"
 )
@@ -83,8 +85,42 @@ func TestAQuotaRefusesTheVMsBeyondIt(t *testing.T) {
 		if address != s.Shape().Instance("node3") || !strings.Contains(words, "Quota exceeded") {
 			s.t.Errorf("got %s: %s", address, words)
 		}
-		s.run("node1 node3", "node2 node3", "applied", "node2 node3")
 	})
+}
+
+func TestADestroyMakesRoomOnlyForALaterRun(t *testing.T) {
+	onEachEngine(t, func(s fixture) {
+		s.Edit(func(s *workspace.Settings) { s.Quota = 1 })
+		s.run("node1 node2", "node2", "errored", "")
+		s.run("node2", "node2", "applied", "node2")
+	})
+}
+
+func TestARunThatIsCancelledWhileItPlansMakesWayForTheNext(t *testing.T) {
+	s, err := workspace.Start(workspace.Options{Shape: workspace.Shape{Static: []string{"mgmt1"}}, RunTime: time.Hour})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	awaitPlan := func(i int) {
+		if !lab.Await(t.Context(), 20*time.Second, func() bool { return s.Runs()[i].Status == "planning" }) {
+			t.Fatalf("run %d is %s, want planning", i+1, s.Runs()[i].Status)
+		}
+	}
+	first := s.Push("first")
+	s.Push("second")
+	awaitPlan(0)
+	post(s, s.APIURL()+"runs/"+first+"/actions/cancel")
+	awaitPlan(1)
+	if status := s.Runs()[0].Status; status != "canceled" {
+		t.Errorf("the first run is %s", status)
+	}
+}
+
+func post(s *workspace.Server, url string) {
+	request := httptest.NewRequest(http.MethodPost, url, nil)
+	request.Header.Set("Authorization", "Bearer "+workspace.Token)
+	s.Handler().ServeHTTP(httptest.NewRecorder(), request)
 }
 
 func TestFailuresThatNameNoNode(t *testing.T) {
@@ -116,9 +152,7 @@ func TestAForceCancelAndAnActionThroughTheProxyAreViolations(t *testing.T) {
 	for i, path := range []string{
 		s.APIURL() + "runs/%s/actions/force-cancel", s.ProxyURL() + "runs/%s/actions/discard",
 	} {
-		request := httptest.NewRequest(http.MethodPost, fmt.Sprintf(path, id), nil)
-		request.Header.Set("Authorization", "Bearer "+workspace.Token)
-		s.Handler().ServeHTTP(httptest.NewRecorder(), request)
+		post(s, fmt.Sprintf(path, id))
 		if len(s.Violations()) != i+1 {
 			t.Errorf("after %s, the violations are %q", path, s.Violations())
 		}

@@ -63,7 +63,18 @@ type Settings struct {
 	ActionLag      time.Duration // until an apply, a discard or a cancel takes effect
 	ForgetRuns     bool          // a run that has ended answers 404, and is not listed
 
+	CannotFetch bool // runs end before their plan, as when git cannot be fetched
+	TaskFails   bool // runs end after their plan, as when a mandatory run task fails
+	LosesState  bool // an apply cannot save its state; only the quick engine can show this
+
 	HideLocker bool // a lock names no holder
+
+	TeamToken    bool      // the service does not show when it expires
+	TokenExpires time.Time // zero for never
+	AutoDestroy  time.Time // zero for never
+	Local        bool      // the execution mode, in which no run can be created
+	PlainErrors  bool      // an error's body is {"errors": ["text"]}
+	RepeatsRow   int       // a page of resources that starts at this row has the row before it in its place
 }
 
 // Variable is a variable of the workspace or of a set.

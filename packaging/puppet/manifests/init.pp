@@ -3,7 +3,7 @@
 # With no token and no settings, the programs read Magic Castle's env.secrets.
 # The class never edits slurm.conf, and declares neither the Slurm user, nor
 # Slurm's folders, nor slurmctld. Where another class does, it orders itself
-# around them.
+# around them. For a login node, use slurm_tfe::commands.
 #
 # @example On Magic Castle
 #   class { 'slurm_tfe':
@@ -41,18 +41,18 @@
 #   The folder of slurm.conf. It must exist.
 class slurm_tfe (
   Enum['present', 'absent']                               $ensure          = 'present',
-  Optional[Pattern[/\A(https?:\/\/|\/)\S+\.(rpm|deb)\z/]] $package_source  = undef,
-  Optional[Pattern[/\A\h{64}\z/]]                         $package_sha256  = undef,
-  String[1]                                               $package_version = 'installed',
-  Optional[Sensitive[String[1]]]                          $token           = undef,
-  Optional[Sensitive[String[1]]]                          $https_proxy     = undef,
-  Optional[Sensitive[String[1]]]                          $notify_url      = undef,
-  Slurm_tfe::Settings                                     $settings        = {},
-  Boolean                                                 $timer           = true,
-  Boolean                                                 $metrics         = false,
-  Slurm_tfe::Path                                         $textfile_dir    = '/var/lib/node_exporter',
-  Pattern[/\A[\w.-]+\z/]                                  $slurm_user      = 'slurm',
-  Slurm_tfe::Path                                         $config_dir      = '/etc/slurm',
+  Optional[Slurm_tfe::Source]     $package_source  = undef,
+  Optional[Pattern[/\A\h{64}\z/]] $package_sha256  = undef,
+  String[1]                       $package_version = 'installed',
+  Optional[Sensitive[String[1]]]  $token           = undef,
+  Optional[Sensitive[String[1]]]  $https_proxy     = undef,
+  Optional[Sensitive[String[1]]]  $notify_url      = undef,
+  Slurm_tfe::Settings             $settings        = {},
+  Boolean                         $timer           = true,
+  Boolean                         $metrics         = false,
+  Slurm_tfe::Path                 $textfile_dir    = '/var/lib/node_exporter',
+  Pattern[/\A[\w.-]+\z/]          $slurm_user      = 'slurm',
+  Slurm_tfe::Path                 $config_dir      = '/etc/slurm',
 ) {
   if $token and 'token_file' in $settings {
     fail('slurm_tfe: give token or settings.token_file, not both')
@@ -60,32 +60,29 @@ class slurm_tfe (
   if $metrics and 'metrics_file' in $settings {
     fail('slurm_tfe: metrics chooses the file itself; remove settings.metrics_file, or turn metrics off')
   }
-  if $package_sha256 and $package_source !~ Pattern[/\Ahttp/] {
-    fail('slurm_tfe: package_sha256 checks a download, and package_source is not a URL')
-  }
 
-  contain slurm_tfe::package
+  contain slurm_tfe::commands
   contain slurm_tfe::config
   contain slurm_tfe::timer
 
   # A collector that matches nothing orders nothing, so none of these is required.
   if $ensure == 'present' {
-    Class['slurm_tfe::package'] -> Class['slurm_tfe::config'] -> Class['slurm_tfe::timer']
+    Class['slurm_tfe::commands'] -> Class['slurm_tfe::config'] -> Class['slurm_tfe::timer']
 
-    # slurmctld turns power saving off if it starts without its programs. If the
+    # Without its programs, slurmctld turns power saving off or does not start. If the
     # install fails, the file that names them is not written either.
-    Class['slurm_tfe::package'] -> File <| title == "${config_dir}/slurm-addendum.conf" |>
+    Class['slurm_tfe::commands'] -> File <| title == "${config_dir}/slurm-addendum.conf" |>
     Class['slurm_tfe::config'] -> Service <| title == 'slurmctld' |>
 
     File <| title == "${config_dir}/env.secrets" |> -> Class['slurm_tfe::timer']
     Service <| title == 'slurmctld' |> -> Class['slurm_tfe::timer']
 
     # The package holds the alert rules.
-    Class['slurm_tfe::package'] -> Service <| title == 'prometheus' |>
+    Class['slurm_tfe::commands'] -> Service <| title == 'prometheus' |>
   } else {
-    Class['slurm_tfe::timer'] -> Class['slurm_tfe::package'] -> Class['slurm_tfe::config']
+    Class['slurm_tfe::timer'] -> Class['slurm_tfe::commands'] -> Class['slurm_tfe::config']
 
     # The programs stay until slurmctld has stopped calling them.
-    Service <| title == 'slurmctld' |> -> Class['slurm_tfe::package']
+    Service <| title == 'slurmctld' |> -> Class['slurm_tfe::commands']
   }
 }

@@ -6,3 +6,7 @@ lookup_options:
 
 magic_castle::site::tags:
   mgmt: [profile::slurm::controller]
+  login: [profile::slurm::base]
+  proxy: [profile::jupyterhub::hub]
+
+terraform: {self: {tags: [mgmt]}}

@@ -29,6 +29,12 @@ class profile::slurm::controller {
   }
 }
 
-# Our class comes last, so that only its own relationships can put it first.
-$classes = lookup('magic_castle::site::tags.mgmt')
-include($classes - 'slurm_tfe' + $classes.filter |$name| { $name == 'slurm_tfe' })
+class profile::jupyterhub::hub {
+  file { '/etc/jupyterhub': ensure => directory }
+  service { 'jupyterhub': ensure => running, provider => base, status => 'true', start => 'true', restart => 'true' }
+}
+
+# Our classes come last, so that only their own relationships can put them first.
+$classes = lookup('terraform.self.tags').map |$tag| { lookup("magic_castle::site::tags.${tag}") }.flatten
+$ours = $classes.filter |$name| { $name =~ /^slurm_tfe/ }
+include($classes - $ours + $ours)

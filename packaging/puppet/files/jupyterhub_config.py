@@ -1,0 +1,1 @@
+../../jupyterhub/jupyterhub_config.py
