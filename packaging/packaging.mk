@@ -97,7 +97,7 @@ deb-%: package-tools $(WORK)/%/bin-$(VERSION) $(WORK)/manuals-$(VERSION)
 puppet-module:
 	rm -rf $(WORK)/puppet
 	mkdir -p $(WORK) $(DIST)
-	cp -RL packaging/puppet $(WORK)/puppet
+	cp -R packaging/puppet $(WORK)/puppet
 	cp LICENSE $(WORK)/puppet
 	sed -i 's/"version": "0.0.0"/"version": "$(VERSION)"/' $(WORK)/puppet/metadata.json
 	ls $(WORK)/puppet | tar -czf $(DIST)/slurm-tfe-puppet-$(VERSION).tar.gz -C $(WORK)/puppet --format=ustar --sort=name \

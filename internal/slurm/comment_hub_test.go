@@ -11,7 +11,7 @@ import (
 
 // Python and Go read the hub's pattern alike.
 func TestJupyterHubFindsOurWordsInEachFormOfAComment(t *testing.T) {
-	config := golden.Read(t, "../../packaging/jupyterhub/jupyterhub_config.py")
+	config := golden.Read(t, "../../packaging/puppet/files/jupyterhub_config.py")
 	pattern := regexp.MustCompile(regexp.MustCompile(`OUR_PART = re.compile\(r'(.*)'\)`).FindStringSubmatch(config)[1])
 	const words = "The cloud is full; next try at 21:50"
 	const ours = cluster.ReasonPrefix + words
