@@ -7,10 +7,13 @@ type retaining struct{ plain }
 
 // LeaveRunning undoes what we did towards destroying a node that turns out to be in use.
 func (n *Node) LeaveRunning() {
-	takenOut := n.Step.Destroys() || n.Step == Keep
+	checksPoolNode := n.Step.Checks() && n.Verified // earlier work may have taken it out
+	mayBeOutOfPool := n.Step.Destroys() || n.Step == Keep || checksPoolNode
 	n.Begin(Retain)
-	n.InSync, n.NeverRegistered = !takenOut, false
+	n.InSync, n.NeverRegistered = !mayBeOutOfPool, false
 }
+
+func (*retaining) vm() VM { return VM{Old: true} }
 
 // need leaves the pool alone for a node that never left it, as that may be static.
 func (*retaining) need(n *Node) Need { return Need{InPool: !n.InSync} }

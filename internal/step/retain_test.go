@@ -15,6 +15,8 @@ func TestRetainLastsUntilTheNodeIsInThePoolAndFreeOfOurDrain(t *testing.T) {
 	})
 	play(t, (*Node).LeaveRunning, []row{
 		{"a kept VM may have left the pool", Keep, nil, Retain, nil},
-		{"one that was only checked has not", CheckDown, nil, Retain, want{gains(inSync)}},
+		{"one that was only checked may be static", CheckDown, nil, Retain, want{gains(inSync)}},
+		{"a pool node may have left it in earlier work", CheckDown, given{verified}, Retain, nil},
+		{"one that has just booted is in it", Boot, given{verified}, Retain, want{gains(inSync)}},
 	})
 }
