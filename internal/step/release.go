@@ -20,11 +20,12 @@ func (*releasing) act(n *Node) {
 		n.parts.Holds.JoinStreak(n.Name)
 		n.parts.Holds.JoinStop(n.Name)
 	}
+	if n.PowerDown {
+		return
+	}
 	if !n.Slurm.Off() { // its VM registered while it was drained, so Slurm takes it to be up
-		if !n.PowerDown {
-			n.PowerDown = true
-			n.powerDown()
-		}
+		n.PowerDown = true
+		n.powerDown()
 		return
 	}
 	if n.AdminDrain != nil && !n.AdminDrain.Settled {

@@ -19,6 +19,8 @@ func TestReleaseLastsUntilSlurmShowsTheNodeAsItShouldStay(t *testing.T) {
 		{"kept", Release, given{off, ourDrain, keptFromJobs}, Done, want{logs(event.Off), inService}},
 		{"a person's drain", Release, given{off, personsDrain}, Done, want{logs(event.Off), inService}},
 		{"one that is yet to be put back", Release, given{off, adminDrain}, Release, nil},
+		{"a job that landed is being forced off", Release, given{off, allocated, cause, powerDown, force},
+			Release, want{forcedDown}},
 		{"up, with no VM", Release, given{ourDrain}, Release, want{forcedDown, gains(powerDown)}},
 		{"and already being powered down", Release, given{cause, powerDown, ourDrain}, Release, want{forcedDown}},
 	})
