@@ -211,7 +211,7 @@ func (t *task) admitSuspend(r Request) bool {
 			t.d.state.TryAgain()
 			t.Attempt.NotBefore = time.Time{}
 		}
-	case t.echoesOurPowerDown():
+	case r.IsSuspendHook() && t.echoesOurPowerDown():
 		t.Note(event.Off, "already has no VM")
 		if _, known := t.InPool(); known {
 			t.d.vms.NoteNone(t.Name)
@@ -225,7 +225,8 @@ func (t *task) admitSuspend(r Request) bool {
 // echoesOurPowerDown reports whether a suspend is for a node that we have already finished with.
 // A hold alone does not show that: one for the whole cluster or kind can reach a node before its hook does.
 func (t *task) echoesOurPowerDown() bool {
-	if !t.d.holds.Held(t.Name) || !t.Slurm.Is(cluster.PoweringDown) || t.Paused() {
+	_, orphan := t.d.state.Orphans[t.Name]
+	if !t.d.holds.Held(t.Name) || !t.Slurm.Is(cluster.PoweringDown) || t.Paused() || orphan {
 		return false
 	}
 	inPool, _ := t.InPool() // if the pool cannot be read, reconcile finds any VM later

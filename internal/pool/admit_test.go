@@ -178,6 +178,29 @@ func TestSlurmsEchoOfOurOwnPowerDownStartsNoWork(t *testing.T) {
 	w.WantEvent(event.Off, "cpu1", "already has no VM")
 }
 
+func TestAHeldNodeIsNotSaidToHaveNoVMWhileItHasOne(t *testing.T) {
+	for name, suspend := range map[string]func(sim.Story){
+		"by hand": func(w sim.Story) { w.ByHand("cpu1", pool.Request{Verb: pool.Suspend}) },
+		"by Slurm, once the VM was seen": func(w sim.Story) {
+			w.Request(pool.Request{Verb: pool.Reconcile})
+			hook(w, pool.Suspend, "cpu1")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := held(t)
+			w.Until("cpu1 is off", func() bool { return len(w.Told(event.Off, "cpu1", "")) > 0 })
+			w.Slurm.Node("cpu1").Flags |= cluster.PoweringDown
+			clear(w.Cloud.Errors)
+			pooled := w.Cloud.Pool
+			w.Cloud.Give("cpu1") // as by a run that a lost journal had queued
+			w.Cloud.Pool, w.Cloud.VMs["cpu1"].Stuck = pooled, true
+			suspend(w)
+			w.UntilIdle()
+			w.WantVM("cpu1", false)
+		})
+	}
+}
+
 func TestASuspendThatIsTakenAfterAJobHasLandedStillDestroysTheOldVM(t *testing.T) {
 	w := suspended(t)
 	old := w.Cloud.VMs["cpu1"]
