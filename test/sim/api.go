@@ -89,18 +89,27 @@ func (c *Cloud) checkDestroyBy(run *Run, name hostlist.Name) {
 }
 
 // Inventory implements agent.Workspace.
-func (c *Cloud) Inventory(context.Context) (inventory terraform.Inventory, err error) {
+func (c *Cloud) Inventory(context.Context) (terraform.Inventory, error) {
 	c.w.called(Call{Name: "Inventory"})
+	if c.Err != nil {
+		return terraform.Inventory{}, c.Err
+	}
+	inventory := c.listed()
+	if len(inventory.VMs) == 0 {
+		return inventory, fault.New(fault.Outage, "the workspace lists no resources")
+	}
+	return inventory, nil
+}
+
+// listed returns the resource list as the service shows it now.
+func (c *Cloud) listed() (inventory terraform.Inventory) {
 	for _, l := range c.lists {
-		if c.Err == nil && (c.ListLag == 0 || c.w.Now.Sub(l.from) >= c.ListLag) {
+		if c.ListLag == 0 || c.w.Now.Sub(l.from) >= c.ListLag {
 			inventory = l.inventory
 			inventory.Addresses = c.Addresses
 		}
 	}
-	if c.Err == nil && len(inventory.VMs) == 0 {
-		return inventory, fault.New(fault.Outage, "the workspace lists no resources")
-	}
-	return inventory, c.Err
+	return inventory
 }
 
 // CreateRun implements agent.Workspace.

@@ -42,7 +42,7 @@ func (s *Slurm) LoseState() (restore func()) {
 		n.withoutSlurm, n.forced, n.overridden = old.withoutSlurm, old.forced, old.overridden
 		onRecord := s.w.Journal.State.Records[name].Standing == vm.InUse && !s.w.Journal.State.Busy().Has(name)
 		if own := s.w.Cloud.VMs[name]; own != nil && old.StaysOn() && onRecord && len(s.w.follower.inbox) == 0 {
-			listed := s.w.Now.Sub(own.booted) > s.w.Cloud.ListLag
+			listed := s.w.Now.Sub(own.booted) > s.w.Cloud.ListLag && s.w.Cloud.listed().VMs.Has(name)
 			keepWillEnd := s.w.Journal.State.Kept[name].Ordered
 			own.precious = s.w.Cloud.Pool.Has(name) && listed && !keepWillEnd
 		}

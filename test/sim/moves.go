@@ -107,6 +107,9 @@ var Everyday = []Move{
 		if node := w.Slurm.Node(name); name != Static && node.ClosedBy() == cluster.Nobody &&
 			!node.Is(cluster.Rebooting) {
 			w.Slurm.Scontrol(cluster.SetPowerDownForce, name, "")
+			if !node.Off() { // Slurm's next round calls the suspend hook
+				w.giveUp(name)
+			}
 		}
 	}},
 

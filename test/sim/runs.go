@@ -196,10 +196,11 @@ func (c *Cloud) converge(run *Run, name hostlist.Name) {
 
 // allowForUnseenDestroy is for a VM whose destruction the follower may not learn of.
 func (c *Cloud) allowForUnseenDestroy(run *Run, name hostlist.Name) {
-	if n := c.w.Slurm.Node(name); n.On() && n.ClosedBy() == cluster.Person { // it may be left as up
-		c.w.needsTimer = true
-	}
-	if run.forgotten || run.allowed.Has(name) {
+	n := c.w.Slurm.Node(name)
+	mayBeLeftUp := n.On() && n.ClosedBy() == cluster.Person
+	c.w.needsTimer = c.w.needsTimer || mayBeLeftUp
+	nothingShowsIt := c.w.Policy.Proxy && c.ListLag > 0 // if the run fails: there is no log, and the list is old
+	if run.forgotten || run.allowed.Has(name) || mayBeLeftUp && nothingShowsIt {
 		c.untracked = c.untracked.Union(hostlist.Of(name))
 	}
 }
