@@ -58,8 +58,10 @@ func TestTheFirstStepDownDependsOnWhatVMThereIs(t *testing.T) {
 
 func TestACheckThatTheWorkspaceCannotAnswer(t *testing.T) {
 	advance(t, []row{
-		{"fails a resume", CheckUp, given{poweringUp, poolUnknown, badToken},
-			Release, want{fails(fault.Token), held, atOnce, forcedDown, gains(cause, powerDown)}},
+		{"fails a resume", CheckUp, given{poweringUp, poolUnknown, badToken, noRecord},
+			Release, want{fails(fault.Token), held, atOnce, forcedDown, unchecked, gains(cause, powerDown)}},
+		{"and still destroys a VM that was given up", CheckUp, given{poweringUp, poolUnknown, badToken},
+			CheckDown, want{fails(fault.Token), held, atOnce, forcedDown, drain, gains(cause, powerDown)}},
 		{"also without Slurm", CheckUp, given{noSlurm, poolUnknown, badToken},
 			Done, want{fails(fault.Token), atOnce, logs(event.Off)}},
 		{"leaves a node that may be static", CheckUp, given{poweringUp, poolUnknown, badToken, excluded},

@@ -30,7 +30,8 @@ func (n *Node) fail(cause *fault.Cause) {
 	if !noSlurm {
 		n.parts.Holds.CountFailure(n.Name, n.Since, cause)
 	}
-	if n.Goal() == Up && n.VM().Untouched {
+	oldVMIsLeft := n.Step == CheckUp && !noSlurm && n.parts.VMs.Of(n.Name).MayBeDestroyed()
+	if n.Goal() == Up && n.VM().Untouched && !oldVMIsLeft {
 		if n.Step == Build {
 			n.parts.VMs.NoteNone(n.Name)
 		}

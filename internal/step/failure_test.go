@@ -62,7 +62,7 @@ func TestAResumeWaitsLongerOnlyForAJobThatWouldEnd(t *testing.T) {
 
 func TestTheTimeoutOfAStaticNodeIsNoFailureOfOurs(t *testing.T) {
 	play(t, (*Node).Stop, []row{
-		{"static", Retain, given{timedOut, excluded, listed}, CheckDown, want{gains(oldVM)}},
+		{"static", Retain, given{timedOut, excluded, listed}, CheckDown, nil},
 	})
 }
 

@@ -10,7 +10,6 @@ func TestWorkTurnsRoundFromWhereItHasCome(t *testing.T) {
 		{"a VM that is gone needs no check", Release, given{destroyed}, Build, want{loses(destroyed)}},
 		{"a kept VM is old", Keep, nil, CheckUp, want{gains(oldVM)}},
 		{"so is one that was to be checked", CheckDown, nil, CheckUp, want{gains(oldVM)}},
-		{"and one that was left running", Retain, nil, CheckUp, want{gains(oldVM)}},
 		{"nothing is known", Release, nil, CheckUp, nil},
 	})
 	play(t, func(n *Node) { n.HeadFor(Down) }, []row{

@@ -9,6 +9,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/fault"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
 	"github.com/slurm-tfe/slurm-tfe/internal/terraform"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 // Parts is the rest of the decision, as the steps may use it. Each part can change only its own state.
@@ -62,6 +63,7 @@ type Jobs interface {
 
 // VMs keeps the record of each VM.
 type VMs interface {
+	Of(hostlist.Name) vm.Record
 	// GivenUp reports whether the VM may be destroyed. An Unknown one was found not to be.
 	GivenUp(hostlist.Name) (givenUp, known bool)
 	Unknown(hostlist.Name) bool

@@ -13,8 +13,6 @@ func (n *Node) LeaveRunning() {
 	n.InSync, n.NeverRegistered = !mayBeOutOfPool, false
 }
 
-func (*retaining) vm() VM { return VM{Old: true} }
-
 // need leaves the pool alone for a node that never left it, as that may be static.
 func (*retaining) need(n *Node) Need { return Need{InPool: !n.InSync} }
 
