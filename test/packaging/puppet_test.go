@@ -142,7 +142,8 @@ func TestTheDocumentedCommitConfiguresJupyterHubAndRestartsIt(t *testing.T) {
 	const config, restart = "/etc/jupyterhub/jupyterhub_config.py", "Service[jupyterhub]: Triggered 'refresh'"
 	data := migration(t, "/dist/"+rpmFile(1), "") + "terraform: {self: {tags: [proxy]}}\n"
 	inOrder(t, m.apply(changed, data), config, restart)
-	equal(t, "the hub's file", m.sh("cat "+config)+"\n", read(t, checkout, "packaging/puppet/files/jupyterhub_config.py"))
+	shipped := read(t, checkout, "packaging/puppet/files/jupyterhub_config.py")
+	equal(t, "the hub's file", m.sh("cat "+config)+"\n", shipped)
 
 	inOrder(t, m.apply(changed, data+"slurm_tfe::ensure: absent\n"), config, restart)
 	m.lacks(config)
