@@ -87,7 +87,7 @@ func (c *checking) chooseWayUp(n *Node, inPool, hasVM, givenUp bool) {
 		n.enter(Replace, nil)
 		n.NeverRegistered = n.NeverRegistered || n.parts.Runs.Builds(n.Name)
 	default:
-		n.enterBuild(c.Adopted) // a run that we know nothing of may be building it
+		n.enterBuild(c.Adopted || inPool) // a run that we know nothing of may be building it
 	}
 }
 

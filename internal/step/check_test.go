@@ -37,6 +37,8 @@ func TestTheFirstStepUpDependsOnWhatVMThereIs(t *testing.T) {
 			Build, want{undrain, gains(mayExist), loses(adopted)}},
 		{"without Slurm, with its VM", CheckUp, given{noSlurm, inPool, listed}, Done, want{logs(event.Ready)}},
 		{"and outside the pool", CheckUp, given{noSlurm, listed}, Boot, nil},
+		{"without Slurm, and only its name is in the pool", CheckUp, given{noSlurm, inPool},
+			Build, want{gains(mayExist)}},
 		{"without Slurm, and not a node", CheckUp, given{noSlurm, undeclared, listed},
 			Done, want{logs(event.Spared), forgotten}},
 	})
