@@ -179,6 +179,7 @@ func (w *World) ordered(kind orders.Kind, name hostlist.Name) bool {
 
 // LoseJournal deletes the state folder.
 func (w *World) LoseJournal() {
+	w.giveUp(w.Journal.State.Ordered(orders.Keep).Sorted()...) // nothing shows any more that slurmctld lost them
 	w.Journal, w.follower.disk, w.follower.inbox = journal.Journal{}, journal.Journal{}, nil
 	w.needsPerson = true
 	for _, name := range w.names {

@@ -157,7 +157,9 @@ func (c *Cloud) apply(run *Run) {
 		run.Status = terraform.Errored
 	}
 	c.w.tracef("%s is %s: created %s, destroyed %s", run.ID, run.Status, r.Created, r.Destroyed)
-	c.ghosts = c.ghosts.Without(run.Nodes().Without(r.Created)) // it does not look again at what it has built
+	c.ghosts = c.ghosts.Without(run.Nodes().Filter(func(name hostlist.Name) bool {
+		return !run.pool.Has(name) || r.Failed[name] != nil // it does not look again at a VM that it found or built
+	}))
 	c.list(c.w.Now)
 }
 

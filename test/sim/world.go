@@ -111,8 +111,9 @@ func (w *World) Settle() {
 	w.repairAll()
 	w.Policy.Keep, w.Policy.Warm, w.Policy.KeepFailed = nil, nil, 0
 	w.cancelOrders()
+	awaitingJobs := w.whenIdle.Union(w.Journal.State.Ordered(orders.WhenIdle)) // the loop gives such orders too
 	for _, job := range slices.Clone(w.Slurm.Queue) {
-		if len(job.Nodes.Filter(w.whenIdle.Has)) > 0 {
+		if job.Nodes.Any(awaitingJobs.Has) {
 			w.Slurm.End(job)
 		}
 	}
