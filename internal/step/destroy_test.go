@@ -21,6 +21,7 @@ func TestDestroyLeavesAVMThatNobodyGaveUp(t *testing.T) {
 			Done, want{logsFor(event.UnknownVM, fault.UnknownVM), records(vm.Unknown), logs(event.Off), inService}},
 		{"that is told once", Destroy, given{off, inPool, unknownVM}, Done, want{logs(event.Off), inService}},
 		{"it has yet to be weighed", Destroy, given{off, inPool, inUse}, Destroy, want{drain}},
+		{"only the pool can tell", Destroy, given{off, poolUnknown, noRecord}, Destroy, want{drain}},
 		{"it has left the pool", Destroy, given{off, noRecord}, Destroy, want{drain, records(vm.GivenUp)}},
 		{"our own power-down gives nothing up", Destroy, given{powerDown, ourDrain, inPool, inUse},
 			Destroy, want{forcedDown, unchecked}},

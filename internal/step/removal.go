@@ -41,6 +41,9 @@ func (r *removal) drain(n *Node) {
 // nobodyGaveUp reports whether it is known that the VM must stay, as nobody has given it up.
 func (n *Node) nobodyGaveUp() bool {
 	givenUp, known := n.parts.VMs.GivenUp(n.Name)
+	if !givenUp && n.parts.VMs.Of(n.Name).Standing == vm.NoRecord { // we may just have taken it out of the pool
+		_, known = n.InPool()
+	}
 	return known && !givenUp
 }
 
