@@ -12,6 +12,7 @@ import (
 func (k *Keeper) judge(run *Run) bool {
 	polls := int(k.read.Now.Sub(run.Ended) / k.read.PollInterval)
 	e := evidence{run: *run, log: k.read.Seen.Reports[run.Mark], polls: polls}
+	e.vanished = k.carried(run).Filter(k.given.VMs.Vanished)
 	if e.log.Known() {
 		k.wants.Logs = append(k.wants.Logs, Log{Run: run.ID, Carried: k.carried(run), Report: e.log.Value})
 	}
@@ -35,7 +36,7 @@ func (k *Keeper) judge(run *Run) bool {
 	// The list changes all at once, so one new VM in it shows that it has caught up.
 	e.caughtUp = k.carried(run).Any(func(name hostlist.Name) bool {
 		w := k.work(name)
-		return w.Step == step.Build && !w.VM().MayExist && !k.given.VMs.Vanished(name) && e.list.Value.VMs.Has(name)
+		return w.Step == step.Build && !w.VM().MayExist && !e.vanished.Has(name) && e.list.Value.VMs.Has(name)
 	})
 	return k.settle(run, e)
 }

@@ -16,8 +16,9 @@ type evidence struct {
 	run      Run
 	log      snapshot.Fact[terraform.Report]
 	list     snapshot.Fact[terraform.Inventory]
-	polls    int  // since the run ended
-	caughtUp bool // the list is known to show the run's work
+	vanished hostlist.Set // the list has shown these since the cloud lost them
+	polls    int          // since the run ended
+	caughtUp bool         // the list is known to show the run's work
 }
 
 var (
@@ -122,7 +123,7 @@ func (e evidence) ofBuild(name hostlist.Name, before step.Progress, mayExist boo
 	case e.moved():
 		return step.Outcome{Result: step.Failed, Cause: errMoved}
 	case e.list.Value.VMs.Has(name):
-		return e.listed(e.list.Value.Versions[name], before, mayExist)
+		return e.listed(name, before, mayExist)
 	}
 	return e.unlisted(before)
 }
@@ -136,15 +137,16 @@ func (e evidence) built() step.Outcome {
 }
 
 // listed judges a node that has a VM, which no log says this run created.
-func (e evidence) listed(version terraform.StateVersion, before step.Progress, mayExist bool) step.Outcome {
-	status, earlier := e.run.Status, before.VM()
-	neverBuilt, onlyOurTries := before.Built.Ended.IsZero(), before.Attempt.Failures > 0 || !earlier.MayExist
+func (e evidence) listed(name hostlist.Name, before step.Progress, mayExist bool) step.Outcome {
+	status, earlier, version := e.run.Status, before.VM(), e.list.Value.Versions[name]
+	neverBuilt := before.Built.Ended.IsZero()
+	noOtherBuild := before.Attempt.Failures > 0 || !earlier.MayExist || e.vanished.Has(name)
 	untouched := status == terraform.NoChanges || status == terraform.Applied && e.wholeLog()
 	switch {
 	case untouched && !mayExist && !earlier.MayExist && !e.run.Waited:
 		return step.Outcome{Result: step.Unchanged}
 	case status.Abandoned() && (neverBuilt || earlier.Version != ""),
-		status == terraform.Errored && e.wholeLog() && neverBuilt && onlyOurTries:
+		status == terraform.Errored && e.wholeLog() && neverBuilt && noOtherBuild:
 		return e.unlisted(before) // what is listed is old, or the remains of an earlier try
 	case status != terraform.Errored || e.log.Known():
 		return e.built()

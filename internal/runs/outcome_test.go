@@ -36,6 +36,8 @@ var clues = map[string]func(*evidence){
 	"noList":    func(e *evidence) { e.list = snapshot.Learn(terraform.Inventory{}, fault.New(fault.Outage, "503")) },
 	"asVersion": func(e *evidence) { e.list.Value.Versions = map[hostlist.Name]terraform.StateVersion{"n1": "sv-2"} },
 
+	"vanishedBefore": func(e *evidence) { e.vanished = hostlist.Of("n1") },
+
 	"soon":      func(e *evidence) { e.polls = 1 },
 	"late":      func(e *evidence) { e.polls = snapshot.ListLag },
 	"waited":    func(e *evidence) { e.run.Waited = true },
@@ -145,6 +147,7 @@ func TestTheOutcomeOfABuildFollowsFromItsLogAndTheResourceList(t *testing.T) {
 			"errored otherBlamed badCode unlisted",
 			"errored badCode listed",
 			"errored badCode listed mayExist failedBefore",
+			"errored badCode listed mayExist vanishedBefore",
 		},
 		{step.Unblamed, fault.Unknown}:   {"errored noLog unlisted late builtBefore"},
 		{step.Failed, fault.Capacity}:    {"errored blamed listed"},
