@@ -106,6 +106,9 @@ func (n *Node) HeadFor(goal Goal) {
 	if goal == Down {
 		check, destroy = CheckDown, Destroy
 	}
+	if n.Step == Build { // it may have begun in this turn, and have no record yet
+		n.parts.VMs.NoteBuilding(n.Name)
+	}
 	switch old, vm := n.Progress, n.VM(); {
 	case old.Step.Destroys(): // whatever the goal, the old VM goes first
 		n.Begin(destroy)

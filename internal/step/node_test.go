@@ -2,6 +2,8 @@ package step
 
 import (
 	"testing"
+
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 func TestWorkTurnsRoundFromWhereItHasCome(t *testing.T) {
@@ -15,6 +17,8 @@ func TestWorkTurnsRoundFromWhereItHasCome(t *testing.T) {
 	play(t, func(n *Node) { n.HeadFor(Down) }, []row{
 		{"a VM that is being built may yet register", Build, given{inRun},
 			Destroy, want{runLookedAt, gains(unregistered), loses(inRun)}},
+		{"it is ours, even if its build began in this turn", Build, given{noRecord},
+			Destroy, want{runLookedAt, gains(unregistered), records(vm.Ours)}},
 		{"a VM that is gone stays gone", Release, given{destroyed, force}, Release, want{loses(force)}},
 	})
 }
