@@ -128,7 +128,8 @@ func (w *World) Request(r pool.Request) {
 func (w *World) ByHand(name hostlist.Name, r pool.Request) {
 	n := w.Slurm.Node(name)
 	r.Nodes, r.ByHand = hostlist.Of(name), true
-	if r.Verb == pool.Suspend || r.Verb == pool.Recover && (r.Force || r.Rebuild) {
+	clearsOut := r.Force || r.Rebuild || n.TimedOut()
+	if r.Verb == pool.Suspend || r.Verb == pool.Recover && clearsOut {
 		w.giveUp(name)
 	}
 	if r.Verb != pool.Recover && !r.NoSlurm && !pool.UnderWay(r.Verb, n.Node) {
