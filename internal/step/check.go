@@ -56,7 +56,8 @@ func (c *checking) choose(n *Node) {
 		return
 	}
 	mayBeStatic := n.Excluded || n.NoSlurm && !n.Declared
-	hasVM := listed && !n.parts.VMs.Vanished(n.Name)
+	mayBeRebuilt := inPool && !givenUp // by the person who put it there
+	hasVM := listed && (mayBeRebuilt || !n.parts.VMs.Vanished(n.Name))
 	switch {
 	case mayBeStatic && listed && !inPool:
 		n.parts.VMs.NoteNone(n.Name)

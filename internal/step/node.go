@@ -7,6 +7,7 @@ import (
 	"github.com/slurm-tfe/slurm-tfe/internal/cluster"
 	"github.com/slurm-tfe/slurm-tfe/internal/event"
 	"github.com/slurm-tfe/slurm-tfe/internal/hostlist"
+	"github.com/slurm-tfe/slurm-tfe/internal/vm"
 )
 
 // Node is one node in one decision: its work, and how Slurm shows it.
@@ -106,10 +107,10 @@ func (n *Node) HeadFor(goal Goal) {
 	if goal == Down {
 		check, destroy = CheckDown, Destroy
 	}
-	if n.Step == Build { // it may have begun in this turn, and have no record yet
+	if n.Step == Build && n.parts.VMs.Of(n.Name).Standing == vm.NoRecord { // it has begun in this turn
 		n.parts.VMs.NoteBuilding(n.Name)
 	}
-	switch old, vm := n.Progress, n.VM(); {
+	switch old, itsVM := n.Progress, n.VM(); {
 	case old.Step.Destroys(): // whatever the goal, the old VM goes first
 		n.Begin(destroy)
 		n.Attempt.Mark, n.InSync = old.Attempt.Mark, old.InSync
@@ -117,13 +118,13 @@ func (n *Node) HeadFor(goal Goal) {
 		n.parts.Runs.LookAt(n.Work) // it may now be unwanted
 		n.Begin(destroy)
 		n.NeverRegistered = true
-	case vm.Destroyed && goal == Up: // a check might still find the VM in the list
+	case itsVM.Destroyed && goal == Up: // a check might still find the VM in the list
 		n.Begin(Build)
-	case vm.Destroyed:
+	case itsVM.Destroyed:
 		n.begin(Release, n.stage)
 	default:
 		n.Begin(check)
-		if vm.Old || old.Step == CheckDown {
+		if itsVM.Old || old.Step == CheckDown {
 			n.Hear(OldVMSeen)
 		}
 	}

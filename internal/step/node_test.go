@@ -19,6 +19,8 @@ func TestWorkTurnsRoundFromWhereItHasCome(t *testing.T) {
 			Destroy, want{runLookedAt, gains(unregistered), loses(inRun)}},
 		{"it is ours, even if its build began in this turn", Build, given{noRecord},
 			Destroy, want{runLookedAt, gains(unregistered), records(vm.Ours)}},
+		{"a record that it has stays", Build, given{standing(vm.GivenUp)},
+			Destroy, want{runLookedAt, gains(unregistered)}},
 		{"a VM that is gone stays gone", Release, given{destroyed, force}, Release, want{loses(force)}},
 	})
 }
