@@ -121,7 +121,8 @@ func (t *task) admitPoweringUp(r Request) {
 		if renewed && !outrun {
 			t.Note(event.Rebuilt, "Slurm was asked to power it up again, and so would reject its VM")
 		}
-		surelyBooted := outrun || renewed && !built.Ended.IsZero() && r.At.Sub(built.Ended) > bootDelay
+		finished := !built.Ended.IsZero() && !t.d.runs.Builds(t.Name) // another try may build a new VM
+		surelyBooted := outrun || renewed && finished && r.At.Sub(built.Ended) > bootDelay
 		t.HeadFor(step.Up)
 		t.NeverRegistered = t.NeverRegistered && !surelyBooted
 		if _, orphan := t.d.state.Orphans[t.Name]; orphan {

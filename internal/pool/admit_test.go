@@ -240,6 +240,20 @@ func TestASecondPowerUpRequeuesTheJobOnlyIfSlurmMightAcceptTheOldVM(t *testing.T
 	}
 }
 
+func TestASecondPowerUpRequeuesTheJobWhileAnotherRunMayBuildANewVM(t *testing.T) {
+	w := tell(t)
+	w.Cloud.Provisioner, w.Cloud.BootTime = fault.New(fault.Transient, "no SSH"), time.Hour
+	job := w.StartBuild("cpu1")
+	w.Until("the build is tried again", func() bool { return len(w.Cloud.Runs) == 2 })
+	w.Wait(3 * time.Minute)
+	w.Slurm.Scontrol(cluster.SetPowerUp, "cpu1", "")
+	w.Turns(2)
+	w.WantEvent(event.Rebuilt, "cpu1", "power it up again")
+	if job.State == cluster.Configuring {
+		t.Error("the job still waits, and could start on a VM that is to be destroyed")
+	}
+}
+
 func TestAVMThatReconcileAdoptsJustBeforeTheHookComesIsReplaced(t *testing.T) {
 	w := tell(t)
 	orphan(w, "cpu1")
