@@ -216,6 +216,7 @@ func TestTheBillIsSharedOutByTheJobsOfARealSlurmdbd(t *testing.T) {
 	})
 	c.run("scontrol requeue", again).exits(0)
 	c.awaitJob(again, "PENDING")
+	time.Sleep(time.Second) // slurmd refuses a credential from the second in which it revoked the last
 	c.run("scontrol update starttime=now", "job="+again).exits(0)
 	c.awaitJob(again, "RUNNING")
 	c.submit("true", "-A", "waiting", "-w", "node6", "--exclusive")
