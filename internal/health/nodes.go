@@ -97,9 +97,8 @@ func (c *check) drift() []Problem {
 	networkIsDown := pool.NetworkIsDown(nodes, c.Now)
 	settled := hostlist.Keys(nodes).Without(c.State.Busy())
 	return append(found, perNode(settled, func(name hostlist.Name) *Problem {
-		_, untracked := c.State.Untracked[name]
 		switch code := c.driftOf(name); {
-		case code == Vanished && untracked:
+		case code == Vanished && c.State.IsUntracked(name):
 		case code == Dead && networkIsDown:
 			return &Problem{Code: NetworkDown, Scope: fault.ClusterScope}
 		case code == UnknownVM && (c.Reconciled || c.State.Records[name].Standing == vm.Unknown):

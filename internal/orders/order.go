@@ -73,6 +73,11 @@ func (o Order) Origin() string {
 	return "by " + o.Who + ": " + o.Why
 }
 
+// told returns the event of the order's beginning, or of its end.
+func (o Order) told(kind event.Kind) event.Event {
+	return event.Event{Kind: kind, Order: o.Kind, Nodes: o.Nodes, Text: o.String()}
+}
+
 func (o Order) over(now time.Time) bool {
 	return !o.Until.IsZero() && !now.Before(o.Until) || len(o.Nodes) == 0 && o.Kind != Pause
 }
@@ -121,7 +126,7 @@ func (s *State) Give(o Order) event.Event {
 		s.cancel(o.Kind, o.Nodes)
 	}
 	s.Orders = append(s.Orders, o)
-	return event.Event{Kind: event.Ordered, Order: o.Kind, Nodes: o.Nodes, Text: o.String()}
+	return o.told(event.Ordered)
 }
 
 // Cancel ends the orders of that kind for the nodes of o, or ends a pause.
@@ -148,7 +153,7 @@ func (k *Keeper) Renew() {
 		i := slices.IndexFunc(standing, o.SameAs)
 		switch {
 		case o.over(k.read.Now), o.Standing && i < 0:
-			k.log.Add(o.Nodes, event.Event{Kind: event.OrderEnded, Order: o.Kind, Text: o.String()})
+			k.log.Add(o.Nodes, o.told(event.OrderEnded))
 			continue
 		case o.Standing:
 			standing = slices.Delete(standing, i, i+1)
@@ -159,12 +164,12 @@ func (k *Keeper) Renew() {
 		}
 	}
 	for _, o := range standing {
-		k.log.Add(o.Nodes, event.Event{Kind: event.Ordered, Order: o.Kind, Text: o.String()})
+		k.log.Add(o.Nodes, o.told(event.Ordered))
 	}
 	k.state.Orders = slices.Concat(orders, standing)
 }
 
 func (k *Keeper) give(o Order) {
 	k.state.Orders = append(k.state.Orders, o)
-	k.log.Add(o.Nodes, event.Event{Kind: event.Ordered, Order: o.Kind, Text: o.String()})
+	k.log.Add(o.Nodes, o.told(event.Ordered))
 }

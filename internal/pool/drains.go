@@ -201,7 +201,7 @@ func (s *State) rememberReasons(nodes snapshot.Fact[cluster.Nodes], changes []cl
 		return
 	}
 	s.Reasons = map[hostlist.Name]string{}
-	watched := s.Busy().Union(hostlist.Keys(s.Holds))
+	watched := s.Busy().Union(s.Held())
 	for name, n := range nodes.Value {
 		if n.Is(cluster.Drain) && n.Reason != "" && (watched.Has(name) || n.ClosedBy() == cluster.Us) {
 			s.Reasons[name] = n.Reason

@@ -24,8 +24,7 @@ func Stranded(state State, nodes cluster.Nodes) hostlist.Set {
 		paused := why.Ends == reason.WhenFixed && state.Pause() != nil
 		ordered := by == cluster.Us && (why.Ends == reason.WhileKept || why.Ends == reason.WhenIdle || paused)
 		unserved := n.Is(cluster.PoweringUp) && !working
-		_, untracked := state.Untracked[name]
-		leftToPerson := ordered || untracked || state.Records[name].Standing == vm.Unknown
+		leftToPerson := ordered || state.IsUntracked(name) || state.Records[name].Standing == vm.Unknown
 		if managed && !leftToPerson && !n.Is(cluster.Rebooting) && (closed || unserved) {
 			stranded.Add(name)
 		}

@@ -128,7 +128,7 @@ func (s Status) MayGoOn(now time.Time, giveUpAfter time.Duration) bool {
 // Statuses returns the status of every node that has work, a request or a hold.
 func (s State) Statuses() map[hostlist.Name]Status {
 	all := map[hostlist.Name]Status{}
-	for name := range s.Busy().Union(hostlist.Keys(s.Holds)) {
+	for name := range s.Busy().Union(s.Held()) {
 		all[name] = s.Status(name)
 	}
 	return all

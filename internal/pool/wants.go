@@ -150,7 +150,7 @@ func (d *decider) followOrders() {
 		return
 	}
 	d.serveOrders(d.orders.SuspendWhenIdle())
-	d.serveOrders(d.orders.FollowKeeps(d.state.Placed.Without(hostlist.Keys(d.state.Holds))))
+	d.serveOrders(d.orders.FollowKeeps(d.state.Placed.Without(d.state.Held())))
 	var trouble *fault.Cause
 	if d.state.Trouble != nil && d.state.Working() { // with no work, nothing has tried since
 		trouble = d.state.Trouble.Cause

@@ -11,13 +11,15 @@ import (
 // is still in doubt. It asks for the log, then for the resource list, as it needs them.
 func (k *Keeper) judge(run *Run) bool {
 	polls := int(k.read.Now.Sub(run.Ended) / k.read.PollInterval)
-	e := evidence{run: *run, log: k.read.Seen.Reports[run.Mark], polls: polls}
-	e.vanished = k.carried(run).Filter(k.given.VMs.Vanished)
+	nodes := k.carried(run) // settle leaves fewer
+	e := evidence{
+		run: *run, log: k.read.Seen.Reports[run.Mark], vanished: nodes.Filter(k.given.VMs.Vanished), polls: polls,
+	}
 	if e.log.Known() {
-		k.wants.Logs = append(k.wants.Logs, Log{Run: run.ID, Carried: k.carried(run), Report: e.log.Value})
+		k.wants.Logs = append(k.wants.Logs, Log{Run: run.ID, Carried: nodes, Report: e.log.Value})
 	}
 	hasLog := run.Status.Succeeded() || run.Status == terraform.Errored
-	replaces := k.carried(run).Any(func(name hostlist.Name) bool { return k.work(name).Step == step.Replace })
+	replaces := nodes.Any(func(name hostlist.Name) bool { return k.work(name).Step == step.Replace })
 	inDoubt := k.settle(run, e)
 	switch {
 	case !inDoubt:

@@ -70,7 +70,7 @@ func (n *Node) followSlurm() {
 	case s.Is(cluster.PoweringUp):
 		n.Note(event.Dropped, "Slurm wants it again")
 		n.HeadFor(Up)
-	case s.On() && !s.Is(cluster.PowerDownAsked) && n.Reversible():
+	case s.StaysOn() && n.Reversible():
 		// Its slurmd has registered. If that was before our drain, SuspendTime applies again.
 		if busy, _ := n.Busy(); busy || n.ClosedBy() != cluster.Us {
 			n.Note(event.Dropped, "Slurm shows it as up again")

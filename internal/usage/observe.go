@@ -123,7 +123,7 @@ func (o *observation) begin(name hostlist.Name, first phase) {
 
 // end leaves an untracked VM alive, as it may run until a person says otherwise.
 func (o *observation) end(name hostlist.Name, at seconds) {
-	if _, untracked := o.State.Untracked[name]; o.alive[name] != nil && !untracked {
+	if o.alive[name] != nil && !o.State.IsUntracked(name) {
 		o.alive[name].Gone = max(at, o.alive[name].built())
 		delete(o.alive, name)
 	}
@@ -206,8 +206,7 @@ func (o *observation) follow(v *life) {
 
 // holdOf returns what keeps the node's VM, other than a job.
 func (o *observation) holdOf(name hostlist.Name, before hold) hold {
-	_, untracked := o.State.Untracked[name]
-	h := hold{Held: o.policy.Keeps(name) || untracked || o.State.Records[name].Standing == vm.Unknown}
+	h := hold{Held: o.policy.Keeps(name) || o.State.IsUntracked(name) || o.State.Records[name].Standing == vm.Unknown}
 	limit, _ := o.policy.SuspendTime(name)
 	isSpare := o.At.Sub(o.State.Warmed[name]) < limit
 	for _, order := range o.State.Orders {

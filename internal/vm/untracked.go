@@ -78,8 +78,11 @@ func (k *Keeper) noteUntracked(name hostlist.Name) {
 }
 
 // Untracked reports whether a VM of the node may run, though Terraform does not know it.
-func (k *Keeper) Untracked(name hostlist.Name) bool {
-	_, untracked := k.state.Untracked[name]
+func (k *Keeper) Untracked(name hostlist.Name) bool { return k.state.IsUntracked(name) }
+
+// IsUntracked is the same, for a reader of the journal.
+func (s State) IsUntracked(name hostlist.Name) bool {
+	_, untracked := s.Untracked[name]
 	return untracked
 }
 
